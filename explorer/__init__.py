@@ -1,0 +1,22 @@
+"""See what a Hugging Face transformer does with a text."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from explorer.errors import ExplorerError
+
+if TYPE_CHECKING:
+    from explorer.engine.api import load
+    from explorer.engine.model import Model
+    from explorer.engine.run import Run
+
+__all__ = ["ExplorerError", "Model", "Run", "load"]
+
+# Imported on first use: they bring in torch, which the app's own process never needs.
+_HOMES = {"load": "explorer.engine.api", "Model": "explorer.engine.model", "Run": "explorer.engine.run"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

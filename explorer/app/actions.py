@@ -1,0 +1,80 @@
+"""Everything that the user can do. The keys, the footer, the help and the command palette all come from here."""
+
+from typing import NamedTuple, get_args
+
+from explorer.records.state import ViewName
+
+VIEWS: tuple[ViewName, ...] = get_args(ViewName)
+
+_KEY_NAMES = {
+    "left": "←",
+    "right": "→",
+    "up": "↑",
+    "down": "↓",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+    "comma": ",",
+    "full_stop": ".",
+    "question_mark": "?",
+    "escape": "Esc",
+    "pageup": "PgUp",
+    "pagedown": "PgDn",
+    "ctrl+p": "Ctrl+P",
+    "ctrl+c": "Ctrl+C",
+    "ctrl+j": "Ctrl+J",
+    "ctrl+z": "Ctrl+Z",
+}
+_FAR = 10**9
+
+
+class Action(NamedTuple):
+    group: str
+    keys: tuple[str, ...]
+    title: str
+    call: str
+    """A Textual action of the main screen."""
+    footer: str = ""
+    """Its word in the footer. Neighbours with the same word share an entry."""
+    where: tuple[str, ...] = VIEWS
+    """The views that it applies in, or "editor"."""
+
+    @property
+    def key_names(self) -> list[str]:
+        return [_KEY_NAMES.get(key, key if len(key) == 1 else key.capitalize()) for key in self.keys]
+
+
+_EDITOR = ("editor",)
+
+ACTIONS = (
+    *(
+        Action("Views", (str(number),), f"{name.capitalize()} view", f"view('{name}')")
+        for number, name in enumerate(VIEWS, start=1)
+    ),
+    Action("Cursor", ("left", "h"), "Previous token", "token(-1)", "token"),
+    Action("Cursor", ("right", "l"), "Next token", "token(1)", "token"),
+    Action("Cursor", ("H",), "Ten tokens back", "token(-10)"),
+    Action("Cursor", ("L",), "Ten tokens on", "token(10)"),
+    Action("Cursor", ("home", "0"), "First token", f"token(-{_FAR})"),
+    Action("Cursor", ("end", "$"), "Last token", f"token({_FAR})"),
+    Action("Cursor", ("left_square_bracket",), "Previous layer", "layer(-1)", "layer"),
+    Action("Cursor", ("right_square_bracket",), "Next layer", "layer(1)", "layer"),
+    Action("Cursor", ("comma",), "Previous head", "head(-1)", "head"),
+    Action("Cursor", ("full_stop",), "Next head", "head(1)", "head"),
+    Action("In a view", ("up", "k"), "Row above", "move(-1)", "row"),
+    Action("In a view", ("down", "j"), "Row below", "move(1)", "row"),
+    Action("In a view", ("pageup", "K"), "Ten rows up", "move(-10)"),
+    Action("In a view", ("pagedown", "J"), "Ten rows down", "move(10)"),
+    Action("In a view", ("enter",), "Fold or unfold a module", "select", "fold", ("model",)),
+    Action("In a view", ("tab",), "Other page, when narrow", "page", "page"),
+    Action("Text", ("i",), "Edit the text", "edit", "edit"),
+    Action("Text", ("n",), "Type a new text", "new_text", "new"),
+    Action("Text", ("enter", "escape", "tab"), "Leave the editor", "leave_editor", "done", _EDITOR),
+    Action("Text", ("ctrl+j",), "New line", "new_line", "new line", _EDITOR),
+    Action("Text", ("ctrl+z",), "Undo", "undo", "undo", _EDITOR),
+    Action("App", ("o",), "Open a model", "open", "open"),
+    Action("App", ("escape",), "Cancel a load or a run", "cancel", "cancel"),
+    Action("App", ("r",), "Try again", "retry", "retry"),
+    Action("App", ("ctrl+p",), "Command palette", "palette", where=(*VIEWS, "editor")),
+    Action("App", ("question_mark",), "Help", "help", "help"),
+    Action("App", ("q", "ctrl+c"), "Quit", "quit", "quit"),
+)

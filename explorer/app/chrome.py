@@ -1,0 +1,64 @@
+"""The single lines around a view: header, tabs and footer."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from rich.segment import Segment
+
+from explorer.app.actions import VIEWS, Action
+from explorer.app.scene import Scene
+from explorer.render import palette, text
+from explorer.render.lines import Line, spread, width_of
+from explorer.render.progress import describe_progress
+
+# The first to go when the footer is too narrow.
+_DISPENSABLE = ("new", "open", "row", "layer", "head", "token")
+
+
+def header(scene: Scene, running: bool, width: int) -> Line:
+    name = text.visible(scene.state.model.name) if scene.state.model else "Transformer Explorer"
+    status = [Segment(" "), _status(scene, running, brief=width < 120), Segment(" ")]
+    facts = ""
+    if (info := scene.info) and info.parameters is not None:
+        facts = f" · {text.count(info.parameters)} · {info.device} {info.dtype}"
+    # The end of a long name says the most.
+    room = max(width - width_of(status) - len(facts) - 1, 16)
+    name = name if len(name) <= room else "…" + name[1 - room :]
+    return spread([Segment(f" {name}", palette.ACCENT + palette.STRONG), Segment(facts, palette.MUTED)], status, width)
+
+
+def _status(scene: Scene, running: bool, brief: bool) -> Segment:
+    if scene.state.model is None:
+        return Segment("no model", palette.MUTED)
+    if scene.failure:
+        return Segment("not loaded", palette.WARNING)
+    if scene.is_opening:
+        return Segment(describe_progress(scene.progress, brief), palette.WARNING)
+    if running:
+        return Segment("running", palette.WARNING)
+    took = "" if scene.run_seconds is None else f" · {text.duration(scene.run_seconds)}"
+    return Segment("cancelled" if scene.is_cancelled else f"ready{took}", palette.MUTED)
+
+
+def tabs(scene: Scene, width: int) -> Line:
+    line = [Segment(" ")]
+    for number, name in enumerate(VIEWS, start=1):
+        line.append(
+            Segment(f" {number} {name.capitalize()} ", palette.CURSOR if name == scene.state.view else palette.MUTED)
+        )
+    token = f"token {scene.position} · " if scene.tokens else ""
+    cursor = [Segment(f"{token}layer {scene.state.layer} · head {scene.state.head} ", palette.MUTED)]
+    return spread(line, cursor, width) if width_of(line) + width_of(cursor) <= width else line
+
+
+def footer(actions: Iterable[Action], width: int) -> Line:
+    listed = groupby((action for action in actions if action.footer), key=lambda action: action.footer)
+    entries = {word: " ".join(action.key_names[0] for action in group) for word, group in listed}
+    for word in _DISPENSABLE:
+        if sum(len(keys) + len(word) + 3 for word, keys in entries.items()) > width:
+            entries.pop(word, None)
+    return [
+        segment
+        for word, keys in entries.items()
+        for segment in (Segment(f" {keys}", palette.ACCENT), Segment(f" {word} ", palette.MUTED))
+    ]

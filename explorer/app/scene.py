@@ -1,0 +1,96 @@
+"""All that there is to draw: the user's choices, and what the worker has said so far."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from msgspec import structs
+
+from explorer.app.cursor import carried_over
+from explorer.records.base import Record
+from explorer.records.model import ModelInfo, Tree
+from explorer.records.questions import AskTokens, Question, RunId
+from explorer.records.state import State
+from explorer.records.status import Failure, Progress
+from explorer.records.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Scene:
+    state: State
+    progress: Progress = field(default_factory=lambda: Progress("finding"))
+    failure: Failure | None = None
+    """Why the model can't run."""
+    connected: bool = True
+    info: ModelInfo | None = None
+    tree: Tree | None = None
+    tokens: Tokens | None = None
+    """The latest tokens. Just after an edit they are still the earlier text's."""
+    tokens_run: RunId | None = None
+    answers: dict[type, tuple[Any, Record]] = field(default_factory=dict)
+    """The latest question of each kind that was answered, with its answer."""
+    run_seconds: float | None = None
+    cancelled_run: RunId | None = None
+
+    @property
+    def text(self) -> str | None:
+        """None until there is either a text or a model to suggest one."""
+        return self.info.sample_text if self.state.text is None and self.info else self.state.text
+
+    @property
+    def tokens_question(self) -> AskTokens | None:
+        return AskTokens(self.text, self.info.provisional) if self.info and self.text is not None else None
+
+    @property
+    def tokens_failure(self) -> Failure | None:
+        _, answer = self.answers.get(AskTokens, (None, None))
+        return answer if isinstance(answer, Failure) else None
+
+    @property
+    def run(self) -> RunId | None:
+        """What the text in the editor puts into the model, once that is certain."""
+        question = self.tokens_question
+        return self.tokens_run if question and not question.provisional and self.has_answer(question) else None
+
+    @property
+    def position(self) -> int:
+        if self.tokens is None:
+            return 0
+        if self.state.position is None:
+            return self.tokens.default_position
+        return self.state.position
+
+    @property
+    def is_opening(self) -> bool:
+        return self.state.model is not None and self.failure is None and self.progress.stage != "ready"
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self.run is not None and self.run == self.cancelled_run
+
+    def has_answer(self, question: Question) -> bool:
+        return bool(self.answers.get(type(question), (None,))[0] == question)
+
+    def choosing(self, **changes: Any) -> Self:
+        return replace(self, state=structs.replace(self.state, **changes))
+
+    def with_news(self, news: Record) -> Self:
+        match news:
+            case Progress():
+                return replace(self, progress=news)
+            case Failure():
+                return replace(self, failure=news)
+            case ModelInfo():
+                return replace(self, info=news)
+            case Tree():
+                return replace(self, tree=news)
+        return self
+
+    def with_answer(self, question: Question, answer: Record, run_seconds: float | None) -> Self:
+        scene = replace(self, answers=self.answers | {type(question): (question, answer)}, run_seconds=run_seconds)
+        if isinstance(answer, Tokens):
+            if self.tokens and self.state.position is not None and self.tokens.text != answer.text:
+                scene = scene.choosing(position=carried_over(self.state.position, self.tokens, answer))
+            return replace(scene, tokens=answer, tokens_run=answer.run_id)
+        if isinstance(question, AskTokens):
+            return replace(scene.choosing(position=None), tokens=None, tokens_run=None)
+        return scene

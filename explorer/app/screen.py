@@ -1,0 +1,193 @@
+"""The main screen: it turns actions into a new scene, and draws the scene."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from msgspec import structs
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from explorer.app import chrome
+from explorer.app.actions import ACTIONS, Action
+from explorer.app.cursor import stepped
+from explorer.app.scene import Scene
+from explorer.app.session import Session
+from explorer.app.views.attention import AttentionView
+from explorer.app.views.base import View, tokens_notice
+from explorer.app.views.model import ModelView
+from explorer.app.views.predict import PredictView
+from explorer.app.views.tokens import TokensView
+from explorer.app.widgets.editor import Editor
+from explorer.app.widgets.picture import Picture
+from explorer.app.widgets.stage import Stage
+from explorer.records.questions import ModelSpec
+from explorer.records.state import State, ViewName
+from explorer.render.strip import token_strip
+from explorer.worker.process import WorkerProcess
+
+_VIEWS: dict[ViewName, type[View]] = {
+    "model": ModelView,
+    "tokens": TokensView,
+    "attention": AttentionView,
+    "predict": PredictView,
+}
+_ROWS_PER_TEXT_LINE = 16
+
+
+class MainScreen(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = ""
+    # With priority, a key has taken effect before the next is read. So a burst such as "iquit" is typed, not obeyed.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(",".join(action.keys), f"perform({index})", priority=True) for index, action in enumerate(ACTIONS)
+    ]
+
+    def __init__(self, state: State, worker: WorkerProcess | None) -> None:
+        super().__init__()
+        self.session = Session(state, worker, self, self.redraw)
+        self._views = _new_views()
+        self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
+        self._editor, self._stage = Editor(), Stage()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._editor, self._strip, self._tabs, self._stage, self._footer)
+
+    async def on_mount(self) -> None:
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: self.redraw())
+        self.session.listen()
+        if self.scene.state.model is None:
+            self.call_after_refresh(self.action_open)
+
+    async def on_unmount(self) -> None:
+        await self.session.close()
+
+    @property
+    def scene(self) -> Scene:
+        return self.session.scene
+
+    @property
+    def view(self) -> View:
+        return self._views[self.scene.state.view]
+
+    def redraw(self) -> None:
+        scene, (width, height) = self.scene, self.size
+        if not self._stage.size.width:
+            self.session.ask([])
+            return
+        self.session.ask(self.view.questions(scene, self._stage.layout_for(self.view)))
+
+        text_lines = max(height // _ROWS_PER_TEXT_LINE, 1)
+        tokens = scene.tokens if tokens_notice(scene) is None else None
+        strip = (
+            token_strip(tokens, width).page(range(scene.position, scene.position + 1), text_lines) if tokens else [[]]
+        )
+        self._strip.styles.height = len(strip)
+        self._strip.show(strip)
+        self._editor.styles.max_height = text_lines + 3
+        self._editor.mirror(scene.text or "")
+        self._editor.annotate(tokens, scene.state.hint)
+        self._header.show([chrome.header(scene, self.session.is_running, width)])
+        self._tabs.show([chrome.tabs(scene, width)])
+        self._footer.show([chrome.footer(filter(self._is_worth_listing, ACTIONS), width)])
+        self._stage.show(self.view, scene)
+
+    def applies(self, action: Action) -> bool:
+        return ("editor" if self.focused is self._editor else self.scene.state.view) in action.where
+
+    def _is_worth_listing(self, action: Action) -> bool:
+        scene = self.scene
+        useful = {
+            "layer": scene.state.view == "attention",
+            "head": scene.state.view == "attention",
+            "page": self._stage.has_pages(self.view),
+            "cancel": scene.is_opening,
+            "retry": scene.failure is not None or scene.is_cancelled,
+        }
+        return self.applies(action) and useful.get(action.footer, True)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "perform" or self.applies(ACTIONS[int(str(parameters[0]))])
+
+    async def action_perform(self, index: int) -> None:
+        await self.run_action(ACTIONS[index].call)
+
+    def on_text_area_changed(self) -> None:
+        self.session.update(replace(self.scene.choosing(text=self._editor.edited_text(), hint=""), cancelled_run=None))
+
+    def action_view(self, name: ViewName) -> None:
+        self._stage.on_side_page = False
+        self.session.update(self.scene.choosing(view=name))
+
+    def action_token(self, steps: int) -> None:
+        if tokens := self.scene.tokens:
+            self.session.update(self.scene.choosing(position=stepped(self.scene.position, steps, len(tokens.tokens))))
+
+    def action_layer(self, steps: int) -> None:
+        if (info := self.scene.info) and info.layers:
+            self.session.update(self.scene.choosing(layer=stepped(self.scene.state.layer, steps, info.layers)))
+
+    def action_head(self, steps: int) -> None:
+        if (info := self.scene.info) and info.heads:
+            self.session.update(self.scene.choosing(head=stepped(self.scene.state.head, steps, info.heads)))
+
+    def action_move(self, steps: int) -> None:
+        self.session.update(self.view.move(self.scene, steps))
+
+    def action_select(self) -> None:
+        self.view.select()
+        self.redraw()
+
+    def action_page(self) -> None:
+        self._stage.on_side_page = not self._stage.on_side_page
+        self.redraw()
+
+    def action_edit(self) -> None:
+        self._editor.set_editing(True)
+        self.redraw()
+
+    def action_new_text(self) -> None:
+        self._editor.clear()
+        self.action_edit()
+
+    def action_leave_editor(self) -> None:
+        self._editor.set_editing(False)
+        self.redraw()
+
+    def action_new_line(self) -> None:
+        self._editor.call_later(self._editor.insert, "\n")  # after the characters already on their way
+
+    def action_undo(self) -> None:
+        self._editor.call_later(self._editor.undo)
+
+    async def action_cancel(self) -> None:
+        await self.session.cancel()
+
+    async def action_retry(self) -> None:
+        await self.session.retry()
+
+    async def action_open(self) -> None:
+        from explorer.app.widgets.opener import Opener
+
+        current = self.scene.state.model
+
+        async def open_model(name: str | None) -> None:
+            if name:
+                self._views = _new_views()
+                await self.session.open(structs.replace(current or ModelSpec(name), name=name, revision=None))
+
+        await self.app.push_screen(Opener(current.name if current else ""), open_model)
+
+    async def action_help(self) -> None:
+        from explorer.app.widgets.help import Help
+
+        await self.app.push_screen(Help())
+
+    def action_palette(self) -> None:
+        self.app.action_command_palette()
+
+    def action_quit(self) -> None:
+        self.app.exit()
+
+
+def _new_views() -> dict[ViewName, View]:
+    return {name: view() for name, view in _VIEWS.items()}

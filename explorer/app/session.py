@@ -1,0 +1,84 @@
+"""Keeps a scene up to date with one worker at a time."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from textual.dom import DOMNode
+from textual.worker import Worker
+
+from explorer.app.scene import Scene
+from explorer.records.questions import AskTokens, ModelSpec, Question, RunQuestion
+from explorer.records.state import State
+from explorer.records.status import Failure
+from explorer.worker.client import Client
+from explorer.worker.process import WorkerProcess
+
+
+class Session:
+    def __init__(
+        self, state: State, started: WorkerProcess | None, owner: DOMNode, on_change: Callable[[], None]
+    ) -> None:
+        """`started` is a worker that is already opening the state's model."""
+        self.scene = Scene(state)
+        self.is_running = False
+        self._owner, self._on_change = owner, on_change
+        self._client = Client(started) if started else None
+        self._listening: Worker[None] | None = None
+
+    def listen(self) -> None:
+        if self._client:
+            # As a Textual worker, a fault in it ends the app with a report instead of freezing the picture.
+            self._listening = self._owner.run_worker(self._receive(self._client))
+
+    def update(self, scene: Scene) -> None:
+        self.scene = scene
+        self._on_change()
+
+    def ask(self, for_view: list[RunQuestion]) -> None:
+        """Tell the worker what is still unanswered, of the tokens and of what the view needs."""
+        scene = self.scene
+        runnable = scene.failure is None and not scene.is_cancelled
+        questions: list[Question | None] = [scene.tokens_question, *(for_view if runnable else [])]
+        unanswered = [question for question in questions if question and not scene.has_answer(question)]
+        runs_known = {getattr(question, "run", None) for question, _ in scene.answers.values()}
+        self.is_running = runnable and bool(for_view) and scene.run not in runs_known
+        if self._client:
+            self._client.want(unanswered)
+
+    async def open(self, spec: ModelSpec) -> None:
+        """Ends the old worker first, so that two models never share the memory."""
+        await self.close()
+        same_model = spec == self.scene.state.model
+        cursor = {} if same_model else {"layer": 0, "head": 0, "position": None, "hint": ""}
+        self._client = Client(WorkerProcess(spec))
+        self.listen()
+        self.update(Scene(self.scene.choosing(model=spec, **cursor).state))
+
+    async def cancel(self) -> None:
+        if self.scene.is_opening:
+            self.update(replace(self.scene, failure=Failure("Opening the model was cancelled."), connected=False))
+            await self.close()
+        elif self.is_running:
+            self.update(replace(self.scene, cancelled_run=self.scene.run))
+
+    async def retry(self) -> None:
+        if self.scene.failure and self.scene.state.model:
+            await self.open(self.scene.state.model)
+        else:
+            answers = {kind: pair for kind, pair in self.scene.answers.items() if not isinstance(pair[1], Failure)}
+            self.update(replace(self.scene, answers=answers, cancelled_run=None))
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if self._listening:
+            self._listening.cancel()
+        if client:
+            await asyncio.to_thread(client.process.stop)
+
+    async def _receive(self, client: Client) -> None:
+        async for reply in client.replies():
+            if reply.question is None:
+                self.update(replace(self.scene.with_news(reply.answer), connected=not client.lost))
+            elif isinstance(reply.question, AskTokens) or reply.question.run == self.scene.run:
+                self.update(self.scene.with_answer(reply.question, reply.answer, reply.run_seconds))

@@ -1,0 +1,105 @@
+"""What every view has, and the reasons for having nothing to show."""
+
+from typing import ClassVar, NamedTuple, TypeVar
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.geometry import Size
+
+from explorer.app.scene import Scene
+from explorer.records.base import Record
+from explorer.records.questions import RunQuestion
+from explorer.records.status import Failure
+from explorer.render import palette
+from explorer.render.lines import Line, refoot
+from explorer.render.progress import describe_progress
+
+R = TypeVar("R", bound=Record)
+
+
+class Notice(NamedTuple):
+    text: str
+    style: Style = palette.MUTED
+    advice: str = ""
+
+
+class Layout(NamedTuple):
+    """The room for each panel. One that isn't on screen has None."""
+
+    main: Size | None
+    side: Size | None
+
+
+class Panels(NamedTuple):
+    main: list[Line]
+    side: list[Line]
+
+
+class View:
+    side_name: ClassVar[str | None] = None
+    """What the side panel shows, for a view that has one."""
+    split_from: ClassVar[int] = 120
+    """In a narrower terminal, the side panel is a second page."""
+
+    def side_width(self, width: int) -> int:
+        return max(width * 3 // 10, 44)
+
+    def questions(self, scene: Scene, layout: Layout) -> list[RunQuestion]:
+        return []
+
+    def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
+        raise NotImplementedError
+
+    def move(self, scene: Scene, steps: int) -> Scene:
+        """Up or down within the view."""
+        return scene
+
+    def select(self) -> None:
+        """Enter within the view."""
+
+
+def opening_notice(scene: Scene) -> Notice:
+    if scene.state.model is None:
+        return Notice("No model is open.", advice="Press o to open one.")
+    if scene.failure:
+        return Notice(scene.failure.message, palette.WARNING, "Press r to try again, or o to open another model.")
+    return Notice(f"{describe_progress(scene.progress)}…", advice="Esc cancels.")
+
+
+def tokens_notice(scene: Scene) -> Notice | None:
+    """Why the text has no tokens to show, if it hasn't."""
+    question = scene.tokens_question
+    if question is None or (scene.failure and not scene.has_answer(question) and not scene.connected):
+        return opening_notice(scene)
+    if scene.failure and question.provisional:
+        return opening_notice(scene)
+    if failure := scene.tokens_failure:
+        return Notice(failure.message, palette.WARNING, "Press i to edit the text.")
+    if scene.tokens is None:
+        return Notice("tokenizing…")
+    if not 0 <= scene.position < len(scene.tokens.tokens):
+        last = len(scene.tokens.tokens) - 1
+        return Notice(f"There is no position {scene.position}: this text has 0 to {last}.", palette.WARNING, "Press ←.")
+    return None
+
+
+def latest(scene: Scene, kind: type[RunQuestion], record: type[R], advice: str) -> tuple[R, bool] | Notice:
+    """The newest answer of a kind, and whether it is about the text in the editor. Or why there is none."""
+    if scene.failure or scene.is_opening:
+        return opening_notice(scene)
+    if notice := tokens_notice(scene):
+        return notice
+    if scene.is_cancelled:
+        return Notice("The run was cancelled.", advice="Press r to run it again, or i to edit the text.")
+    question, answer = scene.answers.get(kind, (None, None))
+    current = question is not None and question.run == scene.run
+    if isinstance(answer, record):
+        return answer, current
+    if isinstance(answer, Failure) and current:
+        return Notice(answer.message, palette.WARNING, advice)
+    return Notice("running…", advice="Esc cancels.")
+
+
+def dated(panel: list[Line], current: bool) -> list[Line]:
+    """An earlier text's picture stays up while the new one runs, and says so."""
+    return panel if current else refoot(panel, [Segment("earlier text · running the new one…", palette.WARNING)])

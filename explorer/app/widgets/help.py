@@ -1,0 +1,36 @@
+"""The list of keys."""
+
+from itertools import groupby
+from typing import ClassVar
+
+from rich.columns import Columns
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from explorer.app.actions import ACTIONS
+from explorer.render import palette
+
+_LEFT_GROUPS = ("Views", "Cursor")
+_SYMBOLS = "In tokens, · is a space, ↵ a new line, → a tab, and ‹EC› a byte of a character."
+
+
+class Help(ModalScreen[None]):
+    AUTO_FOCUS = "#dialog"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q,enter", "dismiss")]
+
+    def compose(self) -> ComposeResult:
+        left, right = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
+        for group, actions in groupby(ACTIONS, key=lambda action: action.group):
+            table = left if group in _LEFT_GROUPS else right
+            table.add_row(Text(group, palette.STRONG))
+            for action in actions:
+                table.add_row(Text(" ".join(action.key_names), palette.ACCENT), Text(action.title))
+        with VerticalScroll(id="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "keys", "Esc closes"
+            yield Static(Columns([left, right], padding=(0, 4)))
+            yield Static(Text(_SYMBOLS, palette.MUTED))

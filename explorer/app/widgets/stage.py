@@ -1,0 +1,45 @@
+"""The area of the current view: a main panel, and a side panel that becomes a page when it doesn't fit."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.geometry import Size
+
+from explorer.app.scene import Scene
+from explorer.app.views.base import Layout, Notice, Panels, View
+from explorer.app.widgets.picture import Picture
+from explorer.render.lines import message, width_of
+
+_SMALLEST = Size(24, 5)
+
+
+class Stage(Horizontal):
+    def __init__(self) -> None:
+        super().__init__(id="stage")
+        self.on_side_page = False
+        self._pictures = Picture("main"), Picture("side")
+
+    def compose(self) -> ComposeResult:
+        yield from self._pictures
+
+    def has_pages(self, view: View) -> bool:
+        return view.side_name is not None and self.size.width < view.split_from
+
+    def layout_for(self, view: View) -> Layout:
+        size = Size(max(self.size.width, _SMALLEST.width), max(self.size.height, _SMALLEST.height))
+        if view.side_name is None:
+            return Layout(size, None)
+        if self.has_pages(view):
+            return Layout(None, size) if self.on_side_page else Layout(size, None)
+        side = view.side_width(size.width)
+        return Layout(size.with_width(size.width - side), size.with_width(side))
+
+    def show(self, view: View, scene: Scene) -> None:
+        layout = self.layout_for(view)
+        drawn = view.draw(scene, layout)
+        if isinstance(drawn, Notice):
+            sizes = [size for size in layout if size is not None]
+            width, height = sum(size.width for size in sizes), sizes[0].height
+            drawn = Panels(message(drawn.text, width, height, scene.state.view, drawn.style, drawn.advice), [])
+        for picture, lines in zip(self._pictures, drawn, strict=True):
+            picture.styles.width = width_of(lines[0]) if lines else 0
+            picture.show(lines)

@@ -1,0 +1,1 @@
+"""Find a model, download its files and read them, without torch."""

@@ -1,0 +1,73 @@
+"""Every request to the Hugging Face Hub, with its failures put into plain words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import huggingface_hub
+from huggingface_hub import errors
+
+from explorer.checkpoint.meter import metered_bar
+from explorer.errors import ExplorerError, summarise
+from explorer.records.status import Report
+
+_LISTING_TIMEOUT_SECONDS = 15
+
+
+def list_files(repo: str, revision: str | None) -> list[str]:
+    with _plain_errors(repo):
+        info = huggingface_hub.model_info(repo, revision=revision, timeout=_LISTING_TIMEOUT_SECONDS)
+    return [file.rfilename for file in info.siblings or []]
+
+
+def download(repo: str, revision: str | None, names: list[str], subject: str, report: Report) -> Path:
+    """Bring the files into the cache, in order. Returns the folder that they are in."""
+    fetch = partial(huggingface_hub.hf_hub_download, repo, revision=revision)
+    with _plain_errors(repo):
+        plans: list[Any] = [fetch(name, dry_run=True) for name in names]
+        bar = metered_bar(subject, sum(plan.file_size for plan in plans if plan.will_download), report)
+        paths = [fetch(name, tqdm_class=bar) for name in names]
+    return Path(str(paths[-1])).parent
+
+
+def stored_tensors(repo: str, revision: str) -> dict[str, tuple[list[int], str]]:
+    """Shapes and dtypes from the remote files' headers, without downloading the weights."""
+    with _plain_errors(repo):
+        files = huggingface_hub.get_safetensors_metadata(repo, revision=revision).files_metadata.values()
+    return {name: (tensor.shape, tensor.dtype) for file in files for name, tensor in file.tensors.items()}
+
+
+@contextmanager
+def _plain_errors(repo: str) -> Iterator[None]:
+    host = httpx2.URL(huggingface_hub.constants.ENDPOINT).host
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise ExplorerError(f"{repo} is gated. Accept its terms on {host}, then run `hf auth login`.") from error
+    except errors.RevisionNotFoundError as error:
+        raise ExplorerError(f"{repo} has no such revision. Give a branch, a tag or a commit.") from error
+    except (errors.NotASafetensorsRepoError, errors.SafetensorsParsingError) as error:
+        raise ExplorerError(f"{repo} has no readable safetensors file. Leave out --stored.") from error
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code in (401, 403, 404):
+            raise ExplorerError(
+                f"There is no folder named {repo}, and {host} has no such model that you can read. "
+                "Check the spelling; for a private model, run `hf auth login`."
+            ) from error
+        raise ExplorerError(f"{host} answered {error.response.status_code} for {repo}. Try again later.") from error
+    except errors.OfflineModeIsEnabled as error:
+        raise ExplorerError(
+            f"{repo} isn't fully in the local cache, and HF_HUB_OFFLINE is set. Unset it, or give a model's folder."
+        ) from error
+    except (httpx2.TransportError, errors.LocalEntryNotFoundError, errors.DryRunError) as error:
+        raise ExplorerError(
+            f"Can't reach {host}, and {repo} isn't fully in the local cache. "
+            "Check the network or HTTPS_PROXY, or give a model's folder."
+        ) from error
+    except OSError as error:
+        raise ExplorerError(
+            f"Can't save {repo} in the cache ({summarise(error)}). Set HF_HOME to a folder with room."
+        ) from error

@@ -1,0 +1,1 @@
+"""The `explorer` command: arguments to questions to printed records."""

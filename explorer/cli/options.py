@@ -1,0 +1,43 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A name on huggingface.co, or a folder.", show_default=False)]
+OptionalModel = Annotated[str | None, Argument(metavar="MODEL", help="A name on huggingface.co, or a folder.")]
+Text = Annotated[str | None, Argument(metavar="TEXT", help="The text to read.", show_default=False)]
+
+File = Annotated[
+    Path | None,
+    Option(
+        "--file", metavar="PATH", help="Read the text from a UTF-8 file; - is standard input.", rich_help_panel=_TEXT
+    ),
+]
+Truncate = Annotated[
+    bool, Option("--truncate", help="Keep what fits of a text that is too long.", rich_help_panel=_TEXT)
+]
+
+Device = Annotated[str, Option(help="cpu, cuda, cuda:1, mps…", rich_help_panel=_MODEL)]
+Dtype = Annotated[
+    str | None,
+    Option(
+        help="float32, bfloat16 or float16. By default float32 on a CPU, else the checkpoint's.", rich_help_panel=_MODEL
+    ),
+]
+Revision = Annotated[str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=_MODEL)]
+
+Layer = Annotated[int, Option(help="The layer.", rich_help_panel=_CURSOR)]
+Head = Annotated[int, Option(help="The head in that layer.", rich_help_panel=_CURSOR)]
+Position = Annotated[
+    int | None, Option(help="The token. By default the first mask, or the last.", rich_help_panel=_CURSOR)
+]
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object.", rich_help_panel=_OUTPUT)]
+Top = Annotated[int, Option(min=1, help="How many candidates.", rich_help_panel=_OUTPUT)]
+Stored = Annotated[
+    bool, Option("--stored", help="List the tensors in the files, without importing torch.", rich_help_panel=_OUTPUT)
+]

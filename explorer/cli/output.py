@@ -1,0 +1,53 @@
+"""Records on standard output; progress, notes and errors on standard error."""
+
+import sys
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.text import Text
+
+from explorer.records import codec
+from explorer.records.base import Record
+from explorer.records.status import Progress
+from explorer.render import palette, text
+from explorer.render.lines import Line
+from explorer.render.progress import describe_progress
+
+_WIDTH_WHEN_PIPED = 100
+_NARROWEST = 40
+_CLEAR_LINE = "\r\x1b[K"
+
+
+class Output:
+    def __init__(self) -> None:
+        self._out, self._err = Console(), Console(stderr=True, soft_wrap=True)
+        self.width = max(self._out.width if self._out.is_terminal else _WIDTH_WHEN_PIPED, _NARROWEST)
+        self.colour = self._out.color_system is not None and not self._out.no_color
+
+    def progress(self, progress: Progress) -> None:
+        if sys.stderr.isatty():
+            sys.stderr.write(f"{_CLEAR_LINE}{describe_progress(progress)}…"[: self._err.width + len(_CLEAR_LINE) - 1])
+            sys.stderr.flush()
+        elif progress.total_bytes and not progress.done_bytes:
+            print(f"Downloading {progress.subject}, {text.megabytes(progress.total_bytes)}.", file=sys.stderr)
+
+    def json(self, record: Record) -> None:
+        self._end_progress()
+        sys.stdout.buffer.write(codec.to_json(record) + b"\n")
+        sys.stdout.flush()
+
+    def picture(self, lines: Iterable[Line], notes: Iterable[str] = ()) -> None:
+        self._end_progress()
+        self._out.print(Segments(segment for line in lines for segment in (*line, Segment.line())), crop=False)
+        for note in dict.fromkeys(notes):
+            self._err.print(Text(text.visible(note), palette.WARNING))
+
+    def error(self, message: str) -> None:
+        self._end_progress()
+        self._err.print(Text(text.visible(message)))
+
+    def _end_progress(self) -> None:
+        if sys.stderr.isatty():
+            sys.stderr.write(_CLEAR_LINE)
+            sys.stderr.flush()

@@ -1,0 +1,121 @@
+"""What each printing command does. The engine runs in this process."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from explorer.checkpoint.locate import locate
+from explorer.checkpoint.stored import stored_tree
+from explorer.cli.output import Output
+from explorer.errors import Unavailable
+from explorer.records.model import Tree
+from explorer.records.prediction import Prediction
+from explorer.records.questions import ModelSpec
+from explorer.records.state import State
+from explorer.records.status import IMPORTING
+from explorer.records.tokens import Tokens
+from explorer.render import palette
+from explorer.render.attention_map import map_panel, resolution
+from explorer.render.attention_row import row_panel
+from explorer.render.lines import wrap
+from explorer.render.outline import nest, unfold
+from explorer.render.prediction import prediction_panel
+from explorer.render.tokens import steps_panel
+from explorer.render.tree import tree_panel
+
+if TYPE_CHECKING:
+    from explorer.engine.loading import Loader
+    from explorer.engine.run import Run
+
+_MAP_HEIGHT = 43
+_WIDEST_PANEL = 140
+
+
+class Printer:
+    def __init__(self, spec: ModelSpec, as_json: bool = False) -> None:
+        self._output, self._as_json = Output(), as_json
+        self._width = min(self._output.width, _WIDEST_PANEL)
+        self._checkpoint = locate(spec, self._output.progress)
+
+    def tree(self, stored: bool) -> None:
+        self._show_tree(stored_tree(self._checkpoint) if stored else self._loader.tree())
+
+    def tokens(self, text: str, truncate: bool) -> None:
+        self._show_tokens(self._loader.reader.tokens(text, "cut" if truncate else "keep"))
+
+    def attention(self, text: str, truncate: bool, layer: int, head: int, position: int | None) -> None:
+        tokens = self._tokens_to_run(text, truncate)
+        run = self._run(tokens)
+        if self._as_json:
+            self._output.json(run.attention(layer, head, position))
+        else:
+            self._show_attention(run, layer, head, tokens.default_position if position is None else position)
+
+    def predict(self, text: str, truncate: bool, top: int, position: int | None) -> None:
+        self._show_prediction(self._run(self._tokens_to_run(text, truncate)).predict(top, position))
+
+    def overview(self, state: State, truncate: bool) -> None:
+        """Every view in turn. One that this model doesn't have says why."""
+        tokens = self._tokens_to_run(self._loader.info().sample_text if state.text is None else state.text, truncate)
+        position = tokens.default_position if state.position is None else state.position
+        self._show_tree(self._loader.tree())
+        self._show_tokens(tokens)
+        with self._if_available():
+            run = self._run(tokens)
+            with self._if_available():
+                self._show_attention(run, state.layer, state.head, position)
+            self._show_prediction(run.predict(position=position))
+
+    @contextmanager
+    def _if_available(self) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as reason:
+            self._output.picture(wrap(str(reason), self._width, palette.WARNING))
+
+    @cached_property
+    def _loader(self) -> "Loader":
+        self._output.progress(IMPORTING)
+        from explorer.engine.loading import Loader
+
+        return Loader(self._checkpoint, self._output.progress)
+
+    def _tokens_to_run(self, text: str, truncate: bool) -> Tokens:
+        return self._loader.reader.tokens(text, "cut" if truncate else "refuse")
+
+    def _run(self, tokens: Tokens) -> "Run":
+        model = self._loader.load()
+        gc.freeze()
+        gc.enable()
+        return model.run_tokens(tokens)
+
+    def _show_tree(self, tree: Tree) -> None:
+        if self._as_json:
+            self._output.json(tree)
+        else:
+            self._output.picture(tree_panel(tree, unfold(nest(tree)), self._width), tree.notes)
+
+    def _show_tokens(self, tokens: Tokens) -> None:
+        if self._as_json:
+            self._output.json(tokens)
+        else:
+            self._output.picture(steps_panel(tokens, self._width), tokens.notes)
+
+    def _show_attention(self, run: "Run", layer: int, head: int, position: int) -> None:
+        row = run.attention(layer, head, position)
+        length, colour = len(run.id.ids), self._output.colour
+        height = min(_MAP_HEIGHT, length + 3)
+        cells = run.attention_map(layer, head, *resolution(length, self._width, height))
+        lines = map_panel(cells, self._width, height, position, colour=colour, shrink=True)
+        self._output.picture(lines + row_panel(row, self._width), (*row.notes, *cells.notes))
+
+    def _show_prediction(self, prediction: Prediction) -> None:
+        if self._as_json:
+            self._output.json(prediction)
+            return
+        lines = [line for at in prediction.positions for line in prediction_panel(prediction, at, self._width)]
+        if prediction.loss is not None:
+            lines += wrap(f"Loss of the whole text: {prediction.loss:.4f} nats per token.", self._width, palette.MUTED)
+        self._output.picture(lines, prediction.notes)

@@ -1,0 +1,57 @@
+"""What a model's structure says about it. All of this works before its weights have loaded."""
+
+import math
+import re
+
+from torch import nn
+from transformers import PreTrainedModel
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+from explorer.records.model import Task
+
+_POSITION_TABLE = re.compile(r"(^|\.)(wpe|position_embeddings?|positions_embed|embed_positions)$")
+
+
+def task_of(hf: PreTrainedModel) -> Task | None:
+    classes = {cls.__name__ for cls in type(hf).__mro__}
+    config = hf.config
+    causal = not classes.isdisjoint(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values())
+    masked = not classes.isdisjoint(MODEL_FOR_MASKED_LM_MAPPING_NAMES.values())
+    if config.is_encoder_decoder or getattr(config, "attn_type", None) == "bi":
+        return None
+    # An encoder's language-model head sees the whole text, whatever its name, unless the config says otherwise.
+    if causal and config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        causal = bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
+    return "next-token" if causal else "fill-mask" if masked else None
+
+
+def token_limit(hf: PreTrainedModel) -> int | None:
+    """The most tokens that the model can take, which can be fewer than its config says."""
+    config = hf.config.get_text_config()
+    limits = [getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len")]
+    if getattr(config, "axial_pos_embds", False):
+        limits.append(math.prod(config.axial_pos_shape))
+    if config is hf.config and hf.main_input_name == "input_ids":
+        for name, module in hf.named_modules():
+            if isinstance(module, nn.Embedding) and module.padding_idx is not None and _POSITION_TABLE.search(name):
+                # RoBERTa and its kin number positions from just past the padding id.
+                limits.append(module.num_embeddings - module.padding_idx - 1)
+    return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
+
+
+def layers_and_heads(hf: PreTrainedModel) -> tuple[int | None, int | None]:
+    """As the config states them. A run counts for itself."""
+    config = hf.config.get_text_config()
+    layers, heads = (getattr(config, name, None) for name in ("num_hidden_layers", "num_attention_heads"))
+    return layers if isinstance(layers, int) else None, heads if isinstance(heads, int) else None
+
+
+def find_blocks(hf: PreTrainedModel) -> list[nn.Module]:
+    """The repeated blocks: the list of modules that holds the most parameters."""
+    lists = [module for module in hf.modules() if isinstance(module, nn.ModuleList)]
+    largest = max(lists, key=count_parameters, default=nn.ModuleList())
+    return list(dict.fromkeys(largest))
+
+
+def count_parameters(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())

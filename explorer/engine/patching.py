@@ -1,0 +1,71 @@
+"""Temporary changes to a model and to transformers. Each is undone when its block ends."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AttentionInterface, PreTrainedModel
+
+Function = Callable[..., Any]
+
+# The changes below are visible to every thread, so one step runs at a time.
+_one_step = threading.RLock()
+
+
+@contextmanager
+def step(hf: PreTrainedModel) -> Iterator[None]:
+    """Eval mode, no gradients, and an attention implementation whose masks we can read."""
+    with _one_step, torch.no_grad():
+        training = [module for module in hf.modules() if module.training]
+        implementation = hf.config._attn_implementation
+        readable = implementation in (None, "sdpa", "eager")
+        try:
+            for module in training:
+                module.training = False
+            if not readable:
+                hf.set_attn_implementation("sdpa" if hf._supports_sdpa else "eager")
+            yield
+        finally:
+            for module in training:
+                module.training = True
+            if not readable:
+                hf.set_attn_implementation(implementation)
+
+
+@contextmanager
+def around_forward(modules: list[nn.Module], wrapper: Function) -> Iterator[None]:
+    """Calls `wrapper(forward, *args, **kwargs)` in place of each module's `forward`."""
+    # accelerate sets `forward` on the instance, and that one must come back.
+    own = [module.__dict__.get("forward") for module in modules]
+    try:
+        for module in modules:
+            module.forward = partial(wrapper, module.forward)
+        yield
+    finally:
+        for module, forward in zip(modules, own, strict=True):
+            module.__dict__.pop("forward", None)
+            if forward is not None:
+                module.forward = forward
+
+
+@contextmanager
+def around_attention(wrapper: Function) -> Iterator[None]:
+    """Calls `wrapper(chosen, eager, *args, **kwargs)` in place of each attention function on this thread.
+
+    `chosen` is the function that the model was about to use, and `eager` is that model's own plain one.
+    """
+    original, thread = AttentionInterface.get_interface, threading.get_ident()
+
+    def get_interface(self: AttentionInterface, attn_implementation: str, default: Function) -> Function:
+        chosen = original(self, attn_implementation, default)
+        return partial(wrapper, chosen, default) if threading.get_ident() == thread else chosen
+
+    AttentionInterface.get_interface = get_interface  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        AttentionInterface.get_interface = original  # type: ignore[method-assign]

@@ -1,0 +1,128 @@
+"""One pass of a text through a model, and the questions that it answers."""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import chain
+
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from explorer.engine import attention, predict
+from explorer.engine.capture import SEED, Capture
+from explorer.errors import ExplorerError, Unavailable, check_index
+from explorer.records.attention import Attention, AttentionMap
+from explorer.records.base import Array
+from explorer.records.model import Task
+from explorer.records.prediction import Distribution, Prediction
+from explorer.records.questions import RunId
+from explorer.tokenizing.reader import Reader
+
+_NOT_FINITE = "Some values are NaN or infinite: the weights hold such values, or the model overflowed in this dtype."
+
+
+class Run:
+    def __init__(
+        self,
+        hf: PreTrainedModel,
+        reader: Reader,
+        id: RunId,
+        notes: tuple[str, ...] = (),
+        still_wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.id, self._reader, self._notes = id, reader, notes
+        self._capture = Capture(hf, id, still_wanted)
+        if self._capture.draws_random_numbers:
+            self._notes += (f"This model draws random numbers as it runs. These results are for seed {SEED}.",)
+
+    def attention(self, layer: int, head: int, position: int | None = None) -> Attention:
+        """One head's weights from every token, or from the one at `position`."""
+        positions = self._positions(position)
+        weights, masked = attention.weights(self._capture, layer, head, positions)
+        queries = [self._texts[at] for at in positions]
+        notes = self._notes_on(weights)
+        return Attention(
+            layer, head, positions, queries, self._texts, self._labels, weights.numpy(), masked.numpy(), notes=notes
+        )
+
+    def attention_map(self, layer: int, head: int, rows: int, columns: int) -> AttentionMap:
+        """One head's weights, pooled to at most `rows` × `columns` without ever holding them all."""
+        cells = attention.pooled(self._capture, layer, head, rows, columns)
+        return AttentionMap(layer, head, self._labels, cells.numpy(), notes=self._notes_on(cells))
+
+    def predict(self, top: int = 10, position: int | None = None, *, loss: bool = True) -> Prediction:
+        """The likeliest tokens after the last one, or at each mask, or at `position`."""
+        task = self._task()
+        if top < 1:
+            raise ExplorerError(f"Can't list the top {top} candidates. Ask for 1 or more.")
+        positions = self._predicted_positions() if position is None else self._positions(position)
+        size = predict.POSITIONS_PER_PASS
+        passes = (self._capture.logits(positions[at : at + size]) for at in range(0, len(positions), size))
+
+        distributions = []
+        notes: list[str] = []
+        for at, logits in zip(positions, chain.from_iterable(passes), strict=True):
+            written = self._written(at)
+            candidates = predict.rank_candidates(logits, self._reader, top, written)
+            distributions.append(Distribution(at, self._reader.label(self.id.ids[at]), *candidates))
+            notes.extend(self._notes_on(logits))
+            if task == "fill-mask" and written is not None:
+                notes.append(f"This token isn't masked, so the model can see it. Write {self._mask} to hide it.")
+        return Prediction(task, distributions, self._loss if loss else None, notes=tuple(dict.fromkeys(notes)))
+
+    def logits(self, position: int | None = None) -> Array:
+        """(token, vocabulary), or (vocabulary,) for one `position`."""
+        self._task()
+        logits = self._capture.logits(self._positions(position)).numpy().copy()
+        return logits if position is None else logits[0]
+
+    def _task(self) -> Task:
+        if self._capture.task is None:
+            raise Unavailable(
+                f"Predictions aren't available for {type(self._capture.hf).__name__} yet: "
+                "only next-token and fill-mask heads are shown. Its other views don't depend on that."
+            )
+        return self._capture.task
+
+    def _positions(self, position: int | None) -> list[int]:
+        if position is None:
+            return list(range(len(self.id.ids)))
+        check_index("position", position, len(self.id.ids), "This text")
+        return [position]
+
+    def _predicted_positions(self) -> list[int]:
+        if self._capture.task == "next-token":
+            return [len(self.id.ids) - 1]
+        mask_id = self._reader.tokenizer.mask_token_id
+        masks = [at for at, id in enumerate(self.id.ids) if id == mask_id]
+        if not masks:
+            raise ExplorerError(f"The text has no mask to fill. Write {self._mask} in it, or give a position.")
+        return masks
+
+    def _written(self, position: int) -> int | None:
+        """The id that the text has in the place that this position predicts."""
+        ids = self.id.ids
+        if self._capture.task == "next-token":
+            return ids[position + 1] if position + 1 < len(ids) else None
+        return None if ids[position] == self._reader.tokenizer.mask_token_id else ids[position]
+
+    def _notes_on(self, values: Tensor) -> tuple[str, ...]:
+        return self._notes if values.isfinite().all() else (*self._notes, _NOT_FINITE)
+
+    @property
+    def _mask(self) -> str:
+        return str(self._reader.tokenizer.mask_token or "a mask token")
+
+    @cached_property
+    def _loss(self) -> float | None:
+        defined = self._capture.task == "next-token" and len(self.id.ids) > 1
+        return predict.next_token_loss(self._capture, self.id.ids) if defined else None
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        texts = {id: self._reader.text(id) for id in set(self.id.ids)}
+        return [texts[id] for id in self.id.ids]
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        labels = {id: self._reader.label(id) for id in set(self.id.ids)}
+        return [labels[id] for id in self.id.ids]

@@ -1,0 +1,1 @@
+"""What each question returns: the same values in Python, between processes and in JSON."""

@@ -1,0 +1,32 @@
+"""Records as bytes. Arrays travel raw in msgpack, and as nested lists in JSON."""
+
+from typing import Any
+
+from msgspec import json, msgpack
+
+from explorer.records.base import Array, Record
+
+_ARRAY_EXTENSION = 1
+
+
+def to_json(record: Record) -> bytes:
+    return json.encode(record, enc_hook=lambda array: array.tolist())
+
+
+def pack(message: object) -> bytes:
+    return msgpack.encode(message, enc_hook=_pack_array)
+
+
+def unpack(data: bytes, kind: Any) -> Any:
+    return msgpack.decode(data, type=kind, ext_hook=_unpack_array)
+
+
+def _pack_array(array: Array) -> msgpack.Ext:
+    return msgpack.Ext(_ARRAY_EXTENSION, msgpack.encode((array.dtype.str, array.shape, array.tobytes())))
+
+
+def _unpack_array(_code: int, data: memoryview) -> Array:
+    import numpy as np
+
+    dtype, shape, raw = msgpack.decode(data)
+    return np.frombuffer(raw, dtype=dtype).reshape(shape)

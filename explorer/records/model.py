@@ -1,0 +1,43 @@
+"""A model: its headline facts and its module tree."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from explorer.records.base import Record
+
+Task = Literal["next-token", "fill-mask"]
+
+
+class ModelInfo(Record, frozen=True):
+    """What the app needs before any text has run. Counts are None where they aren't known yet."""
+
+    sample_text: str
+    parameters: int | None = None
+    layers: int | None = None
+    heads: int | None = None
+    device: str | None = None
+    dtype: str | None = None
+    provisional: bool = False
+
+
+class TensorInfo(Struct, frozen=True):
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+
+
+class ModuleInfo(Struct, frozen=True):
+    name: str
+    class_name: str
+    settings: str
+
+
+class Tree(Record, frozen=True):
+    architecture: str | None
+    parameters: int | None
+    """Tied weights count once, and buffers don't count. None when `tensors` are those stored in the files."""
+    tensors: list[TensorInfo]
+    modules: list[ModuleInfo] = field(default_factory=list)
+    tied: dict[str, str] = field(default_factory=dict)
+    """Other names of the tensors above, each with the name that it is listed under."""

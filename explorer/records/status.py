@@ -1,0 +1,25 @@
+"""How a job is going."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from explorer.records.base import Record
+
+Stage = Literal["finding", "downloading", "importing", "loading", "ready"]
+
+
+class Progress(Record, frozen=True):
+    stage: Stage
+    subject: str = ""
+    done_bytes: int = 0
+    total_bytes: int | None = None
+    seconds_left: float | None = None
+
+
+class Failure(Record, frozen=True):
+    message: str
+
+
+Report = Callable[[Progress], None]
+
+IMPORTING = Progress("importing", "torch and transformers")

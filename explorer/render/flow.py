@@ -1,0 +1,52 @@
+"""A long row of tokens or characters, broken into lines and shown a page at a time."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+
+from explorer.render import palette
+from explorer.render.lines import Line, clip
+
+MARGIN = 2
+
+
+class Flow:
+    """Lays its items out once, so that a cursor move costs the same in a long text as in a short one."""
+
+    def __init__(self, items: Sequence[str], style_of: Callable[[int], Style], width: int, gap: str = " ") -> None:
+        self._items, self._style_of, self._gap = items, style_of, gap
+        self._width = max(width - 2 * MARGIN, 1)
+        edges = [0, *accumulate(cell_len(item) + len(gap) for item in items)]
+        self._starts = [0]
+        while self._starts[-1] < len(items):
+            start = self._starts[-1]
+            self._starts.append(max(bisect_right(edges, edges[start] + self._width + len(gap)) - 1, start + 1))
+
+    @property
+    def height(self) -> int:
+        return max(len(self._starts) - 1, 1)
+
+    def page(self, marked: range, height: int | None = None) -> list[Line]:
+        """The lines around the marked items. Arrows show that there is more."""
+        if not self._items:
+            return [[]]
+        height = min(height or self.height, self.height)
+        line = min(bisect_right(self._starts, marked.start) - 1, self.height - 1)
+        first = min(line // height * height, self.height - height)
+        lines = [self._line(index, marked) for index in range(first, first + height)]
+        if first > 0:
+            lines[0][0] = Segment("‹ ", palette.MUTED)
+        if first + height < self.height:
+            lines[-1].append(Segment(" ›", palette.MUTED))
+        return lines
+
+    def _line(self, index: int, marked: range) -> Line:
+        segments = []
+        for at in range(self._starts[index], self._starts[index + 1]):
+            style = palette.CURSOR if at in marked else self._style_of(at)
+            segments += [Segment(clip(self._items[at], self._width), style), Segment(self._gap, palette.PLAIN)]
+        return [Segment(" " * MARGIN), *Segment.simplify(segment for segment in segments[:-1] if segment.text)]

@@ -1,0 +1,64 @@
+"""A grid of values from 0 to 1, two to a terminal cell."""
+
+from functools import cache
+from itertools import groupby
+
+from rich.color import Color
+from rich.segment import Segment
+from rich.style import Style
+
+from explorer.records.base import Array
+from explorer.render import palette
+from explorer.render.lines import Line
+
+_MASKED, _INVALID = -1, -2
+_SHADES = "·░▒▓█"
+
+
+def paint(cells: Array, rows: list[int], cell_width: int, colour: bool) -> list[Line]:
+    """`rows` names the row of `cells` for each half line. Negative cells are masked, and stay blank."""
+    import numpy as np
+
+    # The square root keeps small weights visible; the legend shows the scale.
+    steps = np.rint(np.sqrt(np.nan_to_num(cells).clip(0, 1)) * (len(palette.RAMP) - 1))
+    levels = np.where(np.isnan(cells), _INVALID, np.where(cells < 0, _MASKED, steps)).astype(int).tolist()
+    levels.append([_MASKED] * cells.shape[1])
+    halves = [*rows, -1] if len(rows) % 2 else rows
+
+    @cache
+    def line(upper: int, lower: int) -> Line:
+        runs = groupby(zip(levels[upper], levels[lower], strict=True))
+        glyphs = ((_glyph(*pair, colour), len(list(run))) for pair, run in runs)
+        return [Segment(glyph * length * cell_width, style) for (glyph, style), length in glyphs]
+
+    return [line(upper, lower) for upper, lower in zip(halves[::2], halves[1::2], strict=True)]
+
+
+def legend(colour: bool, width: int) -> Line:
+    """The ramp, with the values at its ends and its middle."""
+    half = 8 if width >= 60 else 4
+    levels = [round(index * (len(palette.RAMP) - 1) / (2 * half - 1)) for index in range(2 * half)]
+    swatches = [Segment(*_glyph(level, level, colour)) for level in levels]
+    zero, quarter, one = (Segment(label, palette.MUTED) for label in ("0 ", " 0.25 ", " 1"))
+    return [zero, *swatches[:half], quarter, *swatches[half:], one]
+
+
+@cache
+def _glyph(upper: int, lower: int, colour: bool) -> tuple[str, Style]:
+    if upper == lower == _MASKED:
+        return " ", palette.PLAIN
+    if not colour:
+        level = max(upper, lower)
+        shade = "!" if _INVALID in (upper, lower) else _SHADES[round(level / (len(palette.RAMP) - 1) * 4)]
+        return shade, palette.PLAIN
+    if upper == _MASKED:
+        return "▄", Style(color=_colour(lower))
+    if lower == _MASKED:
+        return "▀", Style(color=_colour(upper))
+    if upper == lower:
+        return " ", Style(bgcolor=_colour(upper))
+    return "▀", Style(color=_colour(upper), bgcolor=_colour(lower))
+
+
+def _colour(level: int) -> Color:
+    return Color.parse(palette.WARNING_COLOUR) if level == _INVALID else palette.RAMP[level]

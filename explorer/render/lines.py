@@ -1,0 +1,112 @@
+"""Lines of segments, and the ways to fit, join and frame them. Widths are in terminal cells."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from rich._wrap import divide_line
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+
+from explorer.render import palette
+from explorer.render.text import visible
+
+Line = list[Segment]
+
+FRAME_WIDTH = 4
+FRAME_HEIGHT = 2
+
+
+def width_of(line: Line) -> int:
+    return Segment.get_line_length(line)
+
+
+def clip(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…" if width > 0 else ""
+
+
+def left(text: str, width: int) -> str:
+    return set_cell_size(clip(text, width), max(width, 0))
+
+
+def right(text: str, width: int) -> str:
+    text = clip(text, width)
+    return " " * (width - cell_len(text)) + text
+
+
+def shorten(line: Line, width: int) -> Line:
+    if width_of(line) <= width:
+        return line
+    return [*Segment.adjust_line_length(line, width - 1), Segment("…", palette.MUTED)] if width > 0 else []
+
+
+def fit(line: Line, width: int) -> Line:
+    spare = width - width_of(line)
+    return [*line, Segment(" " * spare)] if spare > 0 else shorten(line, width)
+
+
+def spread(start: Line, end: Line, width: int) -> Line:
+    """One at each edge. Where they collide, the start gives way."""
+    end = shorten(end, width)
+    return [*fit(start, width - width_of(end)), *end]
+
+
+def wrap(text: str, width: int, style: Style = palette.PLAIN) -> list[Line]:
+    text = visible(text)
+    breaks = divide_line(text, max(width, 1))
+    return [
+        [Segment(text[start:end].rstrip(), style)] for start, end in zip([0, *breaks], [*breaks, None], strict=True)
+    ]
+
+
+def note_lines(notes: Iterable[str], width: int) -> list[Line]:
+    return [line for note in notes for line in wrap(note, width, palette.WARNING)]
+
+
+def beside(first: list[Line], second: list[Line]) -> list[Line]:
+    blank = [Segment(" " * width_of(first[0]))]
+    return [[*(a or blank), *(b or [])] for a, b in zip_longest(first, second)]
+
+
+def frame(
+    body: Sequence[Line], width: int, height: int | None = None, title: Line | None = None, footer: Line | None = None
+) -> list[Line]:
+    """A rounded box of exactly this size, or as tall as its body."""
+    rows = len(body) if height is None else max(height - FRAME_HEIGHT, 0)
+    padded = [*body[:rows], *[[]] * (rows - len(body))]
+    opening, closing = Segment("│ ", palette.BORDER), Segment(" │", palette.BORDER)
+    return [
+        _edge("╭", title, "╮", width),
+        *([opening, *fit(line, width - FRAME_WIDTH), closing] for line in padded),
+        _edge("╰", footer, "╯", width),
+    ]
+
+
+def heading(text: str, detail: str = "") -> Line:
+    return [Segment(text, palette.STRONG), *([Segment(f" · {detail}", palette.MUTED)] if detail else [])]
+
+
+def message(text: str, width: int, height: int, title: str, style: Style, advice: str = "") -> list[Line]:
+    """A box that says why it has nothing to show."""
+    inner = width - FRAME_WIDTH
+    body = wrap(text, min(inner, 72), style) + ([[], *wrap(advice, min(inner, 72), palette.MUTED)] if advice else [])
+    centred = [[Segment(" " * ((inner - width_of(line)) // 2)), *line] for line in body]
+    return frame([*[[]] * ((height - FRAME_HEIGHT - len(body)) // 2), *centred], width, height, heading(title))
+
+
+def page_start(index: int, size: int, total: int) -> int:
+    """The first row of the page that has `index`. Whole pages turn, so that most moves redraw two rows."""
+    return max(0, min(index // max(size, 1) * size, total - size))
+
+
+def _edge(start: str, label: Line | None, end: str, width: int) -> Line:
+    if not label or width < 8:
+        return [Segment(start + "─" * (width - 2) + end, palette.BORDER)]
+    label = shorten(label, width - 6)
+    rule = "─" * (width - 5 - width_of(label))
+    return [Segment(f"{start}─ ", palette.BORDER), *label, Segment(f" {rule}{end}", palette.BORDER)]
+
+
+def refoot(panel: list[Line], footer: Line) -> list[Line]:
+    """The same box with another footer."""
+    return [*panel[:-1], _edge("╰", footer, "╯", width_of(panel[-1]))]

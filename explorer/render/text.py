@@ -1,0 +1,61 @@
+"""Outside text and numbers, made safe and readable. All text that we didn't write goes through `visible`."""
+
+import math
+import unicodedata
+
+from rich.cells import cell_len
+
+_WHITESPACE = {" ": "·", "\n": "↵", "\t": "→"}
+
+
+def visible(text: str, spaces: bool = False) -> str:
+    """Nothing in the result can command a terminal or hide. With `spaces`, spaces show as dots."""
+    if not text.isprintable():
+        text = "".join(character if character.isprintable() else _name(character) for character in text)
+    return text.replace(" ", _WHITESPACE[" "]) if spaces else text
+
+
+def token(label: str) -> str:
+    """A token's label. One that starts with a combining mark gets a ring to sit on."""
+    shown = visible(label, spaces=True) or "∅"
+    return f"◌{shown}" if cell_len(shown[0]) == 0 or unicodedata.category(shown[0]).startswith("M") else shown
+
+
+def control_picture(character: str) -> str | None:
+    """A one-cell symbol for an ASCII control character, such as ␛."""
+    return chr(0x2400 + ord(character)) if character < " " else "␡" if character == "\x7f" else None
+
+
+def _name(character: str) -> str:
+    return _WHITESPACE.get(character) or control_picture(character) or f"‹U+{ord(character):04X}›"
+
+
+def count(number: int) -> str:
+    """124,439,808 as 124M."""
+    for size, suffix in ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K")):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{suffix}"
+    return str(number)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.{0 if size >= 1e7 else 1}f} MB"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def fraction(value: float) -> str:
+    """A probability or a weight, in about six cells. One that isn't zero never looks like zero."""
+    return f"{value:.0e}" if 0 < value < 0.00005 else f"{value:.4f}" if math.isfinite(value) else str(value)
+
+
+def shape(dimensions: tuple[int, ...]) -> str:
+    return "×".join(map(str, dimensions)) or "scalar"

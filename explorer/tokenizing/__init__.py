@@ -1,0 +1,1 @@
+"""Text to tokens, step by step, without torch."""

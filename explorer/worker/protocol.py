@@ -1,0 +1,34 @@
+"""What goes over the socket: length-prefixed msgpack.
+
+The client sends a ModelSpec, then any number of lists of questions. Each list replaces the one before: it is
+everything that the client still wants to know. So the newest question wins, and an empty list cancels.
+"""
+
+import struct
+
+from msgspec import Struct
+
+from explorer.records import codec
+from explorer.records.attention import Attention, AttentionMap
+from explorer.records.model import ModelInfo, Tree
+from explorer.records.prediction import Prediction
+from explorer.records.questions import Question
+from explorer.records.status import Failure, Progress
+from explorer.records.tokens import Tokens
+
+Answer = Progress | Failure | ModelInfo | Tree | Tokens | Attention | AttentionMap | Prediction
+
+LENGTH = struct.Struct("!Q")
+
+
+class Reply(Struct, frozen=True):
+    question: Question | None
+    """None for news about opening the model."""
+    answer: Answer
+    run_seconds: float | None = None
+    """How long the latest forward pass took."""
+
+
+def frame(message: object) -> bytes:
+    body = codec.pack(message)
+    return LENGTH.pack(len(body)) + body
