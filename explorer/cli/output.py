@@ -23,7 +23,7 @@ class Output:
     def __init__(self) -> None:
         self._out, self._err = Console(), Console(stderr=True, soft_wrap=True)
         self.width = max(self._out.width if self._out.is_terminal else _WIDTH_WHEN_PIPED, _NARROWEST)
-        self.colour = self._out.color_system is not None and not self._out.no_color
+        self.colours = None if self._out.no_color else self._out.color_system
 
     def progress(self, progress: Progress) -> None:
         if sys.stderr.isatty():

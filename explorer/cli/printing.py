@@ -105,10 +105,10 @@ class Printer:
 
     def _show_attention(self, run: "Run", layer: int, head: int, position: int) -> None:
         row = run.attention(layer, head, position)
-        length, colour = len(run.id.ids), self._output.colour
+        length = len(run.id.ids)
         height = min(_MAP_HEIGHT, length + 3)
         cells = run.attention_map(layer, head, *resolution(length, self._width, height))
-        lines = map_panel(cells, self._width, height, position, colour=colour, shrink=True)
+        lines = map_panel(cells, self._width, height, self._output.colours, position, shrink=True)
         self._output.picture(lines + row_panel(row, self._width), (*row.notes, *cells.notes))
 
     def _show_prediction(self, prediction: Prediction) -> None:

@@ -7,7 +7,7 @@ from rich.segment import Segment
 
 from explorer.records.attention import AttentionMap
 from explorer.render import heatmap, palette, text
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, clip, frame, heading, left, right
+from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, centre, frame, heading, right
 
 _AXIS_HEIGHT = 1
 _WIDEST_CELL = 12
@@ -25,19 +25,19 @@ def map_panel(
     record: AttentionMap,
     width: int,
     height: int,
+    colours: str | None,
     query: int | None = None,
     key: int | None = None,
-    colour: bool = True,
     shrink: bool = False,
 ) -> list[Line]:
     """Marks the `query`'s row and the `key`'s column on the axes. With `shrink`, spare lines are left out."""
-    grid = _grid(record, width, height, colour)
+    grid = _grid(record, width, height, colours)
     rows = [[grid.query_label(line, query), Segment(" "), *cells] for line, cells in enumerate(grid.lines)]
     body = [*rows, grid.key_axis(key)]
     above = 0 if shrink else (height - FRAME_HEIGHT - len(body)) // 2
     pooled = record.cells.shape != (len(record.labels),) * 2
     detail = "largest weight per cell" if pooled else "rows look at columns" if width >= 56 else ""
-    legend = heatmap.legend(colour, width)
+    legend = heatmap.legend(colours, width)
     if grid.has_masked:
         legend.append(Segment(" · blank: masked", palette.MUTED))
     title = heading(f"layer {record.layer} · head {record.head}", detail)
@@ -53,19 +53,25 @@ def _room(tokens: int, width: int, height: int) -> tuple[int, int]:
     return max(height - FRAME_HEIGHT - _AXIS_HEIGHT, 1), max(cells, 1)
 
 
+def _half_lines(rows: int, lines: int) -> int:
+    """A row's height. Whole lines keep labels level with their rows, until rows are tall enough for that not to show."""
+    height = min(2 * lines // rows, 2 * _TALLEST_CELL)
+    return 2 if height == 3 else max(height, 1)
+
+
 class _Grid:
     """The part of the picture that doesn't depend on the cursor."""
 
-    def __init__(self, record: AttentionMap, width: int, height: int, colour: bool) -> None:
+    def __init__(self, record: AttentionMap, width: int, height: int, colours: str | None) -> None:
         self._labels = record.labels
         self._tokens = tokens = len(record.labels)
         self._rows, self._columns = rows, columns = record.cells.shape
         self._label_width = _label_width(tokens, width)
         lines, cells = _room(tokens, width, height)
-        self._half_lines = 2 * min(lines // rows, _TALLEST_CELL) or 1
+        self._half_lines = _half_lines(rows, lines)
         self._cell_width = max(min(cells // columns, _WIDEST_CELL), 1)
         halves = [row for row in range(rows) for _ in range(self._half_lines)]
-        self.lines = heatmap.paint(record.cells, halves, self._cell_width, colour)
+        self.lines = heatmap.paint(record.cells, halves, self._cell_width, colours)
         self.has_masked = bool((record.cells < 0).any())
         self._first_on_line = {self._line_of(position): position for position in reversed(range(tokens))}
 
@@ -83,7 +89,7 @@ class _Grid:
         size = self._cell_width
         if size >= _NARROWEST_LABEL:
             marks = {
-                self._x_of(at): left(clip(text.token(self._labels[at]), size - 1), size - 1)
+                self._x_of(at): centre(text.token(self._labels[at]), size - 1)
                 for at in range(self._tokens)
             }
         else:
@@ -107,7 +113,7 @@ class _Grid:
 
     def _line_of(self, position: int) -> int:
         row = position * self._rows // self._tokens
-        return int(row * self._half_lines + (self._half_lines - 1) // 2) // 2
+        return int(row * self._half_lines + self._half_lines // 2 - (self._half_lines % 2 == 0)) // 2
 
     def _x_of(self, position: int) -> int:
         return int(position * self._columns // self._tokens * self._cell_width)

@@ -15,12 +15,15 @@ _MASKED, _INVALID = -1, -2
 _SHADES = "·░▒▓█"
 
 
-def paint(cells: Array, rows: list[int], cell_width: int, colour: bool) -> list[Line]:
-    """`rows` names the row of `cells` for each half line. Negative cells are masked, and stay blank."""
+def paint(cells: Array, rows: list[int], cell_width: int, colours: str | None) -> list[Line]:
+    """`rows` names the row of `cells` for each half line. Negative cells are masked, and stay blank.
+
+    `colours` is the terminal's colour system, as Rich names it.
+    """
     import numpy as np
 
     # The square root keeps small weights visible; the legend shows the scale.
-    steps = np.rint(np.sqrt(np.nan_to_num(cells).clip(0, 1)) * (len(palette.RAMP) - 1))
+    steps = np.rint(np.sqrt(np.nan_to_num(cells).clip(0, 1)) * (palette.RAMP_STEPS - 1))
     levels = np.where(np.isnan(cells), _INVALID, np.where(cells < 0, _MASKED, steps)).astype(int).tolist()
     levels.append([_MASKED] * cells.shape[1])
     halves = [*rows, -1] if len(rows) % 2 else rows
@@ -28,37 +31,38 @@ def paint(cells: Array, rows: list[int], cell_width: int, colour: bool) -> list[
     @cache
     def line(upper: int, lower: int) -> Line:
         runs = groupby(zip(levels[upper], levels[lower], strict=True))
-        glyphs = ((_glyph(*pair, colour), len(list(run))) for pair, run in runs)
+        glyphs = ((_glyph(*pair, colours), len(list(run))) for pair, run in runs)
         return [Segment(glyph * length * cell_width, style) for (glyph, style), length in glyphs]
 
     return [line(upper, lower) for upper, lower in zip(halves[::2], halves[1::2], strict=True)]
 
 
-def legend(colour: bool, width: int) -> Line:
+def legend(colours: str | None, width: int) -> Line:
     """The ramp, with the values at its ends and its middle."""
     half = 8 if width >= 60 else 4
-    levels = [round(index * (len(palette.RAMP) - 1) / (2 * half - 1)) for index in range(2 * half)]
-    swatches = [Segment(*_glyph(level, level, colour)) for level in levels]
+    levels = [round(index * (palette.RAMP_STEPS - 1) / (2 * half - 1)) for index in range(2 * half)]
+    swatches = [Segment(*_glyph(level, level, colours)) for level in levels]
     zero, quarter, one = (Segment(label, palette.MUTED) for label in ("0 ", " 0.25 ", " 1"))
     return [zero, *swatches[:half], quarter, *swatches[half:], one]
 
 
 @cache
-def _glyph(upper: int, lower: int, colour: bool) -> tuple[str, Style]:
+def _glyph(upper: int, lower: int, colours: str | None) -> tuple[str, Style]:
     if upper == lower == _MASKED:
         return " ", palette.PLAIN
-    if not colour:
+    ramp = palette.ramp(colours)
+    if ramp is None:
         level = max(upper, lower)
-        shade = "!" if _INVALID in (upper, lower) else _SHADES[round(level / (len(palette.RAMP) - 1) * 4)]
+        shade = "!" if _INVALID in (upper, lower) else _SHADES[round(level / (palette.RAMP_STEPS - 1) * 4)]
         return shade, palette.PLAIN
     if upper == _MASKED:
-        return "▄", Style(color=_colour(lower))
+        return "▄", Style(color=_colour(ramp, lower))
     if lower == _MASKED:
-        return "▀", Style(color=_colour(upper))
+        return "▀", Style(color=_colour(ramp, upper))
     if upper == lower:
-        return " ", Style(bgcolor=_colour(upper))
-    return "▀", Style(color=_colour(upper), bgcolor=_colour(lower))
+        return " ", Style(bgcolor=_colour(ramp, upper))
+    return "▀", Style(color=_colour(ramp, upper), bgcolor=_colour(ramp, lower))
 
 
-def _colour(level: int) -> Color:
-    return Color.parse(palette.WARNING_COLOUR) if level == _INVALID else palette.RAMP[level]
+def _colour(ramp: list[Color], level: int) -> Color:
+    return Color.parse(palette.WARNING_COLOUR) if level == _INVALID else ramp[level]

@@ -34,6 +34,10 @@ def right(text: str, width: int) -> str:
     return " " * (width - cell_len(text)) + text
 
 
+def centre(text: str, width: int) -> str:
+    return left(" " * ((width - cell_len(text) + 1) // 2) + text, width)
+
+
 def shorten(line: Line, width: int) -> Line:
     if width_of(line) <= width:
         return line

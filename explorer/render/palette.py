@@ -1,8 +1,10 @@
 """Every colour. All but the ramp's in-between steps are in the 256-colour palette, which tmux and SSH often give."""
 
+from functools import cache
 from itertools import pairwise
 
 from rich.color import Color, blend_rgb, parse_rgb_hex
+from rich.color_triplet import ColorTriplet
 from rich.style import Style
 
 BACKGROUND = "#121212"
@@ -24,15 +26,32 @@ CHIP = Style(color=FOREGROUND, bgcolor="#303030")
 SPECIAL_CHIP = Style(color=MUTED_COLOUR, bgcolor="#303030", italic=True)
 UNKNOWN_CHIP = Style(color=WARNING_COLOUR, bgcolor="#303030")
 
-_STOPS = ["262626", "005f5f", "005f87", "008787", "0087af", "00afaf", "00d7d7", "5fffd7", "afffd7", "ffffd7"]
-_STEPS_BETWEEN_STOPS = 3
+_STOPS = ["202426", "0a4143", "005f5f", "008787", "00afaf", "00d7d7", "87ffd7", "ffffd7"]
+_STEPS_BETWEEN_STOPS = 4
+# The 256-colour palette has no dark teal, so greys stand in. Left to the terminal, near-zero would come out bright.
+_STEPS_OF_256 = ["262626", "303030", "3a3a3a", "005f5f", "008787", "00afaf", "00d7d7", "5fffd7", "afffd7", "ffffd7"]
 
-RAMP = [
-    *(
-        Color.from_triplet(blend_rgb(parse_rgb_hex(low), parse_rgb_hex(high), step / _STEPS_BETWEEN_STOPS))
+RAMP_STEPS = (len(_STOPS) - 1) * _STEPS_BETWEEN_STOPS + 1
+
+
+@cache
+def ramp(colour_system: str | None) -> list[Color] | None:
+    """From zero to one, ever lighter. None where the terminal has too few colours for one."""
+    smooth = [
+        blend_rgb(parse_rgb_hex(low), parse_rgb_hex(high), step / _STEPS_BETWEEN_STOPS)
         for low, high in pairwise(_STOPS)
         for step in range(_STEPS_BETWEEN_STOPS)
-    ),
-    Color.parse(f"#{_STOPS[-1]}"),
-]
-"""From zero to one, ever lighter."""
+    ] + [parse_rgb_hex(_STOPS[-1])]
+    if colour_system == "truecolor":
+        return [Color.from_triplet(colour) for colour in smooth]
+    if colour_system == "256":
+        return [Color.from_triplet(_nearest_of_256(colour)) for colour in smooth]
+    return None
+
+
+def brightness(colour: ColorTriplet) -> float:
+    return 0.2126 * colour.red + 0.7152 * colour.green + 0.0722 * colour.blue
+
+
+def _nearest_of_256(colour: ColorTriplet) -> ColorTriplet:
+    return min(map(parse_rgb_hex, _STEPS_OF_256), key=lambda step: abs(brightness(step) - brightness(colour)))

@@ -42,7 +42,7 @@ def prediction_panel(
 def _row(candidate: Candidate, digits: int, label_width: int, selected: bool, written: Candidate | None) -> Line:
     mark = "✓" if written and written.id == candidate.id else " "
     figures = f"{candidate.id:>6} {candidate.logit:>9.3f}  {text.fraction(candidate.probability):>6}"
-    row = f"{candidate.rank:>{digits}}  {left(text.token(candidate.label), label_width)} {figures} {mark}"
+    row = f"{candidate.rank:>{digits}}  {left(text.token(candidate.label), label_width)} {figures} {mark} "
     return [Segment(row, palette.ACCENT + palette.STRONG if selected else palette.PLAIN)]
 
 

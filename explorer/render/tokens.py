@@ -1,16 +1,17 @@
 """The steps from a text to its ids, one under the other, with one token traced through them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
 from explorer.records.tokens import Span, Token, Tokens
 from explorer.render import palette, text
 from explorer.render.flow import Flow
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, note_lines, spread
+from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, centre, note_lines
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,11 @@ def steps_panel(record: Tokens, width: int, height: int | None = None, position:
     body = notes
     for index, (step, lines) in enumerate(zip(steps, heights, strict=True)):
         body += [[]] * (spaced and index > 0)
-        title = [Segment(step.name, palette.ACCENT), Segment(f"  {step.outcome}  ", palette.MUTED)]
-        body.append(spread(title, [Segment(step.component or "", palette.MUTED)], inner))
+        detail = " · ".join(filter(None, (step.outcome, step.component)))
+        body.append([Segment(f"{step.name:<20}", palette.ACCENT), Segment(detail, palette.MUTED)])
         body += step.flow.page(range(0) if position is None else range(*step.span_of(position)), lines)
     footer = None if position is None else [Segment(_account(record, position), palette.MUTED)]
-    return frame(body, width, height, heading("from text to ids", "provisional" * record.provisional), footer)
+    return frame(body, width, height, heading("from text to ids", "provisional, from tokenizer.json" * record.provisional), footer)
 
 
 def _share(room: int | None, wishes: list[int]) -> list[int]:
@@ -70,8 +71,8 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
         shown = {character: text.visible(character) for character in set(string)}
         return Flow([shown[character] for character in string], lambda _: palette.PLAIN, width, gap="")
 
-    def chips(of: list[Token], label: Callable[[Token], str] = lambda token: text.token(token.label)) -> Flow:
-        return Flow([label(token) for token in of], lambda index: _chip_style(of[index]), width)
+    def chips(of: list[Token], labels: Iterable[str]) -> Flow:
+        return Flow(list(labels), lambda index: _chip_style(of[index]), width)
 
     def only(index: int | None) -> Span:
         return (0, 0) if index is None else (index, index + 1)
@@ -87,7 +88,7 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
             _Step(
                 "normalise",
                 pipeline.normaliser,
-                change(record.normalised) if pipeline.normaliser else "this tokenizer doesn't",
+                change(record.normalised) if pipeline.normaliser else "this tokenizer has no such step",
                 characters(record.normalised),
                 lambda at: tokens[at].normalised_span,
             ),
@@ -99,6 +100,9 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
                 lambda at: only(tokens[at].word),
             ),
         ]
+    # Each id stands right under its token.
+    labels, ids = [text.token(token.label) for token in tokens], [str(token.id) for token in tokens]
+    sizes = [max(cell_len(label), len(id)) for label, id in zip(labels, ids, strict=True)]
     unknown = sum(token.unknown for token in pieces)
     return [
         *steps,
@@ -106,17 +110,17 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
             "split into pieces",
             pipeline.model if pipeline else None,
             text.counted(len(pieces), "piece") + (f", {unknown:,} unknown" if unknown else ""),
-            chips(pieces),
+            chips(pieces, (text.token(token.label) for token in pieces)),
             lambda at: only(piece_at.get(at)),
         ),
         _Step(
             "add special tokens",
             pipeline.template if pipeline and added else None,
             f"adds {' '.join(added)}" if added else "adds none",
-            chips(tokens),
+            chips(tokens, map(centre, labels, sizes)),
             only,
         ),
-        _Step("look up ids", None, "what the model gets", chips(tokens, lambda token: str(token.id)), only),
+        _Step("look up ids", None, "what the model gets", chips(tokens, map(centre, ids, sizes)), only),
         _Step(
             "decode",
             pipeline.decoder if pipeline else None,

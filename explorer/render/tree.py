@@ -19,8 +19,8 @@ from explorer.render.lines import (
 )
 from explorer.render.outline import Node, Row
 
-_EIGHTHS = " ▏▎▍▌▋▊▉"
-_SHAPE_WIDTH = 12
+_WIDEST_NAMES = 76
+_SHAPE_WIDTH = 14
 _COUNT_WIDTH = 13
 
 
@@ -33,7 +33,7 @@ def tree_panel(
     size = len(rows) if height is None else max(height - FRAME_HEIGHT - 1 - len(notes), 1)
     start = page_start(selected or 0, size, len(rows))
 
-    bar_width = min(inner - 88, 24) if inner >= 94 else 0
+    bar_width = max(min(inner - 88, 16), inner - _WIDEST_NAMES - _SHAPE_WIDTH - _COUNT_WIDTH - 4) if inner >= 94 else 0
     names = max(inner - _SHAPE_WIDTH - _COUNT_WIDTH - 2 - (bar_width and bar_width + 2), 2)
     name_width, class_width = names * 3 // 5, names - names * 3 // 5
 
@@ -72,7 +72,7 @@ def node_panel(tree: Tree, node: Node, total: int, width: int, height: int) -> l
         "shape": node.tensor and text.shape(node.tensor.shape),
         "dtype": node.tensor and node.tensor.dtype,
         "tied to": node.twin,
-        noun: f"{node.size:,} ({node.size / (total or 1):.1%} of all)" if node.size else None,
+        noun: f"{node.size:,} ({100 * node.size / total:.3g}% of all)" if node.size else None,
     }
     body: list[Line] = []
     for name, value in facts.items():
@@ -114,5 +114,5 @@ def _count(node: Node) -> str:
 
 
 def _bar(share: float, width: int) -> str:
-    whole, eighths = divmod(round(share * width * 8), 8)
-    return "█" * whole + _EIGHTHS[eighths].strip()
+    whole, half = divmod(round(share * width * 2), 2)
+    return "━" * whole + "╸" * half

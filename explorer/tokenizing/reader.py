@@ -12,7 +12,6 @@ Overflow = Literal["refuse", "cut", "keep"]
 
 _CUT_LABELS = 40
 _NO_STEPS = "This tokenizer is written in Python and doesn't expose its steps or offsets."
-_PROVISIONAL = "Provisional: read from tokenizer.json while transformers' own tokenizer loads."
 
 
 class Reader:
@@ -65,7 +64,7 @@ class Reader:
             masks=[at for at, token in enumerate(tokens) if token.id == self._mask_id],
             cut=cut,
             provisional=self.provisional,
-            notes=(*notes, *(trace.notes if trace else [_NO_STEPS]), *[_PROVISIONAL] * self.provisional),
+            notes=(*notes, *(trace.notes if trace else [_NO_STEPS])),
         )
 
     def label(self, id: int) -> str:

@@ -50,7 +50,7 @@ class AttentionView(View):
         cells, map_current = found_map
         query = scene.position if map_current else None
         key = self._keys[self._selected] if current and map_current and self._keys else None
-        return Panels(dated(map_panel(cells, *layout.main, query, key), map_current), side)
+        return Panels(dated(map_panel(cells, *layout.main, layout.colours, query, key), map_current), side)
 
     def move(self, scene: Scene, steps: int) -> Scene:
         self._selected = stepped(self._selected, steps, len(self._keys))

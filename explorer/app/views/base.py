@@ -24,10 +24,11 @@ class Notice(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The room for each panel. One that isn't on screen has None."""
+    """The room for each panel, or None for one that isn't on screen, and the terminal's colour system."""
 
     main: Size | None
     side: Size | None
+    colours: str | None
 
 
 class Panels(NamedTuple):

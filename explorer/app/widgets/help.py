@@ -16,7 +16,7 @@ from explorer.app.actions import ACTIONS
 from explorer.render import palette
 
 _LEFT_GROUPS = ("Views", "Cursor")
-_SYMBOLS = "In tokens, · is a space, ↵ a new line, → a tab, and ‹EC› a byte of a character."
+_SYMBOLS = "In a token: · space   ↵ new line   → tab   ‹EC› a byte of a character"
 
 
 class Help(ModalScreen[None]):

@@ -26,18 +26,19 @@ class Stage(Horizontal):
 
     def layout_for(self, view: View) -> Layout:
         size = Size(max(self.size.width, _SMALLEST.width), max(self.size.height, _SMALLEST.height))
+        colours = None if self.app.no_color else self.app.console.color_system
         if view.side_name is None:
-            return Layout(size, None)
+            return Layout(size, None, colours)
         if self.has_pages(view):
-            return Layout(None, size) if self.on_side_page else Layout(size, None)
+            return Layout(None, size, colours) if self.on_side_page else Layout(size, None, colours)
         side = view.side_width(size.width)
-        return Layout(size.with_width(size.width - side), size.with_width(side))
+        return Layout(size.with_width(size.width - side), size.with_width(side), colours)
 
     def show(self, view: View, scene: Scene) -> None:
         layout = self.layout_for(view)
         drawn = view.draw(scene, layout)
         if isinstance(drawn, Notice):
-            sizes = [size for size in layout if size is not None]
+            sizes = [size for size in (layout.main, layout.side) if size is not None]
             width, height = sum(size.width for size in sizes), sizes[0].height
             drawn = Panels(message(drawn.text, width, height, scene.state.view, drawn.style, drawn.advice), [])
         for picture, lines in zip(self._pictures, drawn, strict=True):

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run install test lint bench peers screenshot
+
+run: $(INSTALLED)
+	@echo "Opening openai-community/gpt2. The first time, this downloads it from huggingface.co (550 MB)."
+	@$(BIN)/explorer openai-community/gpt2 "When John and Mary went to the shops, John gave the bag to" \
+		--view attention --layer 9 --head 9 \
+		--hint 'Head 9.9 finds Mary. Move with ← →, see the answer with 4, type with n.'
+
+install: $(INSTALLED)
+
+test: $(INSTALLED)
+	@echo "The first time, the tests download seven models from huggingface.co (3 GB)."
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: $(INSTALLED)
+	@echo "Timing with openai-community/gpt2 (550 MB the first time). Run 'make peers' first to compare with other tools."
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+peers: $(INSTALLED)
+	@echo "Downloading TransformerLens, sft-cli and a second torch into .venv-peers."
+	$(BIN)/python -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r benchmarks/peers.txt
+
+screenshot: $(INSTALLED)
+	$(BIN)/python docs/screenshot.py
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "This needs Python 3.11 or newer with venv (on Debian and Ubuntu: python3-venv), and '$(PYTHON)' is missing or isn't that."; \
+		echo "Install it, or name another: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; }
+	@echo "Downloading torch, transformers and Textual into .venv: 1 GB on disk, or about 6 GB where torch comes with CUDA."
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

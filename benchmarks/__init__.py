@@ -1,0 +1,1 @@
+"""Times the product against the tools that people use today. Run with `make bench`."""

@@ -1,0 +1,22 @@
+"""Runs the benchmarks and prints a table. Linux only: it reads peak memory from /proc."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import keys, launch, long_text, report
+from benchmarks.workload import fetch_model
+
+GROUPS = {"launch": launch, "long-text": long_text, "keys": keys}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--only", choices=GROUPS, action="append")
+parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="the environment with the peers")
+parser.add_argument("--repeats", type=int, default=5)
+arguments = parser.parse_args()
+
+folder = fetch_model()
+peers = arguments.peers.absolute() / "bin" if (arguments.peers / "bin" / "sft").exists() else None
+print(report.HEADER)
+for name in arguments.only or GROUPS:
+    for row in GROUPS[name].rows(folder, peers, arguments.repeats):
+        print(row, flush=True)

@@ -1,0 +1,85 @@
+"""What a key press costs at 200×50 in true colour: time to the next frame, and bytes sent."""
+
+import time
+from statistics import quantiles
+
+from benchmarks.report import Row
+from benchmarks.script import LAYER
+from benchmarks.workload import LEGEND, app, text_of
+
+_PRESSES = 100
+_MOVES = 30
+_VIEWS = {"2": "from text to ids", "3": LEGEND, "4": "next token after"}
+
+
+def rows(folder, peers, repeats):
+    busy, redraw, moves, idle = {}, {}, [], 0
+    for tokens in (16, 1024):
+        with app("attention", text_of(tokens, folder, seed=0)) as terminal:
+            terminal.wait_for(LEGEND)
+            terminal.settle(1)
+            redraw[tokens] = _percentile_95(_head_changes(terminal))
+            for key, marker in _VIEWS.items():
+                terminal.wait_for(marker, terminal.send(key))
+                terminal.settle()
+                moves += _bytes_of_token_moves(terminal)
+            since = time.perf_counter()
+            time.sleep(3)
+            idle += len(terminal.output(since))
+            terminal.wait_for(LEGEND, terminal.send("3$"))
+            busy[tokens] = _percentile_95(_token_moves_while_busy(terminal, tokens))
+
+    for tokens in busy:
+        yield Row(f"Key to frame, worker busy, {tokens:,} tokens", "app", busy[tokens], "ms", limit=50)
+    yield Row("The same, 1,024 tokens against 16", "app", busy[1024] / busy[16], "×", limit=1.5)
+    for tokens in redraw:
+        yield Row(f"Key to another head's heatmap, {tokens:,} tokens", "app", redraw[tokens], "ms")
+    yield Row("Bytes for a token move, at most", "app", max(moves) / 1000, "kB", limit=8)
+    yield Row("Bytes when idle", "app", idle, "B", limit=0)
+
+
+def _token_moves_while_busy(terminal, tokens):
+    """Each move follows an edit of the last word, and counts only if the run that the edit began is still going."""
+    seconds = []
+    for attempt in range(10 * _PRESSES):
+        if len(seconds) == _PRESSES:
+            return seconds
+        terminal.send("i")
+        terminal.settle(0.05)
+        # Deletes the last word, and writes another that is also one token.
+        edited = terminal.send("\x17")
+        terminal.paste(("cat", "dog")[attempt % 2])
+        terminal.send("\r")
+        terminal.wait_for("quit", edited)
+        terminal.settle(0.02)
+        key, position = ("h", tokens - 2) if attempt % 2 == 0 else ("l", tokens - 1)
+        pressed = terminal.send(key)
+        drawn = terminal.wait_for(f"token {position} ·", pressed)
+        before = terminal.output()[: -len(terminal.output(pressed))]
+        if before.rfind(b"running") > before.rfind(b"ready"):
+            seconds.append(drawn - pressed)
+    raise RuntimeError("The worker was hardly ever busy when a key was pressed.")
+
+
+def _head_changes(terminal):
+    seconds = []
+    for key, head in [*((".", head) for head in range(1, 12)), *((",", head) for head in range(10, -1, -1))]:
+        pressed = terminal.send(key)
+        # The heatmap's title, between two escape sequences. The tab line names the head too, but sooner.
+        seconds.append(terminal.wait_for(f"mlayer {LAYER} · head {head}\x1b", pressed) - pressed)
+        terminal.settle(0.1)
+    return seconds
+
+
+def _bytes_of_token_moves(terminal):
+    sizes = []
+    for key in ["$", *"h" * _MOVES, "0", *"l" * _MOVES]:
+        pressed = terminal.send(key)
+        terminal.settle(0.15)
+        if key in "hl":
+            sizes.append(len(terminal.output(pressed)))
+    return sizes
+
+
+def _percentile_95(seconds):
+    return quantiles(seconds, n=20)[-1] * 1000

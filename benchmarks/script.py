@@ -1,0 +1,80 @@
+"""The script that a user of each tool would write. It runs in that tool's environment, and imports nothing of ours.
+
+    script.py TOOL MODEL tokens|attention TEXT    prints DONE once it has the result
+    script.py TOOL MODEL texts TEXT...            prints each later text's seconds, and the memory that they took
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+LAYER, HEAD = 11, 0
+
+
+def plain(name):
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+
+    @torch.no_grad()
+    def attention(text):
+        return model(**tokenizer(text, return_tensors="pt"), output_attentions=True).attentions[LAYER][0, HEAD]
+
+    return attention
+
+
+def transformer_lens(name):
+    import torch
+    from transformer_lens.model_bridge import TransformerBridge
+
+    model = TransformerBridge.boot_transformers(name, device="cpu")
+
+    @torch.no_grad()
+    def attention(text):
+        tokens = model.to_tokens(text, prepend_bos=False, truncate=False)
+        _, cache = model.run_with_cache(tokens, names_filter=lambda hook: hook.endswith("hook_pattern"))
+        return cache[f"blocks.{LAYER}.attn.hook_pattern"][0, HEAD]
+
+    return attention
+
+
+def ours(name):
+    import explorer
+
+    model = explorer.load(name)
+    return lambda text: model.run(text).attention(LAYER, HEAD).weights
+
+
+def reset_peak_memory(pid="self"):
+    """Returns the megabytes in use now."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+    return peak_memory(pid)
+
+
+def peak_memory(pid="self"):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def main(tool, name, work, text, *later_texts):
+    if work == "tokens":
+        from transformers import AutoTokenizer
+
+        print(AutoTokenizer.from_pretrained(name).tokenize(text), "DONE", flush=True)
+        return
+    attention = {"plain": plain, "TransformerLens": transformer_lens, "ours": ours}[tool](name)
+    print(attention(text)[-1], "DONE", flush=True)
+    if work == "texts":
+        loaded, seconds = reset_peak_memory(), []
+        for later in later_texts:
+            started = time.perf_counter()
+            assert attention(later).shape == (1024, 1024)
+            seconds.append(time.perf_counter() - started)
+        print(json.dumps({"seconds": seconds, "megabytes": peak_memory() - loaded}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,92 @@
+"""A program in a pseudo-terminal, with the arrival time of everything that it writes."""
+
+import fcntl
+import os
+import pty
+import struct
+import subprocess
+import termios
+import threading
+import time
+from contextlib import suppress
+
+import pyte
+
+_SAME_FRAME_SECONDS = 0.002
+
+
+class Terminal:
+    def __init__(self, command, size=(200, 50), env=None, cwd=None):
+        self.size = size
+        self.chunks = []  # (time, bytes)
+        self._arrived = threading.Condition()
+        self._master, slave = pty.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+        inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES", "NO_COLOR")}
+        environment = inherited | {"TERM": "xterm-256color", "COLORTERM": "truecolor"} | (env or {})
+        self.started = time.perf_counter()
+        self.process = subprocess.Popen(
+            command, stdin=slave, stdout=slave, stderr=slave, env=environment, cwd=cwd, start_new_session=True
+        )
+        os.close(slave)
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(10)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        os.close(self._master)
+
+    def _read(self):
+        with suppress(OSError):
+            while data := os.read(self._master, 1 << 20):
+                with self._arrived:
+                    self.chunks.append((time.perf_counter(), data))
+                    self._arrived.notify_all()
+
+    def send(self, keys):
+        """Returns the time at which they were sent."""
+        sent, data = time.perf_counter(), keys.encode()
+        while data:
+            data = data[os.write(self._master, data) :]
+        return sent
+
+    def paste(self, text):
+        return self.send(f"\x1b[200~{text}\x1b[201~")
+
+    def output(self, since=0.0):
+        return b"".join(data for at, data in self.chunks if at >= since)
+
+    def wait_for(self, marker, since=0.0, timeout=60):
+        """The time at which the frame that has this text had fully arrived."""
+        wanted = marker.encode()
+        with self._arrived:
+            if not self._arrived.wait_for(lambda: wanted in self.output(since), timeout):
+                raise TimeoutError(f"{marker!r} never appeared. The screen:\n{self.screen()}")
+        time.sleep(2 * _SAME_FRAME_SECONDS)
+        seen, end = b"", None
+        for at, data in self.chunks:
+            if end is not None and at - end > _SAME_FRAME_SECONDS:
+                break
+            if at >= since:
+                seen += data
+                end = at if wanted in seen else None
+        return end
+
+    def settle(self, quiet=0.25):
+        """Waits until nothing has been written for a while."""
+        with self._arrived:
+            while self._arrived.wait(quiet):
+                pass
+
+    def screen(self):
+        """What a user would see now."""
+        screen = pyte.Screen(*self.size)
+        pyte.ByteStream(screen).feed(self.output())
+        return "\n".join(line.rstrip() for line in screen.display).rstrip()
