@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from explorer.collector import collector_paused
 from explorer.errors import ExplorerError
 
 if TYPE_CHECKING:
@@ -19,4 +20,5 @@ _HOMES = {"load": "explorer.engine.api", "Model": "explorer.engine.model", "Run"
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'explorer' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    with collector_paused():
+        return getattr(import_module(_HOMES[name]), name)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from explorer.checkpoint.locate import locate
 from explorer.checkpoint.stored import stored_tree
 from explorer.cli.output import Output
+from explorer.engine import quick_start
 from explorer.errors import Unavailable
 from explorer.records.model import Tree
 from explorer.records.prediction import Prediction
@@ -78,6 +79,7 @@ class Printer:
     @cached_property
     def _loader(self) -> "Loader":
         self._output.progress(IMPORTING)
+        quick_start.import_libraries()
         from explorer.engine.loading import Loader
 
         return Loader(self._checkpoint, self._output.progress)

@@ -6,6 +6,7 @@ from typing import Any
 from transformers import PreTrainedModel
 
 from explorer.checkpoint.locate import locate
+from explorer.collector import collector_paused
 from explorer.engine.anatomy import token_limit
 from explorer.engine.loading import Loader
 from explorer.engine.model import Model
@@ -31,7 +32,8 @@ def load(
     if tokenizer is not None:
         raise ExplorerError("A model opened by name brings its own tokenizer. Leave out the second argument.")
     spec = ModelSpec(str(model), revision, str(device), dtype and str(dtype).removeprefix("torch."))
-    return Loader(locate(spec, _ignore), _ignore).load()
+    with collector_paused():
+        return Loader(locate(spec, _ignore), _ignore).load()
 
 
 def _ignore(_: Progress) -> None:

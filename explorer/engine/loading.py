@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrained
 from explorer.checkpoint import files
 from explorer.checkpoint.locate import Checkpoint, fetch_weights
 from explorer.engine import anatomy
+from explorer.engine.meta_device import QuickMetaOperations
 from explorer.engine.model import Model
 from explorer.engine.tree import dtype_name, module_tree
 from explorer.errors import ExplorerError, summarise
@@ -103,7 +104,8 @@ class Loader:
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            yield
+            with QuickMetaOperations():
+                yield
         except ExplorerError:
             raise
         except Exception as error:

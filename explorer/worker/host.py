@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, assert_never
 from explorer.checkpoint import files
 from explorer.checkpoint.locate import Checkpoint, locate
 from explorer.checkpoint.stored import stored_tree
+from explorer.engine import quick_start
 from explorer.errors import ExplorerError
 from explorer.records.model import ModelInfo
 from explorer.records.questions import AskAttention, AskAttentionMap, AskPrediction, AskTokens, ModelSpec, RunQuestion
@@ -34,6 +35,7 @@ class Host:
         checkpoint = locate(spec, self._announce)
         self._preview(checkpoint)
         self._announce(IMPORTING)
+        quick_start.import_libraries()
         from explorer.engine.loading import Loader
 
         loader = Loader(checkpoint, self._announce)

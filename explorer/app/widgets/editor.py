@@ -2,6 +2,7 @@
 
 from rich.text import Text
 from textual.content import Content
+from textual.events import Key
 from textual.widgets import TextArea
 
 from explorer.records.tokens import Tokens
@@ -20,6 +21,12 @@ class Editor(TextArea, can_focus=False):
         self._mirrored: str | None = None
         self._cut_at: tuple[int, int] | None = None
         self._captions = ("", "")
+
+    async def on_key(self, event: Key) -> None:
+        # Left to bubble up to the app, Backspace would take effect after letters that arrived in the same burst.
+        if bindings := self._bindings.key_to_bindings.get(event.key):
+            event.stop()
+            await self.run_action(bindings[0].action)
 
     def mirror(self, value: str) -> None:
         """Show a text that didn't come from typing, without reporting it as an edit."""
