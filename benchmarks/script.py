@@ -1,7 +1,7 @@
 """The script that a user of each tool would write. It runs in that tool's environment, and imports nothing of ours.
 
-    script.py TOOL MODEL tokens|attention TEXT    prints DONE once it has the result
-    script.py TOOL MODEL texts TEXT...            prints each later text's seconds, and the memory that they took
+script.py TOOL MODEL tokens|attention TEXT    prints DONE once it has the result
+script.py TOOL MODEL texts TEXT...            prints each later text's seconds, and the memory that they took
 """
 
 import json

@@ -1,6 +1,7 @@
 """The Textual application: theme, command palette, and a clean end."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Iterable
 from functools import partial
@@ -20,14 +21,14 @@ from explorer.worker.process import WorkerProcess
 
 _THEME = Theme(
     "explorer",
-    primary=palette.ACCENT_COLOUR,
-    accent=palette.ACCENT_COLOUR,
-    warning=palette.WARNING_COLOUR,
-    foreground=palette.FOREGROUND,
-    background=palette.BACKGROUND,
-    surface=palette.BACKGROUND,
-    panel=palette.BACKGROUND,
-    variables={"frame": palette.BORDER_COLOUR, "muted": palette.MUTED_COLOUR},
+    primary=palette.as_hex(palette.ACCENT_COLOUR),
+    accent=palette.as_hex(palette.ACCENT_COLOUR),
+    warning=palette.as_hex(palette.WARNING_COLOUR),
+    foreground=palette.as_hex(palette.FOREGROUND),
+    background=palette.as_hex(palette.BACKGROUND),
+    surface=palette.as_hex(palette.BACKGROUND),
+    panel=palette.as_hex(palette.BACKGROUND),
+    variables={"frame": palette.as_hex(palette.BORDER_COLOUR), "muted": palette.as_hex(palette.MUTED_COLOUR)},
 )
 _WARM_UP_DELAY_SECONDS = 0.4
 
@@ -37,7 +38,8 @@ class ExplorerApp(App[None]):
     CSS_PATH = "styles.tcss"
 
     def __init__(self, state: State, worker: WorkerProcess | None) -> None:
-        super().__init__()
+        # ansi_color lets colours through by number, as the palette has them.
+        super().__init__(ansi_color=True)
         self.register_theme(_THEME)
         self.theme = _THEME.name
         self.animation_level = "none"
@@ -69,3 +71,4 @@ def _import_chart_libraries() -> None:
     """After the first frame and before the first chart, so that neither waits for them."""
     for name in ("numpy", "plotext"):
         import_module(name)
+    gc.freeze()  # so that no later collection spends a frame on the libraries' objects

@@ -24,7 +24,7 @@ def header(scene: Scene, running: bool, width: int) -> Line:
     # The end of a long name says the most.
     room = max(width - width_of(status) - len(facts) - 1, 16)
     name = name if len(name) <= room else "…" + name[1 - room :]
-    return spread([Segment(f" {name}", palette.ACCENT + palette.STRONG), Segment(facts, palette.MUTED)], status, width)
+    return spread([Segment(f" {name}", palette.CHOSEN), Segment(facts, palette.MUTED)], status, width)
 
 
 def _status(scene: Scene, running: bool, brief: bool) -> Segment:

@@ -117,7 +117,8 @@ class Printer:
         if self._as_json:
             self._output.json(prediction)
             return
-        lines = [line for at in prediction.positions for line in prediction_panel(prediction, at, self._width)]
+        panels = (prediction_panel(prediction, index, self._width) for index in range(len(prediction.positions)))
+        lines = [line for panel in panels for line in panel]
         if prediction.loss is not None:
             lines += wrap(f"Loss of the whole text: {prediction.loss:.4f} nats per token.", self._width, palette.MUTED)
         self._output.picture(lines, prediction.notes)

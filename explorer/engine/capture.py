@@ -56,6 +56,7 @@ class Capture:
             patching.step(hf),
             patching.around_forward(self._blocks, record_block),
             patching.around_attention(record_attention),
+            patching.cache_sized_activations(hf),
         ):
             self._last_logits = self._forward([self.length - 1])
 

@@ -2,15 +2,19 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
+from transformers.activations import FastGELUActivation, NewGELUActivation
 
 Function = Callable[..., Any]
+
+_MANY_PASSES = (NewGELUActivation, FastGELUActivation)
+_PIECE = 1 << 17
 
 # The changes below are visible to every thread, so one step runs at a time.
 _one_step = threading.RLock()
@@ -69,3 +73,18 @@ def around_attention(wrapper: Function) -> Iterator[None]:
         yield
     finally:
         AttentionInterface.get_interface = original  # type: ignore[method-assign]
+
+
+def cache_sized_activations(hf: PreTrainedModel) -> AbstractContextManager[None]:
+    """GPT's GELU is eight passes over a large tensor. A few rows at a time, they stay in the CPU's cache."""
+    return around_forward([module for module in hf.modules() if type(module) in _MANY_PASSES], _in_pieces)
+
+
+def _in_pieces(forward: Function, values: Tensor) -> Tensor:
+    if values.device.type != "cpu" or values.numel() <= _PIECE:
+        result: Tensor = forward(values)
+        return result
+    result = torch.empty_like(values, memory_format=torch.contiguous_format)
+    for piece, target in zip(values.reshape(-1).split(_PIECE), result.view(-1).split(_PIECE), strict=True):
+        target.copy_(forward(piece))
+    return result

@@ -21,6 +21,7 @@ def resolution(tokens: int, width: int, height: int) -> tuple[int, int]:
     return min(tokens, 2 * lines), min(tokens, cells)
 
 
+@lru_cache(maxsize=1)
 def map_panel(
     record: AttentionMap,
     width: int,
@@ -54,7 +55,7 @@ def _room(tokens: int, width: int, height: int) -> tuple[int, int]:
 
 
 def _half_lines(rows: int, lines: int) -> int:
-    """A row's height. Whole lines keep labels level with their rows, until rows are tall enough for that not to show."""
+    """A row's height. Whole lines keep labels level with their rows, which matters only in low rows."""
     height = min(2 * lines // rows, 2 * _TALLEST_CELL)
     return 2 if height == 3 else max(height, 1)
 
@@ -88,10 +89,7 @@ class _Grid:
         """Tokens where the columns are wide enough for them, and positions where they aren't."""
         size = self._cell_width
         if size >= _NARROWEST_LABEL:
-            marks = {
-                self._x_of(at): centre(text.token(self._labels[at]), size - 1)
-                for at in range(self._tokens)
-            }
+            marks = {self._x_of(at): centre(text.token(self._labels[at]), size - 1) for at in range(self._tokens)}
         else:
             digits = len(str(self._tokens - 1))
             cells_per_token = size * self._columns / self._tokens
@@ -107,7 +105,10 @@ class _Grid:
             marks[key_x] = mark
         line, reached = [Segment(" " * (self._label_width + 1), palette.MUTED)], 0
         for x, mark in sorted(marks.items()):
-            line += [Segment(" " * (x - reached), palette.MUTED), Segment(mark, _KEY if x == key_x else palette.MUTED)]
+            line += [
+                Segment(" " * (x - reached), palette.MUTED),
+                Segment(mark, palette.CHOSEN if x == key_x else palette.MUTED),
+            ]
             reached = x + cell_len(mark)
         return list(Segment.simplify(line))
 
@@ -119,5 +120,4 @@ class _Grid:
         return int(position * self._columns // self._tokens * self._cell_width)
 
 
-_KEY = palette.ACCENT + palette.STRONG
 _grid = lru_cache(maxsize=2)(_Grid)

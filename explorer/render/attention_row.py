@@ -1,5 +1,7 @@
 """Where one token looks, as ranked bars."""
 
+from functools import lru_cache
+
 from rich.cells import cell_len
 from rich.segment import Segment
 
@@ -17,6 +19,7 @@ def ranked_keys(record: Attention) -> list[int]:
     return list(order[~record.masked[0][order]].tolist())
 
 
+@lru_cache(maxsize=1)
 def row_panel(record: Attention, width: int, height: int | None = None, selected: int | None = None) -> list[Line]:
     """`selected` is an index into `ranked_keys`."""
     inner = width - FRAME_WIDTH
@@ -35,7 +38,7 @@ def row_panel(record: Attention, width: int, height: int | None = None, selected
         [
             Segment(
                 f"{right(label, label_width)} {key:>{digits}} {text.fraction(weights[key]):>6} ",
-                palette.ACCENT + palette.STRONG if start + index == selected else palette.PLAIN,
+                palette.CHOSEN if start + index == selected else palette.PLAIN,
             )
         ]
         for index, (key, label) in enumerate(zip(shown, labels, strict=True))

@@ -65,4 +65,4 @@ def _glyph(upper: int, lower: int, colours: str | None) -> tuple[str, Style]:
 
 
 def _colour(ramp: list[Color], level: int) -> Color:
-    return Color.parse(palette.WARNING_COLOUR) if level == _INVALID else ramp[level]
+    return palette.WARNING_COLOUR if level == _INVALID else ramp[level]

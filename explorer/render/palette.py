@@ -7,24 +7,24 @@ from rich.color import Color, blend_rgb, parse_rgb_hex
 from rich.color_triplet import ColorTriplet
 from rich.style import Style
 
-BACKGROUND = "#121212"
-FOREGROUND = "#dadada"
-ACCENT_COLOUR = "#00d7d7"
-BORDER_COLOUR = "#4e4e4e"
-MUTED_COLOUR = "#8a8a8a"
-WARNING_COLOUR = "#ffaf5f"
+# By number, a colour takes half the bytes to send that it takes as red, green and blue.
+BACKGROUND = Color.from_ansi(233)
+FOREGROUND = Color.from_ansi(253)
+ACCENT_COLOUR = Color.from_ansi(44)
+BORDER_COLOUR = Color.from_ansi(239)
+MUTED_COLOUR = Color.from_ansi(245)
+WARNING_COLOUR = Color.from_ansi(215)
 
+PAGE = Style(color=FOREGROUND, bgcolor=BACKGROUND)
 PLAIN = Style()
 STRONG = Style(bold=True)
 MUTED = Style(color=MUTED_COLOUR)
 BORDER = Style(color=BORDER_COLOUR)
 ACCENT = Style(color=ACCENT_COLOUR)
-BAR = Style(color="#008787")
+CHOSEN = ACCENT + STRONG
+BAR = Style(color=Color.from_ansi(30))
 WARNING = Style(color=WARNING_COLOUR)
 CURSOR = Style(color=ACCENT_COLOUR, reverse=True, bold=True)
-CHIP = Style(color=FOREGROUND, bgcolor="#303030")
-SPECIAL_CHIP = Style(color=MUTED_COLOUR, bgcolor="#303030", italic=True)
-UNKNOWN_CHIP = Style(color=WARNING_COLOUR, bgcolor="#303030")
 
 _STOPS = ["202426", "0a4143", "005f5f", "008787", "00afaf", "00d7d7", "87ffd7", "ffffd7"]
 _STEPS_BETWEEN_STOPS = 4
@@ -55,3 +55,7 @@ def brightness(colour: ColorTriplet) -> float:
 
 def _nearest_of_256(colour: ColorTriplet) -> ColorTriplet:
     return min(map(parse_rgb_hex, _STEPS_OF_256), key=lambda step: abs(brightness(step) - brightness(colour)))
+
+
+def as_hex(colour: Color) -> str:
+    return colour.get_truecolor().hex

@@ -1,5 +1,7 @@
 """The likeliest tokens at a position, as ranked bars."""
 
+from functools import lru_cache
+
 from rich.cells import cell_len
 from rich.segment import Segment
 
@@ -9,10 +11,12 @@ from explorer.render.bars import bar_chart, capacity
 from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, clip, frame, heading, left, note_lines, page_start
 
 
+@lru_cache(maxsize=1)
 def prediction_panel(
-    record: Prediction, distribution: Distribution, width: int, height: int | None = None, selected: int | None = None
+    record: Prediction, index: int, width: int, height: int | None = None, selected: int | None = None
 ) -> list[Line]:
-    inner = width - FRAME_WIDTH
+    """The chart of `record.positions[index]`."""
+    inner, distribution = width - FRAME_WIDTH, record.positions[index]
     candidates = distribution.candidates
     notes = note_lines(record.notes, inner) if height else []
     room = height - FRAME_HEIGHT - len(notes) - 1 if height else None
@@ -25,8 +29,8 @@ def prediction_panel(
     digits = max(len(str(len(candidates))), 2)
     header = f"{'#':>{digits}}  {left('token', label_width)} {'id':>6} {'logit':>9}  {'prob.':>6}"
     rows = [
-        _row(candidate, digits, label_width, start + index == selected, distribution.written)
-        for index, candidate in enumerate(shown)
+        _row(candidate, digits, label_width, start + at == selected, distribution.written)
+        for at, candidate in enumerate(shown)
     ]
     values = [candidate.probability for candidate in shown]
     chart = bar_chart(
@@ -43,7 +47,7 @@ def _row(candidate: Candidate, digits: int, label_width: int, selected: bool, wr
     mark = "✓" if written and written.id == candidate.id else " "
     figures = f"{candidate.id:>6} {candidate.logit:>9.3f}  {text.fraction(candidate.probability):>6}"
     row = f"{candidate.rank:>{digits}}  {left(text.token(candidate.label), label_width)} {figures} {mark} "
-    return [Segment(row, palette.ACCENT + palette.STRONG if selected else palette.PLAIN)]
+    return [Segment(row, palette.CHOSEN if selected else palette.PLAIN)]
 
 
 def _footer(distribution: Distribution, shown: list[Candidate]) -> Line:

@@ -4,9 +4,13 @@ from functools import lru_cache
 
 from rich.style import Style
 
-from explorer.records.tokens import Tokens
+from explorer.records.tokens import Token, Tokens
 from explorer.render import palette, text
 from explorer.render.flow import Flow
+
+
+def token_style(token: Token) -> Style:
+    return palette.WARNING if token.unknown else palette.MUTED if token.special else palette.PLAIN
 
 
 @lru_cache(maxsize=2)
@@ -20,7 +24,6 @@ def token_strip(record: Tokens, width: int) -> Flow:
     def style_of(position: int) -> Style:
         if position >= len(record.tokens):
             return palette.WARNING if position == len(record.tokens) else palette.MUTED
-        token = record.tokens[position]
-        return palette.WARNING if token.unknown else palette.MUTED if token.special else palette.PLAIN
+        return token_style(record.tokens[position])
 
     return Flow(labels, style_of, width)

@@ -5,6 +5,7 @@ from rich.segment import Segment
 from explorer.records.tokens import Tokens
 from explorer.render import palette, text
 from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, page_start
+from explorer.render.strip import token_style
 
 
 def token_table(record: Tokens, width: int, height: int, position: int) -> list[Line]:
@@ -21,6 +22,6 @@ def token_table(record: Tokens, width: int, height: int, position: int) -> list[
     start = page_start(position, size, len(tokens))
     for at, token in enumerate(tokens[start : start + size], start):
         span = "added" if token.added else f"{token.start}–{token.end}" if record.pipeline else ""
-        style = palette.CURSOR if at == position else palette.MUTED if token.special else palette.PLAIN
+        style = palette.CURSOR if at == position else token_style(token)
         body.append([Segment(row(at, text.token(token.label), text.token(token.piece), token.id, span), style)])
     return frame(body, width, height, heading(text.counted(len(tokens), "token")))

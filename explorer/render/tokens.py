@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from rich.cells import cell_len
 from rich.segment import Segment
-from rich.style import Style
 
 from explorer.records.tokens import Span, Token, Tokens
 from explorer.render import palette, text
 from explorer.render.flow import Flow
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, centre, note_lines
+from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, centre, frame, heading, note_lines
+from explorer.render.strip import token_style
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,13 @@ def steps_panel(record: Tokens, width: int, height: int | None = None, position:
         body.append([Segment(f"{step.name:<20}", palette.ACCENT), Segment(detail, palette.MUTED)])
         body += step.flow.page(range(0) if position is None else range(*step.span_of(position)), lines)
     footer = None if position is None else [Segment(_account(record, position), palette.MUTED)]
-    return frame(body, width, height, heading("from text to ids", "provisional, from tokenizer.json" * record.provisional), footer)
+    return frame(
+        body,
+        width,
+        height,
+        heading("from text to ids", "provisional, from tokenizer.json" * record.provisional),
+        footer,
+    )
 
 
 def _share(room: int | None, wishes: list[int]) -> list[int]:
@@ -71,8 +77,8 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
         shown = {character: text.visible(character) for character in set(string)}
         return Flow([shown[character] for character in string], lambda _: palette.PLAIN, width, gap="")
 
-    def chips(of: list[Token], labels: Iterable[str]) -> Flow:
-        return Flow(list(labels), lambda index: _chip_style(of[index]), width)
+    def row(of: list[Token], labels: Iterable[str]) -> Flow:
+        return Flow(list(labels), lambda index: token_style(of[index]), width)
 
     def only(index: int | None) -> Span:
         return (0, 0) if index is None else (index, index + 1)
@@ -83,7 +89,7 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
     length = text.counted(len(source), "character")
     steps = [_Step("text", None, length, characters(source), lambda at: (tokens[at].start, tokens[at].end))]
     if pipeline:
-        words = Flow([text.token(word.text) for word in record.words], lambda _: palette.CHIP, width)
+        words = Flow([text.token(word.text) for word in record.words], lambda _: palette.PLAIN, width)
         steps += [
             _Step(
                 "normalise",
@@ -110,17 +116,17 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
             "split into pieces",
             pipeline.model if pipeline else None,
             text.counted(len(pieces), "piece") + (f", {unknown:,} unknown" if unknown else ""),
-            chips(pieces, (text.token(token.label) for token in pieces)),
+            row(pieces, (text.token(token.label) for token in pieces)),
             lambda at: only(piece_at.get(at)),
         ),
         _Step(
             "add special tokens",
             pipeline.template if pipeline and added else None,
             f"adds {' '.join(added)}" if added else "adds none",
-            chips(tokens, map(centre, labels, sizes)),
+            row(tokens, map(centre, labels, sizes)),
             only,
         ),
-        _Step("look up ids", None, "what the model gets", chips(tokens, map(centre, ids, sizes)), only),
+        _Step("look up ids", None, "what the model gets", row(tokens, map(centre, ids, sizes)), only),
         _Step(
             "decode",
             pipeline.decoder if pipeline else None,
@@ -129,7 +135,3 @@ def _steps(record: Tokens, width: int) -> list[_Step]:
             lambda at: tokens[at].decoded_span,
         ),
     ]
-
-
-def _chip_style(token: Token) -> Style:
-    return palette.UNKNOWN_CHIP if token.unknown else palette.SPECIAL_CHIP if token.special else palette.CHIP

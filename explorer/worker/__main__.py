@@ -14,6 +14,8 @@ _CLEAN_UP_SECONDS = 1
 def main() -> None:
     # Importing torch and transformers makes millions of objects and no garbage.
     gc.disable()
+    # torch takes every core, and a key press must not queue behind it.
+    os.nice(10)
     # These unwind the main thread, so that a download removes its partial file.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, _unwind)

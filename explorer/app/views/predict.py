@@ -26,7 +26,7 @@ class PredictView(View):
         if prediction is not self._prediction:
             self._prediction, self._selected = prediction, 0
         assert layout.main is not None
-        panel = prediction_panel(prediction, prediction.positions[0], *layout.main, self._selected)
+        panel = prediction_panel(prediction, 0, *layout.main, self._selected)
         return Panels(dated(panel, current), [])
 
     def move(self, scene: Scene, steps: int) -> Scene:

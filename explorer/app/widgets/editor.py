@@ -1,5 +1,6 @@
 """The text box."""
 
+from rich.style import Style
 from rich.text import Text
 from textual.content import Content
 from textual.events import Key
@@ -8,6 +9,7 @@ from textual.widgets import TextArea
 from explorer.records.tokens import Tokens
 from explorer.render import palette, text
 
+_LEFT_OUT = palette.MUTED + Style(strike=True)
 # Each stays one character, so that the cursor keeps its place.
 _CONTROLS = {code: text.control_picture(chr(code)) or "�" for code in (*range(0x20), *range(0x7F, 0xA0)) if code != 9}
 
@@ -57,7 +59,7 @@ class Editor(TextArea, can_focus=False):
         if (title, hint) != self._captions:
             self._captions = title, hint
             cut = tokens is not None and tokens.cut is not None and not tokens.provisional
-            self.border_title = Content.styled(title, palette.WARNING_COLOUR if cut else palette.MUTED_COLOUR)
+            self.border_title = Content.styled(title, "$warning" if cut else "$muted")
             self.border_subtitle = Content(text.visible(hint))
 
         cut_at = None
@@ -71,5 +73,5 @@ class Editor(TextArea, can_focus=False):
     def get_line(self, line_index: int) -> Text:
         line = Text(self.document.get_line(line_index).translate(_CONTROLS), end="", no_wrap=True)
         if self._cut_at and line_index >= self._cut_at[0]:
-            line.stylize(f"strike {palette.MUTED_COLOUR}", self._cut_at[1] if line_index == self._cut_at[0] else 0)
+            line.stylize(_LEFT_OUT, self._cut_at[1] if line_index == self._cut_at[0] else 0)
         return line

@@ -6,6 +6,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from explorer.render import palette
 from explorer.render.lines import Line, width_of
 
 
@@ -24,7 +25,7 @@ class Picture(Widget):
 
     def render_line(self, y: int) -> Strip:
         strip = Strip(self.lines[y] if y < len(self.lines) else []).adjust_cell_length(self.size.width)
-        return strip.apply_style(self.rich_style)
+        return strip.apply_style(palette.PAGE)
 
 
 def _changed_width(old: Line, new: Line) -> int:
