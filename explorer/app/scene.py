@@ -6,6 +6,7 @@ from typing import Any, Self
 from msgspec import structs
 
 from explorer.app.cursor import carried_over
+from explorer.records.attention import Attention
 from explorer.records.base import Record
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.questions import AskTokens, Question, RunId
@@ -87,6 +88,8 @@ class Scene:
 
     def with_answer(self, question: Question, answer: Record, run_seconds: float | None) -> Self:
         scene = replace(self, answers=self.answers | {type(question): (question, answer)}, run_seconds=run_seconds)
+        if isinstance(answer, Attention) and self.info:
+            return replace(scene, info=structs.replace(self.info, layers=answer.layers, heads=answer.heads))
         if isinstance(answer, Tokens):
             if self.tokens and self.state.position is not None and self.tokens.text != answer.text:
                 scene = scene.choosing(position=carried_over(self.state.position, self.tokens, answer))

@@ -123,12 +123,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.session.update(self.scene.choosing(position=stepped(self.scene.position, steps, len(tokens.tokens))))
 
     def action_layer(self, steps: int) -> None:
-        if (info := self.scene.info) and info.layers:
-            self.session.update(self.scene.choosing(layer=stepped(self.scene.state.layer, steps, info.layers)))
+        if (info := self.scene.info) and not info.provisional:
+            self.session.update(self.scene.choosing(layer=stepped(self.scene.state.layer, steps, info.layers or 1)))
 
     def action_head(self, steps: int) -> None:
-        if (info := self.scene.info) and info.heads:
-            self.session.update(self.scene.choosing(head=stepped(self.scene.state.head, steps, info.heads)))
+        if (info := self.scene.info) and not info.provisional:
+            self.session.update(self.scene.choosing(head=stepped(self.scene.state.head, steps, info.heads or 1)))
 
     def action_move(self, steps: int) -> None:
         self.session.update(self.view.move(self.scene, steps))

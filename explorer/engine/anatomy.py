@@ -4,7 +4,7 @@ import math
 import re
 
 from torch import nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from explorer.records.model import Task
@@ -28,7 +28,7 @@ def task_of(hf: PreTrainedModel) -> Task | None:
 def token_limit(hf: PreTrainedModel) -> int | None:
     """The most tokens that the model can take, which can be fewer than its config says."""
     config = hf.config.get_text_config()
-    limits = [getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len")]
+    limits = [_setting(config, name) for name in ("max_position_embeddings", "max_seq_len")]
     if getattr(config, "axial_pos_embds", False):
         limits.append(math.prod(config.axial_pos_shape))
     if config is hf.config and hf.main_input_name == "input_ids":
@@ -36,22 +36,30 @@ def token_limit(hf: PreTrainedModel) -> int | None:
             if isinstance(module, nn.Embedding) and module.padding_idx is not None and _POSITION_TABLE.search(name):
                 # RoBERTa and its kin number positions from just past the padding id.
                 limits.append(module.num_embeddings - module.padding_idx - 1)
-    return min((limit for limit in limits if isinstance(limit, int) and limit > 0), default=None)
+    return min((limit for limit in limits if limit and limit > 0), default=None)
 
 
 def layers_and_heads(hf: PreTrainedModel) -> tuple[int | None, int | None]:
     """As the config states them. A run counts for itself."""
     config = hf.config.get_text_config()
-    layers, heads = (getattr(config, name, None) for name in ("num_hidden_layers", "num_attention_heads"))
-    return layers if isinstance(layers, int) else None, heads if isinstance(heads, int) else None
+    return _setting(config, "num_hidden_layers"), _setting(config, "num_attention_heads")
 
 
 def find_blocks(hf: PreTrainedModel) -> list[nn.Module]:
-    """The repeated blocks: the list of modules that holds the most parameters."""
-    lists = [module for module in hf.modules() if isinstance(module, nn.ModuleList)]
+    """The repeated blocks: the list of modules that holds the most parameters, in the language model."""
+    language_model = hf if hf.config.get_text_config() is hf.config else hf.get_decoder()
+    lists = [module for module in language_model.modules() if isinstance(module, nn.ModuleList)]
     largest = max(lists, key=count_parameters, default=nn.ModuleList())
     return list(dict.fromkeys(largest))
 
 
 def count_parameters(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
+
+
+def _setting(config: PreTrainedConfig, name: str) -> int | None:
+    try:
+        value = getattr(config, name, None)
+    except RuntimeError:  # it differs from layer to layer
+        return None
+    return value if isinstance(value, int) else None

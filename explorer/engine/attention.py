@@ -47,6 +47,8 @@ def _blocks(rows: int, keys: int) -> Iterator[slice]:
 
 def _exact_call(capture: Capture, layer: int, head: int) -> AttentionCall:
     name = type(capture.hf).__name__
+    if capture.attends_outside_blocks:
+        raise Unavailable(f"Attention isn't available for {name} yet: its layers aren't one stack of blocks.")
     if not any(layer.calls for layer in capture.layers):
         raise Unavailable(
             f"Attention isn't available for {name} yet: it makes no calls through transformers' attention interface. "

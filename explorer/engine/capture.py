@@ -33,7 +33,7 @@ class Capture:
         self.hf, self.length = hf, len(run.ids)
         self.task = anatomy.task_of(hf)
         self.layers: list[Layer] = []
-        self.draws_random_numbers = False
+        self.draws_random_numbers = self.attends_outside_blocks = False
         self._blocks = anatomy.find_blocks(hf)
         self._inputs = _inputs(hf, run)
         running: list[Layer] = []
@@ -50,6 +50,8 @@ class Capture:
             result = chosen(*args, **kwargs)
             if running:
                 running[-1].calls.append(AttentionCall(eager, chosen is not eager, args, kwargs, result[0]))
+            else:
+                self.attends_outside_blocks = True
             return result
 
         with (

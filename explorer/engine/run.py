@@ -38,10 +38,18 @@ class Run:
         """One head's weights from every token, or from the one at `position`."""
         positions = self._positions(position)
         weights, masked = attention.weights(self._capture, layer, head, positions)
-        queries = [self._texts[at] for at in positions]
-        notes = self._notes_on(weights)
         return Attention(
-            layer, head, positions, queries, self._texts, self._labels, weights.numpy(), masked.numpy(), notes=notes
+            layer=layer,
+            head=head,
+            layers=len(self._capture.layers),
+            heads=self._capture.layers[layer].calls[0].heads,
+            positions=positions,
+            queries=[self._texts[at] for at in positions],
+            keys=self._texts,
+            labels=self._labels,
+            weights=weights.numpy(),
+            masked=masked.numpy(),
+            notes=self._notes_on(weights),
         )
 
     def attention_map(self, layer: int, head: int, rows: int, columns: int) -> AttentionMap:

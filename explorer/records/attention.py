@@ -10,6 +10,9 @@ class Attention(Record, frozen=True):
 
     layer: int
     head: int
+    layers: int
+    heads: int
+    """How many layers the run had, and how many heads this one has. A config can say otherwise."""
     positions: list[int]
     """Each row's position in the text."""
     queries: list[str]

@@ -1,0 +1,90 @@
+"""The app as a real process on a pseudo-terminal."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from benchmarks.terminal import Terminal
+from tests.support.programs import EXPLORER, eventually
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("moment", ["importing", "ready"])
+def test_quitting_leaves_no_process(folder_of, moment):
+    with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
+        terminal.wait_for(moment)
+        (worker,) = psutil.Process(terminal.process.pid).children()
+        terminal.send("q")
+        assert terminal.process.wait(20) == 0
+        assert not worker.is_running()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP, signal.SIGTERM])
+def test_the_worker_ends_with_a_killed_app(folder_of, number):
+    with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
+        terminal.wait_for("ready")
+        (worker,) = psutil.Process(terminal.process.pid).children()
+        terminal.process.send_signal(number)
+        assert eventually(lambda: is_gone(worker))
+
+
+def test_the_files_are_shown_as_provisional_before_transformers_replaces_them(folder_of):
+    with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
+        terminal.wait_for("ready")
+        terminal.settle()
+        assert 0 < terminal.output().find(b"stored tensors") < terminal.output().find(b"GPT2Block")
+        assert "provisional" not in terminal.screen()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_apps_own_process_never_loads_torch(folder_of):
+    with Terminal([*EXPLORER, folder_of("gpt2"), "--view", "attention"]) as terminal:
+        terminal.wait_for("looks")
+        (worker,) = psutil.Process(terminal.process.pid).children()
+        loaded = ["libtorch" in Path(f"/proc/{pid}/maps").read_text() for pid in (terminal.process.pid, worker.pid)]
+        assert loaded == [False, True]
+
+
+def test_a_burst_of_keys_is_taken_in_order(folder_of):
+    with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
+        terminal.wait_for("ready")
+        terminal.send("nquix\x7ft 안녕 dog\x17cat\r2")
+        assert eventually(lambda: "  quit 안" in terminal.screen() and "cat" in terminal.screen()), terminal.screen()
+        assert "dog" not in terminal.screen()
+
+
+def test_a_texts_escape_sequences_never_reach_the_terminal(folder_of):
+    with Terminal([*EXPLORER, folder_of("gpt2"), "a\x1b]0;title\x07 \x9b2J [/]", "--view", "tokens"]) as terminal:
+        terminal.wait_for("ready")
+        for key, marker in (("3", "looks"), ("4", "next token")):
+            terminal.wait_for(marker, terminal.send(key))
+        assert "a␛]0;title␇" in terminal.screen()
+        assert b"\x1b]0;title" not in terminal.output()
+        assert "\x9b".encode() not in terminal.output()
+
+
+def test_an_idle_screen_sends_nothing(folder_of):
+    with Terminal([*EXPLORER, folder_of("gpt2"), "--view", "attention"]) as terminal:
+        terminal.wait_for("looks")
+        terminal.wait_for("new line", terminal.send("i"))
+        terminal.settle()
+        since = time.perf_counter()
+        time.sleep(1.2)
+        assert terminal.output(since) == b""
+
+
+def test_a_users_own_modules_are_not_imported_by_the_worker(folder_of, tmp_path):
+    for name in ("explorer", "tokenize"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('shadowed')")
+    with Terminal([sys.executable, "-P", "-m", "explorer", folder_of("gpt2")], cwd=tmp_path) as terminal:
+        assert terminal.wait_for("ready")

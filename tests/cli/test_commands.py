@@ -1,0 +1,125 @@
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests.support import tiny
+from tests.support.programs import EXPLORER, as_json, command, refusal
+from tests.support.tiny import SENTENCE
+
+LONG = " ".join([SENTENCE] * 6)
+
+
+def test_tree_json(folder_of):
+    tree, hf = as_json("tree", folder_of("bert")), tiny.model("bert")
+    assert (tree["architecture"], tree["parameters"], tree["notes"]) == ("BertForMaskedLM", hf.num_parameters(), [])
+    expected = [{"name": name, "shape": list(p.shape), "dtype": "float32"} for name, p in hf.named_parameters()]
+    assert tree["tensors"] == expected
+
+
+def test_the_stored_tree_doesnt_import_torch(folder_of):
+    done = command("tree", folder_of("gpt2"), "--stored", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "c_attn" in done.stdout
+    assert "safetensors" in imported
+    assert "torch" not in imported
+
+
+def test_tokens_json(folder_of):
+    record = as_json("tokens", folder_of("bert"), "Shops")
+    assert record["words"] == [{"text": "shops", "pieces": ["shop", "##s"]}]
+    assert record["decoded"] == "[CLS] shops [SEP]"
+    assert record["tokens"][2].items() >= {"piece": "##s", "start": 4, "end": 5, "special": False}.items()
+
+
+def test_attention_json(folder_of):
+    arguments = ("attention", folder_of("gpt2"), SENTENCE, "--layer", 2, "--head", 1)
+    expected = tiny.reference("gpt2", SENTENCE).attentions[2][0, 1]
+    whole, row = as_json(*arguments), as_json(*arguments, "--position", 3)
+    np.testing.assert_allclose(whole["weights"], expected, atol=1e-5)
+    np.testing.assert_allclose(row["weights"], expected[3:4], atol=1e-5)
+    assert ("".join(whole["queries"]), "".join(row["keys"]), row["queries"]) == (SENTENCE, SENTENCE, [" Mary"])
+
+
+def test_predict_json(folder_of):
+    record = as_json("predict", folder_of("gpt2"), SENTENCE)
+    best = tiny.reference("gpt2", SENTENCE).logits[0, -1].softmax(-1).topk(10)
+    (position,) = record["positions"]
+    assert (record["task"], position["position"]) == ("next-token", 13)
+    assert [candidate["id"] for candidate in position["candidates"]] == best.indices.tolist()
+
+
+def test_without_a_terminal_the_app_prints_every_view(folder_of):
+    done = command(folder_of("bert"))
+    assert done.returncode == 0
+    for part in ("BertForMaskedLM", "split into pieces", "where [MASK] looks", "what stands at [MASK]"):
+        assert part in done.stdout
+    assert "\x1b" not in done.stdout
+
+
+def test_the_overview_says_why_a_view_is_missing(folder_of):
+    done = command(folder_of("openai-gpt"))
+    assert done.returncode == 0
+    assert "Attention isn't available" in done.stdout
+    assert "next token after" in done.stdout
+
+
+def test_a_long_text_is_refused_unless_truncated(folder_of):
+    assert "at most 64" in refusal("predict", folder_of("gpt2"), LONG)
+    record = as_json("predict", folder_of("gpt2"), LONG, "--truncate")
+    assert record["positions"][0]["position"] == 63
+    assert "left out" in record["notes"][0]
+
+
+def test_tokens_shows_all_of_a_long_text_and_says_that_it_wouldnt_fit(folder_of):
+    record = as_json("tokens", folder_of("gpt2"), LONG)
+    assert record["decoded"] == LONG
+    assert "at most 64" in record["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("predict", ""), "The text is empty"),
+        (("predict",), "There is no text"),
+        (("predict", "John", "--file", "text.txt"), "Give one of them"),
+        (("predict", "--file", "missing.txt"), "Can't read missing.txt"),
+        (("predict", "caf\udce9"), "isn't UTF-8"),
+        (("attention", "John", "--layer", 3), "There is no layer 3"),
+        (("attention", "John", "--head", 4), "There is no head 4"),
+    ],
+)
+def test_bad_input_gets_one_line(folder_of, arguments, message):
+    printed = refusal(arguments[0], folder_of("gpt2"), *arguments[1:])
+    assert message in printed
+    assert printed.count("\n") == 1
+
+
+@pytest.mark.parametrize(("name", "message"), [("./nowhere/run7", "neither a folder"), (".", "no config.json")])
+def test_a_wrong_folder_is_named(name, message, tmp_path):
+    assert message in refusal("tree", name, cwd=tmp_path)
+
+
+def test_a_file_saved_on_windows_reads_as_the_typed_text(folder_of, tmp_path):
+    saved = "\ufeffJohn\r\ngave\r\n".encode()
+    (tmp_path / "text.txt").write_bytes(saved)
+    assert as_json("tokens", folder_of("gpt2"), "--file", tmp_path / "text.txt")["decoded"] == "John\ngave"
+    assert as_json("tokens", folder_of("gpt2"), "--file", "-", stdin=saved)["decoded"] == "John\ngave"
+
+
+def test_a_file_in_another_encoding_is_named(folder_of):
+    assert "isn't UTF-8" in refusal("tokens", folder_of("gpt2"), "--file", "-", stdin="안녕".encode("cp949"))
+
+
+def test_escape_sequences_and_markup_stay_text(folder_of):
+    printed = command(folder_of("gpt2"), "[bold]\x1b[2J[/]").stdout
+    assert "[bold]␛[2J[/]" in printed
+    assert "\x1b" not in printed
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_closed_pipe_is_quiet(folder_of, options):
+    arguments = [*EXPLORER, "tree", folder_of("gpt2"), "--stored", *options]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""

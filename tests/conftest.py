@@ -1,0 +1,48 @@
+import os
+from functools import cache
+
+import httpx2
+import huggingface_hub
+import pytest
+
+import explorer
+from tests.support import tiny
+from tests.support.hub import FakeHub
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """The product's own cache goes to a scratch folder. The models' cache stays where it is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def folder_of(tmp_path_factory):
+    """A saved tiny model of a family. Tests share it, so one that changes files saves its own."""
+    return cache(lambda family: tiny.save(tmp_path_factory.mktemp(family), family))
+
+
+@pytest.fixture
+def hub(tmp_path):
+    fake = FakeHub(tmp_path / "home")
+    yield fake
+    fake.close()
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """Loads a published model. Outside CI, a hub that can't be reached skips the test."""
+
+    def load(name):
+        try:
+            return explorer.load(name)
+        except explorer.ExplorerError as error:
+            unreachable = httpx2.TransportError | ConnectionError | huggingface_hub.errors.LocalEntryNotFoundError
+            if isinstance(error.__cause__, unreachable) and not os.environ.get("CI"):
+                pytest.skip(str(error))
+            raise
+
+    return load

@@ -1,0 +1,122 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rich.cells import cell_len
+from rich.color import ColorSystem
+from rich.segment import Segment
+
+from explorer.records.attention import MASKED, Attention, AttentionMap
+from explorer.render import heatmap, palette, text
+from explorer.render.attention_map import map_panel, resolution
+from explorer.render.attention_row import row_panel
+from explorer.render.bars import bar_chart
+from explorer.render.flow import Flow
+from explorer.render.token_table import token_table
+from explorer.render.tokens import steps_panel
+from explorer.tokenizing.reader import Reader
+from tests.support import tiny
+from tests.support.programs import plain
+
+READER = Reader(tiny.byte_level_tokenizer(), None)
+AWKWARD = ["안녕하세요", "👩‍👩‍👧", "\x1b[2J", "\n", "\u0301", "[MASK]", "a" * 90, ""]
+
+
+def test_bars_are_as_long_as_their_values():
+    rows = [[Segment(label)] for label in ("a ", "b ", "c ", "d ")]
+    assert [line.rstrip() for line in plain(bar_chart(rows, [1, 0.5, 0.11, 0.01], 1, 22, None, None))] == [
+        "a ▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇▇",
+        "b ▇▇▇▇▇▇▇▇▇▇",
+        "c ▇▇",
+        "d",
+        "  ┬─────────┬────────┬",
+        "  0        0.5       1",
+    ]
+
+
+def test_a_heatmap_tells_masked_from_zero_without_colour():
+    cells = np.array([[1, MASKED, MASKED], [0.25, 0, MASKED], [0.06, 0.56, np.nan]])
+    assert plain(heatmap.paint(cells, [0, 0, 1, 1, 2, 2], 2, None)) == ["██    ", "▒▒··  ", "░░▓▓!!"]
+
+
+def test_half_blocks_carry_two_rows():
+    ((segment,),) = heatmap.paint(np.array([[1.0], [0.0]]), [0, 1], 1, "truecolor")
+    ramp = palette.ramp("truecolor")
+    assert (segment.text, segment.style.color, segment.style.bgcolor) == ("▀", ramp[-1], ramp[0])
+
+
+def test_the_ramp_keeps_its_order_and_ten_steps_in_256_colours():
+    shown = [colour.downgrade(ColorSystem.EIGHT_BIT).get_truecolor() for colour in palette.ramp("256")]
+    assert len(set(shown)) == 10
+    assert all(palette.brightness(a) <= palette.brightness(b) for a, b in pairwise(shown))
+
+
+def test_each_label_stands_at_its_own_row_and_column():
+    record = AttentionMap(0, 0, ["one", " two", " six"], np.array([[1, MASKED, MASKED], [0, 0, 1], [0, 1, 0]]))
+    assert [line[2:-2].rstrip() for line in plain(map_panel(record, 32, 6, None))[1:-1]] == [
+        "    one 0 ██████",
+        "   ·two 1 ············██████",
+        "   ·six 2 ······██████······",
+        "           one   ·two  ·six",
+    ]
+
+
+def test_the_bars_leave_out_masked_keys_and_rank_the_rest():
+    weights, masked = np.array([[0.2, 0.8, 0.0]]), np.array([[False, False, True]])
+    record = Attention(1, 2, 3, 4, [1], ["b"], list("abc"), list("abc"), weights, masked)
+    rows = [line.split()[1:4] for line in plain(row_panel(record, 40))[1:-3]]
+    assert rows == [["b", "1", "0.8000"], ["a", "0", "0.2000"]]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(st.integers(1, 400), st.integers(24, 250), st.integers(5, 70), st.randoms(use_true_random=False))
+def test_every_panel_fills_its_room_exactly(length, width, height, random):
+    labels = [AWKWARD[at % len(AWKWARD)] for at in range(length)]
+    query, key = random.randrange(length), random.randrange(length)
+    cells = AttentionMap(0, 0, labels, np.full(resolution(length, width, height), 0.5))
+    weights = np.full((1, length), 1 / length)
+    row = Attention(0, 0, 1, 1, [query], [""], labels, labels, weights, weights < 0, notes=("A note.",))
+    tokens = READER.tokens("".join(labels[:20]))
+    position = query % len(tokens.tokens)
+    for panel in (
+        map_panel(cells, width, height, "truecolor", query, key),
+        row_panel(row, width, height, key),
+        steps_panel(tokens, width, height, position),
+        token_table(tokens, width, height, position),
+    ):
+        assert [cell_len(line) for line in plain(panel)] == [width] * height
+        assert all(line.isprintable() for line in plain(panel))
+
+
+def test_the_cursors_token_is_marked_in_every_step():
+    record = Reader(tiny.wordpiece_tokenizer(), None).tokens("The SHOPS")
+    segments = [segment for line in steps_panel(record, 80, 30, position=2) for segment in line]
+    marked = [segment.text.strip() for segment in segments if segment.style == palette.CURSOR]
+    assert marked == ["SHOP", "shop", "shops", "shop", "shop", str(record.tokens[2].id), "shop"]
+
+
+def test_a_flow_turns_to_the_cursors_page():
+    flow = Flow(["aa", "bb", "cc", "dd", "ee"], lambda _: palette.PLAIN, width=9)
+    pages = [plain(flow.page(range(at, at + 1), 1)) for at in (1, 2, 4)]
+    assert pages == [["  aa bb ›"], ["‹ cc dd ›"], ["‹ ee"]]
+
+
+@pytest.mark.parametrize(
+    ("label", "shown"),
+    [(" a\n\t", "·a↵→"), ("\x1b\x9b", "␛‹U+009B›"), ("\u202e", "‹U+202E›"), ("\u0301", "◌\u0301"), ("", "∅")],
+)
+def test_invisible_characters_are_shown(label, shown):
+    assert text.token(label) == shown
+
+
+@pytest.mark.parametrize(
+    ("number", "shown"), [(999, "999"), (999_700, "1M"), (124_439_808, "124M"), (7_240_000_000, "7.24B")]
+)
+def test_counts_are_rounded(number, shown):
+    assert text.count(number) == shown
+
+
+def test_a_tiny_weight_doesnt_look_like_zero():
+    assert (text.fraction(3e-7), text.fraction(0.0)) == ("3e-07", "0.0000")

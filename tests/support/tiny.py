@@ -1,0 +1,114 @@
+"""Small tokenizers and models, built here, so that most tests need no network."""
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+
+SENTENCE = "When John and Mary went to the shops, John gave the bag to"
+CORPUS = [SENTENCE, "The capital of France is Paris.", "Hello, my dog is cute", "안녕하세요, 반갑습니다."] * 3
+VOCABULARY = 400
+WIDTH = 32
+
+
+def byte_level_tokenizer():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(special_tokens=["<|endoftext|>"], initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator(CORPUS, trainer)
+    return transformers.TokenizersBackend(tokenizer_object=tokenizer, eos_token="<|endoftext|>")
+
+
+def wordpiece_tokenizer():
+    words = "when john and mary went to the shop ##s , gave bag capital of france is paris . hello my dog cute"
+    letters = [prefix + letter for prefix in ("", "##") for letter in "abcdefghijklmnopqrtuvwxyz"]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words.split(), *letters]
+    return transformers.BertTokenizer(vocab={piece: id for id, piece in enumerate(pieces)})
+
+
+def unigram_tokenizer():
+    pieces = ["<unk>", "</s>", "▁", "▁John", "▁the", "▁to", "en", *"abcdefghijklmnopqrstuvwxyzJMW,."]
+    tokenizer = Tokenizer(models.Unigram([(piece, -1.0 - 1 / len(piece)) for piece in pieces], unk_id=0))
+    tokenizer.normalizer = normalizers.NFKC()
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    tokenizer.decoder = decoders.Metaspace(prepend_scheme="first")
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])
+    return transformers.TokenizersBackend(tokenizer_object=tokenizer, unk_token="<unk>", eos_token="</s>")
+
+
+_COMMON = {"vocab_size": VOCABULARY, "pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0}
+_SIZES = {"hidden_size": WIDTH, "num_hidden_layers": 3, "num_attention_heads": 4}
+_ENCODER = _SIZES | {"intermediate_size": 48, "max_position_embeddings": 64}
+_GROUPED = _ENCODER | {"num_key_value_heads": 2, "head_dim": 8}
+_GPT = {"n_embd": WIDTH, "n_layer": 3, "n_head": 4, "n_positions": 64}
+
+FAMILIES = {
+    "gpt2": ("GPT2LMHeadModel", _GPT | {"scale_attn_by_inverse_layer_idx": True}),
+    "bert": ("BertForMaskedLM", _ENCODER),
+    "roberta": ("RobertaForMaskedLM", _ENCODER | {"pad_token_id": 1}),
+    "albert": ("AlbertForMaskedLM", _ENCODER | {"embedding_size": 16}),
+    "electra": ("ElectraForMaskedLM", _ENCODER | {"embedding_size": 16}),
+    "discriminator": ("ElectraForPreTraining", _ENCODER | {"embedding_size": 16}),
+    "distilbert": ("DistilBertForMaskedLM", {"dim": WIDTH, "n_layers": 3, "n_heads": 4, "hidden_dim": 48}),
+    "llama": ("LlamaForCausalLM", _GROUPED),
+    "mistral": ("MistralForCausalLM", _GROUPED | {"sliding_window": 4}),
+    "gemma2": ("Gemma2ForCausalLM", _GROUPED | {"query_pre_attn_scalar": 1, "attn_logit_softcapping": 1.0}),
+    "gpt_oss": (
+        "GptOssForCausalLM",
+        _GROUPED | {"sliding_window": 4, "num_local_experts": 2, "num_experts_per_tok": 1},
+    ),
+    "lfm2": ("Lfm2ForCausalLM", _GROUPED | {"layer_types": ["conv", "full_attention", "conv"]}),
+    "diffllama": ("DiffLlamaForCausalLM", _GROUPED),
+    "openai-gpt": ("OpenAIGPTLMHeadModel", _GPT),
+    "bloom": ("BloomForCausalLM", {"hidden_size": WIDTH, "n_layer": 3, "n_head": 4}),
+    "t5": ("T5ForConditionalGeneration", {"d_model": WIDTH, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4}),
+    "reformer": (
+        "ReformerModelWithLMHead",
+        {
+            "hidden_size": WIDTH,
+            "num_attention_heads": 2,
+            "attention_head_size": 8,
+            "feed_forward_size": 48,
+            "attn_layers": ["local", "lsh"],
+            "local_attn_chunk_length": 4,
+            "lsh_attn_chunk_length": 4,
+            "num_buckets": 4,
+            "axial_pos_shape": [4, 8],
+            "axial_pos_embds_dim": [16, 16],
+            "max_position_embeddings": 64,
+            "is_decoder": True,
+        },
+    ),
+}
+
+
+def model(family, implementation=None, **changes):
+    """The same weights each time. They are larger than the default ones, under which all attention is nearly even."""
+    name, settings = FAMILIES[family]
+    model_class = getattr(transformers, name)
+    torch.manual_seed(0)
+    config = model_class.config_class(**_COMMON | settings | changes)
+    built = model_class._from_config(config, attn_implementation=implementation).eval()
+    for name, parameter in built.named_parameters():
+        if parameter.ndim > 1 or name.endswith("sinks"):
+            parameter.data.normal_(0, WIDTH**-0.5)
+    return built
+
+
+def tokenizer_for(family):
+    masked = family in ("bert", "roberta", "albert", "electra", "discriminator", "distilbert")
+    return wordpiece_tokenizer() if masked else byte_level_tokenizer()
+
+
+def save(folder, family, **changes):
+    model(family, **changes).save_pretrained(folder)
+    tokenizer_for(family).save_pretrained(folder)
+    return folder
+
+
+def reference(family, text, **changes):
+    """transformers' own output, with eager attention."""
+    inputs = tokenizer_for(family)(text, return_tensors="pt")
+    with torch.no_grad():
+        return model(family, "eager", **changes)(inputs["input_ids"], output_attentions=True)

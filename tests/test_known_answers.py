@@ -1,0 +1,100 @@
+"""Published results of real models."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.support.programs import as_json
+from tests.support.tiny import SENTENCE
+
+GPT2 = "openai-community/gpt2"
+BERT = "google-bert/bert-base-uncased"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ALBERT = "albert/albert-base-v2"
+GPT = "openai-community/openai-gpt"
+
+
+def top(prediction):
+    return {candidate.text: candidate.probability for candidate in prediction.positions[0].candidates}
+
+
+def test_gpt2_gives_the_milk_to_mary(real_model):
+    text = "<|endoftext|>After John and Mary went to the store, John gave a bottle of milk to"
+    expected = {" Mary": 0.7007, " the": 0.0467, " John": 0.0454}
+    assert top(real_model(GPT2).run(text).predict(top=3)) == pytest.approx(expected, abs=1e-3)
+    printed = as_json("predict", GPT2, text, "--top", 3)["positions"][0]["candidates"]
+    assert {candidate["text"]: candidate["probability"] for candidate in printed} == pytest.approx(expected, abs=1e-3)
+
+
+def test_gpt2_prefers_mary_to_john_by_the_published_margin(real_model):
+    model = real_model(GPT2)
+    logits = model.run(f"<|endoftext|>{SENTENCE}").logits()[-1]
+    mary, john = model.tokenizer(" Mary John")["input_ids"]
+    assert logits[mary] - logits[john] == pytest.approx(3.337, abs=1e-2)
+
+
+def test_gpt2_loss(real_model):
+    assert real_model(GPT2).run("<|endoftext|>Hello world!").predict().loss == pytest.approx(5.3319, abs=1e-3)
+
+
+def test_head_9_9_looks_at_mary_as_the_opening_hint_says(real_model):
+    row = real_model(GPT2).run(SENTENCE).attention(9, 9, position=13)
+    assert row.keys[row.weights[0].argmax()] == " Mary"
+
+
+def test_gpt2_spells_korean_and_emoji_in_bytes(real_model):
+    tokens = real_model(GPT2).tokens("안녕 👋").tokens
+    assert [token.id for token in tokens] == [168, 243, 230, 167, 227, 243, 50169, 233]
+    assert [token.label for token in tokens[:3]] == ["‹EC›", "‹95›", "‹88›"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        (
+            BERT,
+            "Hello I'm a [MASK] model.",
+            {"fashion": 0.1073, "role": 0.0877, "new": 0.0534, "super": 0.0467, "fine": 0.0271},
+        ),
+        ("google-bert/bert-base-multilingual-cased", "대한민국의 수도는 [MASK]이다.", {"서울": 0.1256}),
+        (ALBERT, "Hello I'm a [MASK] model.", {"modeling": 0.0582, "modelling": 0.0375}),
+        (GPT, "Hello, my dog is cute", {".": 0.4548}),
+    ],
+)
+def test_top_candidates(real_model, name, text, expected):
+    assert top(real_model(name).run(text).predict(top=len(expected))) == pytest.approx(expected, abs=1e-3)
+
+
+def test_openai_gpt_ids_and_loss(real_model):
+    run = real_model(GPT).run("Hello, my dog is cute")
+    assert run.id.ids == (3570, 240, 547, 2585, 544, 4957)
+    assert run.predict().loss == pytest.approx(4.550, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        (GPT2, 124_439_808),
+        (BERT, 109_514_298),
+        (SMOL, 134_515_008),
+        (ALBERT, 11_251_680),
+        (GPT, 116_534_784),
+        ("google-t5/t5-small", 60_506_624),
+    ],
+)
+def test_parameter_counts(real_model, name, parameters):
+    assert real_model(name).tree().parameters == parameters
+
+
+@pytest.mark.parametrize("name", [GPT2, BERT, SMOL, ALBERT])
+def test_every_head_equals_transformers_eager_weights(real_model, name):
+    model = real_model(name)
+    text = f"{SENTENCE} her. The capital of France is Paris, and 2 + 2 = 4."
+    run = model.run(text)
+    model.hf.set_attn_implementation("eager")
+    with torch.no_grad():
+        expected = model.hf(**model.tokenizer(text, return_tensors="pt"), output_attentions=True).attentions
+    assert len(expected) == model.hf.config.num_hidden_layers
+    for layer, heads in enumerate(expected):
+        for head, weights in enumerate(heads[0]):
+            np.testing.assert_allclose(run.attention(layer, head).weights, weights, rtol=0, atol=1e-5)
