@@ -38,7 +38,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 		echo "This needs Python 3.11 or newer with venv (on Debian and Ubuntu: python3-venv), and '$(PYTHON)' is missing or isn't that."; \
 		echo "Install it, or name another: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; }
-	@echo "Downloading torch, transformers and Textual into .venv: 1 GB on disk, or about 6 GB where torch comes with CUDA."
+	@echo "Downloading torch, transformers and Textual into .venv: 1.3 GB on disk, or about 6 GB where torch comes with CUDA."
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@

@@ -37,7 +37,9 @@ def map_panel(
     body = [*rows, grid.key_axis(key)]
     above = 0 if shrink else (height - FRAME_HEIGHT - len(body)) // 2
     pooled = record.cells.shape != (len(record.labels),) * 2
-    detail = "largest weight per cell" if pooled else "rows look at columns" if width >= 56 else ""
+    detail = "max-pooled" if pooled else ""
+    if width >= 56:
+        detail = "largest weight per cell" if pooled else "rows look at columns"
     legend = heatmap.legend(colours, width)
     if grid.has_masked:
         legend.append(Segment(" · blank: masked", palette.MUTED))

@@ -10,7 +10,8 @@ from explorer.render.lines import Line, width_of
 
 AXIS_HEIGHT = 2
 _ROOMY_HEIGHT = 26
-_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
+# Where the axis can end, and into how many steps that divides evenly.
+_SCALES = {0.01: 5, 0.02: 4, 0.05: 5, 0.1: 5, 0.2: 4, 0.3: 3, 0.4: 4, 0.5: 5, 0.6: 3, 0.8: 4, 1.0: 5}
 _NARROWEST = 6
 
 
@@ -54,7 +55,7 @@ def _plot(values: Sequence[float], end: float, width: int) -> list[str]:
     figure.ruler("both").alignment(lim="edge")
     # The automatic limits clip the longest bar.
     figure.ruler("y").lim(-0.5, len(values) - 0.5).direction(-1).ticks([])
-    steps = 4 if width >= 48 else 2 if width >= 16 else 1
+    steps = _SCALES[end] if width >= 36 else 2 if width >= 16 else 1
     ticks = [end * step / steps for step in range(steps + 1)]
     figure.ruler("x").lim(0, end).ticks(ticks, [f"{tick:.3g}" for tick in ticks])
     return list(figure.build().string(colorless=True).splitlines())

@@ -1,6 +1,6 @@
 """A long row of tokens or characters, broken into lines and shown a page at a time."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
@@ -21,6 +21,7 @@ class Flow:
         self._items, self._style_of, self._gap = items, style_of, gap
         self._width = max(width - 2 * MARGIN, 1)
         edges = [0, *accumulate(cell_len(item) + len(gap) for item in items)]
+        self._last_full_line = min(bisect_left(edges, edges[-1] - self._width - len(gap)), len(items) - 1)
         self._starts = [0]
         while self._starts[-1] < len(items):
             start = self._starts[-1]
@@ -37,16 +38,19 @@ class Flow:
         height = min(height or self.height, self.height)
         line = min(bisect_right(self._starts, marked.start) - 1, self.height - 1)
         first = min(line // height * height, self.height - height)
-        lines = [self._line(index, marked) for index in range(first, first + height)]
+        spans = [range(self._starts[index], self._starts[index + 1]) for index in range(first, first + height)]
+        if first == self.height - 1:
+            spans = [range(self._last_full_line, len(self._items))]  # a last line on its own is filled from before
+        lines = [self._line(span, marked) for span in spans]
         if first > 0:
             lines[0][0] = Segment("‹ ", palette.MUTED)
         if first + height < self.height:
             lines[-1].append(Segment(" ›", palette.MUTED))
         return lines
 
-    def _line(self, index: int, marked: range) -> Line:
+    def _line(self, span: range, marked: range) -> Line:
         segments = []
-        for at in range(self._starts[index], self._starts[index + 1]):
+        for at in span:
             style = palette.CURSOR if at in marked else self._style_of(at)
             segments += [Segment(clip(self._items[at], self._width), style), Segment(self._gap, palette.PLAIN)]
         return [Segment(" " * MARGIN), *Segment.simplify(segment for segment in segments[:-1] if segment.text)]

@@ -39,7 +39,7 @@ def steps_panel(record: Tokens, width: int, height: int | None = None, position:
         body += [[]] * (spaced and index > 0)
         detail = " · ".join(filter(None, (step.outcome, step.component)))
         body.append([Segment(f"{step.name:<20}", palette.ACCENT), Segment(detail, palette.MUTED)])
-        body += step.flow.page(range(0) if position is None else range(*step.span_of(position)), lines)
+        body += step.flow.page(range(0) if position is None else _marked(record, step, position), lines)
     footer = None if position is None else [Segment(_account(record, position), palette.MUTED)]
     return frame(
         body,
@@ -48,6 +48,15 @@ def steps_panel(record: Tokens, width: int, height: int | None = None, position:
         heading("from text to ids", "provisional, from tokenizer.json" * record.provisional),
         footer,
     )
+
+
+def _marked(record: Tokens, step: _Step, position: int) -> range:
+    """A token that the template added is in no earlier step. Those turn to its neighbour, and mark nothing."""
+    if span := range(*step.span_of(position)):
+        return span
+    before = next((at for at in range(position, -1, -1) if not record.tokens[at].added), position)
+    start, _ = step.span_of(before)
+    return range(start, start)
 
 
 def _share(room: int | None, wishes: list[int]) -> list[int]:

@@ -50,8 +50,13 @@ def tree_panel(
         marker = "▾ " if row.is_open else "▸ " if node.children else "· "
         name = text.visible(node.name) + (f" ×{len(node.children)}" if node.is_list else "")
         figures = columns(_kind(node), _shape(node), _count(node))
-        line = [Segment(row.guide, guide), Segment(marker, muted), Segment(name, plain), Segment(" " * inner, plain)]
-        line = Segment.adjust_line_length(line, name_width)
+        # In a deep tree, the guides give way before the name does.
+        indent = row.guide[-max(name_width - 12, 2) :]
+        line = [
+            Segment(indent, guide),
+            Segment(marker, muted),
+            Segment(left(name, name_width - len(indent) - 2), plain),
+        ]
         line += [Segment(figures[: -_COUNT_WIDTH - 1], muted), Segment(figures[-_COUNT_WIDTH - 1 :], plain)]
         if bar_width:
             line.append(Segment("  " + _bar(node.size / (rows[0].node.size or 1), bar_width), palette.BAR))

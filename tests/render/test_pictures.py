@@ -100,7 +100,7 @@ def test_the_cursors_token_is_marked_in_every_step():
 def test_a_flow_turns_to_the_cursors_page():
     flow = Flow(["aa", "bb", "cc", "dd", "ee"], lambda _: palette.PLAIN, width=9)
     pages = [plain(flow.page(range(at, at + 1), 1)) for at in (1, 2, 4)]
-    assert pages == [["  aa bb ›"], ["‹ cc dd ›"], ["‹ ee"]]
+    assert pages == [["  aa bb ›"], ["‹ cc dd ›"], ["‹ dd ee"]]
 
 
 @pytest.mark.parametrize(
