@@ -40,5 +40,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 		echo "Install it, or name another: make $(MAKECMDGOALS) PYTHON=python3.12"; exit 1; }
 	@echo "Downloading torch, transformers and Textual into .venv: 1.3 GB on disk, or about 6 GB where torch comes with CUDA."
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,adapters]'
 	@touch $@

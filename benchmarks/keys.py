@@ -18,7 +18,7 @@ def rows(folder, peers, repeats):
         with app("attention", text_of(tokens, folder, seed=0)) as terminal:
             terminal.wait_for(LEGEND)
             terminal.settle(1)
-            redraw[tokens] = _percentile_95(_head_changes(terminal))
+            redraw[tokens] = percentile_95(_head_changes(terminal))
             for key, marker in _VIEWS.items():
                 terminal.wait_for(marker, terminal.send(key))
                 terminal.settle()
@@ -27,7 +27,7 @@ def rows(folder, peers, repeats):
             time.sleep(3)
             idle += len(terminal.output(since))
             terminal.wait_for(LEGEND, terminal.send("3$"))
-            busy[tokens] = _percentile_95(_token_moves_while_busy(terminal, tokens))
+            busy[tokens] = percentile_95(_token_moves_while_busy(terminal, tokens))
 
     for tokens in busy:
         yield Row(f"Key to frame, worker busy, {tokens:,} tokens", "app", busy[tokens], "ms", limit=50)
@@ -81,5 +81,5 @@ def _bytes_of_token_moves(terminal):
     return sizes
 
 
-def _percentile_95(seconds):
+def percentile_95(seconds):
     return quantiles(seconds, n=20)[-1] * 1000

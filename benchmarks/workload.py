@@ -21,13 +21,13 @@ LEGEND = " 0.25 "
 
 def fetch_model():
     """Returns the model's folder."""
-    from explorer.checkpoint.locate import fetch_weights, locate
+    from explorer.checkpoint.locate import locate
     from explorer.cli.output import Output
     from explorer.records.questions import ModelSpec
 
-    checkpoint = locate(ModelSpec(MODEL), Output().progress)
-    fetch_weights(checkpoint, Output().progress)
-    return checkpoint.folder
+    store = locate(ModelSpec(MODEL), Output().progress).model
+    store.fetch_weights(Output().progress)
+    return store.folder
 
 
 def text_of(tokens, folder, seed):

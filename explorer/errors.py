@@ -1,5 +1,7 @@
 """Why a job ends without an answer."""
 
+import re
+
 MAX_CHARACTERS = 10_000_000
 
 
@@ -30,8 +32,12 @@ def check_index(what: str, index: int, count: int, owner: str) -> None:
 
 
 def check_text(text: str) -> str:
+    if not isinstance(text, str):
+        raise ExplorerError(f"The text is a {type(text).__name__}. Give one string.")
     if not text:
         raise ExplorerError("The text is empty. Give the model at least one word to read.")
     if len(text) > MAX_CHARACTERS:
         raise ExplorerError(f"The text has more than {MAX_CHARACTERS:,} characters, which is the limit. Shorten it.")
+    if re.search("[\ud800-\udfff]", text):
+        raise ExplorerError("The text isn't UTF-8. Set the terminal and LANG to UTF-8, or use --file.")
     return text

@@ -12,10 +12,11 @@ from tests.support.hub import FakeHub
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
-    """The product's own cache goes to a scratch folder. The models' cache stays where it is."""
+    """The product's own files go to a scratch folder. The models' cache stays where it is."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
 

@@ -98,3 +98,22 @@ def test_every_head_equals_transformers_eager_weights(real_model, name):
     for layer, heads in enumerate(expected):
         for head, weights in enumerate(heads[0]):
             np.testing.assert_allclose(run.attention(layer, head).weights, weights, rtol=0, atol=1e-5)
+
+
+def test_alberts_tree_counts_as_loading_does_and_its_warning_is_shown(real_model):
+    model = real_model(ALBERT)
+    assert as_json("tree", ALBERT)["parameters"] == 11_251_680
+    assert model.tree().repeated == {"albert.encoder.albert_layer_groups.0": 12}
+    (warning,) = model.report.warnings
+    assert "predictions.bias" in warning
+    assert warning in model.run("[MASK]").predict().notes[0]
+
+
+def test_bert_stores_a_pooler_and_a_next_sentence_head_that_it_doesnt_use(real_model):
+    unused = {name.rpartition(".")[0] for name in real_model(BERT).report.unused}
+    assert unused == {"bert.pooler.dense", "cls.seq_relationship"}
+
+
+def test_smollm2s_parts_agree_on_the_end_of_a_turn(real_model):
+    eos = real_model(SMOL).report.special_tokens[1]
+    assert (eos.agreed, eos.labels, eos.ids["chat template"]) == (True, {2: "<|im_end|>"}, [2])

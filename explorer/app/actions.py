@@ -14,6 +14,8 @@ _KEY_NAMES = {
     "left_square_bracket": "[",
     "right_square_bracket": "]",
     "comma": ",",
+    "slash": "/",
+    "exclamation_mark": "!",
     "full_stop": ".",
     "question_mark": "?",
     "escape": "Esc",
@@ -43,7 +45,7 @@ class Action(NamedTuple):
         return [_KEY_NAMES.get(key, key if len(key) == 1 else key.capitalize()) for key in self.keys]
 
 
-_EDITOR = ("editor",)
+_EDITOR, _MODEL = ("editor",), ("model",)
 
 ACTIONS = (
     *(
@@ -64,15 +66,21 @@ ACTIONS = (
     Action("In a view", ("down", "j"), "Row below", "move(1)", "row"),
     Action("In a view", ("pageup", "K"), "Ten rows up", "move(-10)"),
     Action("In a view", ("pagedown", "J"), "Ten rows down", "move(10)"),
-    Action("In a view", ("enter",), "Fold or unfold a module", "select", "fold", ("model",)),
+    Action("In a view", ("enter",), "Fold or unfold a module", "select", "fold", _MODEL),
     Action("In a view", ("tab",), "Other page, when narrow", "page", "page"),
+    Action("Model view", ("slash",), "Find in the tree", "find", "find", _MODEL),
+    Action("Model view", ("s",), "Source of the class", "turn_to('source')", "source", _MODEL),
+    Action("Model view", ("c",), "Config", "turn_to('config')", "config", _MODEL),
+    Action("Model view", ("w",), "Load report", "turn_to('report')", "report", _MODEL),
+    Action("Model view", ("exclamation_mark",), "First NaN or Inf", "seek_fault", "NaN", _MODEL),
     Action("Text", ("i",), "Edit the text", "edit", "edit"),
     Action("Text", ("n",), "Type a new text", "new_text", "new"),
     Action("Text", ("enter", "escape", "tab"), "Leave the editor", "leave_editor", "done", _EDITOR),
     Action("Text", ("ctrl+j",), "New line", "new_line", "new line", _EDITOR),
     Action("Text", ("ctrl+z",), "Undo", "undo", "undo", _EDITOR),
     Action("App", ("o",), "Open a model", "open", "open"),
-    Action("App", ("escape",), "Cancel a load or a run", "cancel", "cancel"),
+    Action("App", ("escape",), "Go back, or cancel a job", "cancel", "cancel"),
+    Action("App", ("d",), "Allow a large download", "download", "download"),
     Action("App", ("r",), "Try again", "retry", "retry"),
     Action("App", ("ctrl+p",), "Command palette", "palette", where=(*VIEWS, "editor")),
     Action("App", ("question_mark",), "Help", "help", "help"),

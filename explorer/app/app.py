@@ -10,11 +10,13 @@ from typing import Any
 
 from rich.traceback import Traceback
 from textual.app import App, SystemCommand
+from textual.events import Event, Key, Paste
 from textual.screen import Screen
 from textual.theme import Theme
 
 from explorer.app.actions import ACTIONS
 from explorer.app.screen import MainScreen
+from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.records.state import State
 from explorer.render import palette
 from explorer.worker.process import WorkerProcess
@@ -52,7 +54,12 @@ class ExplorerApp(App[None]):
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, self.exit)
-        self.set_timer(_WARM_UP_DELAY_SECONDS, partial(self.run_worker, _import_chart_libraries, thread=True))
+        self.set_timer(_WARM_UP_DELAY_SECONDS, partial(self.run_worker, _import_drawing_libraries, thread=True))
+
+    async def on_event(self, event: Event) -> None:
+        await super().on_event(event)
+        if isinstance(event, Key | Paste) and isinstance(self.focused, OrderedKeys):
+            await self.focused.catch_up()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for action in filter(self.main.applies, ACTIONS):
@@ -67,8 +74,8 @@ class ExplorerApp(App[None]):
         self._close_messages_no_wait()
 
 
-def _import_chart_libraries() -> None:
+def _import_drawing_libraries() -> None:
     """After the first frame and before the first chart, so that neither waits for them."""
-    for name in ("numpy", "plotext"):
+    for name in ("numpy", "plotext", "pygments.lexers.python"):
         import_module(name)
     gc.freeze()  # so that no later collection spends a frame on the libraries' objects

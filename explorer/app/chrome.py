@@ -12,7 +12,7 @@ from explorer.render.lines import Line, spread, width_of
 from explorer.render.progress import describe_progress
 
 # The first to go when the footer is too narrow.
-_DISPENSABLE = ("new", "open", "row", "layer", "head", "token")
+_DISPENSABLE = ("new", "NaN", "open", "row", "layer", "head", "token", "report", "fold", "edit")
 
 
 def header(scene: Scene, running: bool, width: int) -> Line:
@@ -21,6 +21,8 @@ def header(scene: Scene, running: bool, width: int) -> Line:
     facts = ""
     if (info := scene.info) and info.parameters is not None:
         facts = f" · {text.count(info.parameters)} · {info.device} {info.dtype}"
+    if scene.state.model and scene.state.model.random_weights:
+        status.insert(1, Segment("random weights · ", palette.WARNING))
     # The end of a long name says the most.
     room = max(width - width_of(status) - len(facts) - 1, 16)
     name = name if len(name) <= room else "…" + name[1 - room :]
@@ -34,8 +36,8 @@ def _status(scene: Scene, running: bool, brief: bool) -> Segment:
         return Segment("not loaded", palette.WARNING)
     if scene.is_opening:
         return Segment(describe_progress(scene.progress, brief), palette.WARNING)
-    if running:
-        return Segment("running", palette.WARNING)
+    if running or scene.is_tokenizing:
+        return Segment("running" if running else "tokenizing", palette.WARNING)
     took = "" if scene.run_seconds is None else f" · {text.duration(scene.run_seconds)}"
     return Segment("cancelled" if scene.is_cancelled else f"ready{took}", palette.MUTED)
 

@@ -8,8 +8,10 @@ from msgspec import structs
 from explorer.app.cursor import carried_over
 from explorer.records.attention import Attention
 from explorer.records.base import Record
+from explorer.records.inspection import Settings
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.questions import AskTokens, Question, RunId
+from explorer.records.report import LoadReport
 from explorer.records.state import State
 from explorer.records.status import Failure, Progress
 from explorer.records.tokens import Tokens
@@ -24,6 +26,8 @@ class Scene:
     connected: bool = True
     info: ModelInfo | None = None
     tree: Tree | None = None
+    settings: Settings | None = None
+    report: LoadReport | None = None
     tokens: Tokens | None = None
     """The latest tokens. Just after an edit they are still the earlier text's."""
     tokens_run: RunId | None = None
@@ -31,6 +35,7 @@ class Scene:
     """The latest question of each kind that was answered, with its answer."""
     run_seconds: float | None = None
     cancelled_run: RunId | None = None
+    download_allowed: bool = False
 
     @property
     def text(self) -> str | None:
@@ -39,7 +44,14 @@ class Scene:
 
     @property
     def tokens_question(self) -> AskTokens | None:
-        return AskTokens(self.text, self.info.provisional) if self.info and self.text is not None else None
+        if self.info is None or self.info.text_problem or self.text is None:
+            return None
+        return AskTokens(self.text, self.info.provisional)
+
+    @property
+    def is_tokenizing(self) -> bool:
+        """Whether the tokens on screen are still an earlier text's."""
+        return self.tokens is not None and self.tokens.text != self.text
 
     @property
     def tokens_failure(self) -> Failure | None:
@@ -50,7 +62,7 @@ class Scene:
     def run(self) -> RunId | None:
         """What the text in the editor puts into the model, once that is certain."""
         question = self.tokens_question
-        return self.tokens_run if question and not question.provisional and self.has_answer(question) else None
+        return self.tokens_run if question and not question.provisional and self.answer_to(question) else None
 
     @property
     def position(self) -> int:
@@ -65,11 +77,16 @@ class Scene:
         return self.state.model is not None and self.failure is None and self.progress.stage != "ready"
 
     @property
+    def is_asking(self) -> bool:
+        return self.is_opening and self.progress.stage == "asking"
+
+    @property
     def is_cancelled(self) -> bool:
         return self.run is not None and self.run == self.cancelled_run
 
-    def has_answer(self, question: Question) -> bool:
-        return bool(self.answers.get(type(question), (None,))[0] == question)
+    def answer_to(self, question: Question) -> Record | None:
+        asked, answer = self.answers.get(type(question), (None, None))
+        return answer if asked == question else None
 
     def choosing(self, **changes: Any) -> Self:
         return replace(self, state=structs.replace(self.state, **changes))
@@ -84,6 +101,10 @@ class Scene:
                 return replace(self, info=news)
             case Tree():
                 return replace(self, tree=news)
+            case Settings():
+                return replace(self, settings=news)
+            case LoadReport():
+                return replace(self, report=news)
         return self
 
     def with_answer(self, question: Question, answer: Record, run_seconds: float | None) -> Self:

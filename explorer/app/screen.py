@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import ClassVar
 
-from msgspec import structs
+from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.events import Paste
 from textual.screen import Screen
 
 from explorer.app import chrome
@@ -14,8 +15,8 @@ from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.session import Session
 from explorer.app.views.attention import AttentionView
-from explorer.app.views.base import View, tokens_notice
-from explorer.app.views.model import ModelView
+from explorer.app.views.base import View, opening_notice, tokens_notice
+from explorer.app.views.model import ModelView, Page
 from explorer.app.views.predict import PredictView
 from explorer.app.views.tokens import TokensView
 from explorer.app.widgets.editor import Editor
@@ -23,6 +24,7 @@ from explorer.app.widgets.picture import Picture
 from explorer.app.widgets.stage import Stage
 from explorer.records.questions import ModelSpec
 from explorer.records.state import State, ViewName
+from explorer.render.lines import wrap
 from explorer.render.strip import token_strip
 from explorer.worker.process import WorkerProcess
 
@@ -47,10 +49,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.session = Session(state, worker, self, self.redraw)
         self._views = _new_views()
         self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
-        self._editor, self._stage = Editor(), Stage()
+        self._editor, self._stage, self._banner = Editor(), Stage(), Picture("banner")
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._editor, self._strip, self._tabs, self._stage, self._footer)
+        yield from (self._header, self._editor, self._strip, self._tabs, self._stage, self._banner, self._footer)
 
     async def on_mount(self) -> None:
         self.screen_layout_refresh_signal.subscribe(self, lambda _: self.redraw())
@@ -69,8 +71,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def view(self) -> View:
         return self._views[self.scene.state.view]
 
+    @property
+    def _model_view(self) -> ModelView:
+        view = self._views["model"]
+        assert isinstance(view, ModelView)
+        return view
+
     def redraw(self) -> None:
-        scene, (width, height) = self.scene, self.size
+        scene = self.session.scene = self.view.absorb(self.scene)
+        width, height = self.size
         if not self._stage.size.width:
             self.session.ask([])
             return
@@ -89,7 +98,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._header.show([chrome.header(scene, self.session.is_running, width)])
         self._tabs.show([chrome.tabs(scene, width)])
         self._footer.show([chrome.footer(filter(self._is_worth_listing, ACTIONS), width)])
-        self._stage.show(self.view, scene)
+        notice = self._stage.show(self.view, scene)
+        # A view that has something to show must not hide why the model isn't running.
+        halted = opening_notice(scene) if scene.failure or scene.is_asking else None
+        banner = wrap(f"{halted.text} {halted.advice}", width - 2, halted.style) if halted and halted != notice else []
+        self._banner.styles.height = len(banner)
+        self._banner.show([[Segment(" "), *line] for line in banner])
 
     def applies(self, action: Action) -> bool:
         return ("editor" if self.focused is self._editor else self.scene.state.view) in action.where
@@ -100,7 +114,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
             "layer": scene.state.view == "attention",
             "head": scene.state.view == "attention",
             "page": self._stage.has_pages(self.view),
-            "cancel": scene.is_opening,
+            "cancel": scene.is_opening and not scene.is_asking,
+            "download": scene.is_asking,
+            "fold": self._model_view.page == "tree",
             "retry": scene.failure is not None or scene.is_cancelled,
         }
         return self.applies(action) and useful.get(action.footer, True)
@@ -113,6 +129,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def on_text_area_changed(self) -> None:
         self.session.update(replace(self.scene.choosing(text=self._editor.edited_text(), hint=""), cancelled_run=None))
+
+    def on_paste(self, event: Paste) -> None:
+        """A text pasted outside the editor replaces the one in it. Undo brings that back."""
+        if self.focused is None and event.text:
+            self.action_new_text()
+            self._editor.insert_pasted(event.text)
 
     def action_view(self, name: ViewName) -> None:
         self._stage.on_side_page = False
@@ -134,8 +156,30 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.session.update(self.view.move(self.scene, steps))
 
     def action_select(self) -> None:
-        self.view.select()
+        self.session.update(self.view.select(self.scene))
+
+    def action_turn_to(self, page: Page) -> None:
+        self._model_view.turn_to(page)
         self.redraw()
+
+    def action_seek_fault(self) -> None:
+        self._model_view.seek_fault()
+        self.redraw()
+
+    async def action_find(self) -> None:
+        from explorer.app.widgets.finder import Finder
+
+        def reveal(path: str | None) -> None:
+            if path is not None:
+                self._model_view.reveal(path)
+                self.redraw()
+
+        if outline := self._model_view.cursor.outline:
+            await self.app.push_screen(Finder(outline), reveal)
+
+    def action_download(self) -> None:
+        if self.scene.is_asking:
+            self.session.update(replace(self.scene, download_allowed=True))
 
     def action_page(self) -> None:
         self._stage.on_side_page = not self._stage.on_side_page
@@ -154,28 +198,32 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def action_new_line(self) -> None:
-        self._editor.call_later(self._editor.insert, "\n")  # after the characters already on their way
+        self._editor.insert("\n")
 
     def action_undo(self) -> None:
-        self._editor.call_later(self._editor.undo)
+        self._editor.undo()
 
     async def action_cancel(self) -> None:
-        await self.session.cancel()
+        if self.view is self._model_view and self._model_view.page != "tree":
+            self.action_turn_to("tree")
+        else:
+            await self.session.cancel()
 
     async def action_retry(self) -> None:
         await self.session.retry()
 
     async def action_open(self) -> None:
-        from explorer.app.widgets.opener import Opener
+        from explorer.app.widgets.picker import Picker
 
-        current = self.scene.state.model
+        # Only the placement carries over. Trust in one model's code, above all, says nothing about another's.
+        current = self.scene.state.model or ModelSpec("")
 
         async def open_model(name: str | None) -> None:
             if name:
                 self._views = _new_views()
-                await self.session.open(structs.replace(current or ModelSpec(name), name=name, revision=None))
+                await self.session.open(ModelSpec(name, device=current.device, dtype=current.dtype))
 
-        await self.app.push_screen(Opener(current.name if current else ""), open_model)
+        await self.app.push_screen(Picker(), open_model)
 
     async def action_help(self) -> None:
         from explorer.app.widgets.help import Help

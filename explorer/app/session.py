@@ -1,6 +1,7 @@
 """Keeps a scene up to date with one worker at a time."""
 
 import asyncio
+import gc
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,11 +9,16 @@ from textual.dom import DOMNode
 from textual.worker import Worker
 
 from explorer.app.scene import Scene
-from explorer.records.questions import AskTokens, ModelSpec, Question, RunQuestion
+from explorer.collector import collector_paused
+from explorer.records.model import Tree
+from explorer.records.questions import AllowDownload, ModelSpec, Question, QuickQuestion, run_of
 from explorer.records.state import State
 from explorer.records.status import Failure
+from explorer.render.outline import outline_of
 from explorer.worker.client import Client
 from explorer.worker.process import WorkerProcess
+
+_LARGE_TREE = 2000
 
 
 class Session:
@@ -35,16 +41,20 @@ class Session:
         self.scene = scene
         self._on_change()
 
-    def ask(self, for_view: list[RunQuestion]) -> None:
+    def ask(self, for_view: list[Question]) -> None:
         """Tell the worker what is still unanswered, of the tokens and of what the view needs."""
         scene = self.scene
-        runnable = scene.failure is None and not scene.is_cancelled
-        questions: list[Question | None] = [scene.tokens_question, *(for_view if runnable else [])]
-        unanswered = [question for question in questions if question and not scene.has_answer(question)]
-        runs_known = {getattr(question, "run", None) for question, _ in scene.answers.values()}
-        self.is_running = runnable and bool(for_view) and scene.run not in runs_known
+        wanted = [scene.tokens_question, *filter(self._can_be_answered, for_view)]
+        unanswered = [question for question in wanted if question and not scene.answer_to(question)]
+        runs_known = {run_of(question) for question, _ in scene.answers.values()}
+        self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
         if self._client:
-            self._client.want(unanswered)
+            self._client.want([*unanswered, *[AllowDownload()] * scene.download_allowed])
+
+    def _can_be_answered(self, question: Question) -> bool:
+        if isinstance(question, QuickQuestion):
+            return True
+        return self.scene.failure is None and not (self.scene.is_cancelled and run_of(question))
 
     async def open(self, spec: ModelSpec) -> None:
         """Ends the old worker first, so that two models never share the memory."""
@@ -78,7 +88,16 @@ class Session:
 
     async def _receive(self, client: Client) -> None:
         async for reply in client.replies():
+            if isinstance(reply.answer, Tree) and len(reply.answer.tensors) > _LARGE_TREE:
+                # Nesting it would cost several frames, and so would each later collection of its nodes.
+                await asyncio.to_thread(_nest_uncollected, reply.answer)
             if reply.question is None:
                 self.update(replace(self.scene.with_news(reply.answer), connected=not client.lost))
-            elif isinstance(reply.question, AskTokens) or reply.question.run == self.scene.run:
+            elif run_of(reply.question) in (None, self.scene.run):
                 self.update(self.scene.with_answer(reply.question, reply.answer, reply.run_seconds))
+
+
+def _nest_uncollected(tree: Tree) -> None:
+    with collector_paused():
+        outline_of(tree)
+        gc.freeze()

@@ -1,4 +1,4 @@
-"""Which of a model's files we need, and what a folder holds of them."""
+"""Which of a model's files we need."""
 
 import json
 from collections.abc import Iterable
@@ -6,60 +6,80 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
+from explorer.checkpoint.health import refuse_pointer
 from explorer.errors import ExplorerError
 
 CONFIG = "config.json"
+ADAPTER_CONFIG = "adapter_config.json"
+PREPROCESSOR_CONFIG = "preprocessor_config.json"
+GENERATION_CONFIG = "generation_config.json"
 # In transformers' order of preference. A repository often holds the same weights in several formats.
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
-_SETTINGS = (
-    "generation_config.json",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "chat_template.jinja",
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
+_VOCABULARIES = (
+    "merges.txt",
+    "bpe.codes",
+    "*.spm",
+    "*.model",
+    "*.tiktoken",
+    "tekken.json",
+    "*vocab*.txt",
+    "*vocab*.json",
+    "tokenizer.json",
 )
-_VOCABULARIES = ("merges.txt", "bpe.codes", "*.spm", "*.model", "*vocab*.txt", "*vocab*.json", "tokenizer.json")
 
 
-def small_files(names: Iterable[str]) -> list[str]:
+def small_files(names: Iterable[str], with_code: bool) -> list[str]:
     """The config and the tokenizer. The config is last, so that a folder which has it has the rest too."""
-    return _matching(names, (*_SETTINGS, *_VOCABULARIES, CONFIG))
+    code = ("*.py",) if with_code else ()
+    return matching(
+        names,
+        (*code, GENERATION_CONFIG, *_TOKENIZER_SETTINGS, *_VOCABULARIES, PREPROCESSOR_CONFIG, CONFIG, ADAPTER_CONFIG),
+    )
+
+
+def names_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.iterdir()]
+
+
+def has_config(folder: Path) -> bool:
+    return (folder / CONFIG).is_file() or (folder / ADAPTER_CONFIG).is_file()
 
 
 def has_vocabulary(folder: Path) -> bool:
-    return bool(_matching((path.name for path in folder.iterdir()), _VOCABULARIES))
+    return bool(matching(names_in(folder), _VOCABULARIES))
 
 
-def preferred_weights(names: Iterable[str]) -> str | None:
-    """The weights file, or index of shards, that transformers would pick."""
-    return next(iter(_matching(names, WEIGHTS)), None)
+def tokenizer_files(folder: Path) -> list[Path]:
+    return [folder / name for name in matching(names_in(folder), (*_TOKENIZER_SETTINGS, *_VOCABULARIES))]
 
 
 def shards(folder: Path, weights: str) -> list[str]:
     """The files that hold the tensors of a weights file or an index."""
     if not weights.endswith(".json"):
         return [weights]
-    return sorted(set(read_json(folder / weights)["weight_map"].values()))
-
-
-def local_weights(folder: Path) -> list[Path]:
-    """The folder's weights files, or nothing unless they are all there."""
-    weights = preferred_weights(path.name for path in folder.iterdir())
-    paths = [folder / name for name in shards(folder, weights)] if weights else []
-    return paths if all(path.is_file() for path in paths) else []
+    if not isinstance(homes := read_json(folder / weights).get("weight_map"), dict):
+        raise ExplorerError(f"{folder / weights} has no weight_map. Save the model again.")
+    return sorted(set(homes.values()))
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    refuse_pointer(path, "JSON")
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise ExplorerError(f"Can't read {path}: {error}. Fix or replace the file.") from error
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ExplorerError(f"{path} isn't valid JSON at {place}: {error.msg}. Fix or replace the file.") from error
+    except UnicodeDecodeError as error:
+        raise ExplorerError(f"{path} isn't UTF-8 text. Save it as UTF-8.") from error
     if not isinstance(content, dict):
         raise ExplorerError(f"{path} doesn't hold a JSON object. Fix or replace the file.")
     return content
 
 
-def _matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
-    top_level = sorted(name for name in names if "/" not in name)
+def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """Top-level files, in the order of the patterns."""
+    top_level = sorted(name for name in names if "/" not in name and not name.startswith("."))
     return [name for pattern in patterns for name in top_level if fnmatch(name, pattern)]

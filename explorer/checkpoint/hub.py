@@ -1,5 +1,7 @@
 """Every request to the Hugging Face Hub, with its failures put into plain words."""
 
+import errno
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +17,7 @@ from explorer.errors import ExplorerError, summarise
 from explorer.records.status import Report
 
 _LISTING_TIMEOUT_SECONDS = 15
+_MAKE_ROOM = "Free some space, or set HF_HOME to a folder on another disk."
 
 
 def list_files(repo: str, revision: str | None) -> list[str]:
@@ -28,16 +31,30 @@ def download(repo: str, revision: str | None, names: list[str], subject: str, re
     fetch = partial(huggingface_hub.hf_hub_download, repo, revision=revision)
     with _plain_errors(repo):
         plans: list[Any] = [fetch(name, dry_run=True) for name in names]
-        bar = metered_bar(subject, sum(plan.file_size for plan in plans if plan.will_download), report)
+        size = sum(plan.file_size for plan in plans if plan.will_download)
+        _check_room(repo, size)
+        bar = metered_bar(subject, size, report)
         paths = [fetch(name, tqdm_class=bar) for name in names]
     return Path(str(paths[-1])).parent
 
 
-def stored_tensors(repo: str, revision: str) -> dict[str, tuple[list[int], str]]:
+def stored_tensors(repo: str, revision: str, file: str) -> dict[str, tuple[list[int], str]]:
     """Shapes and dtypes from the remote files' headers, without downloading the weights."""
     with _plain_errors(repo):
-        files = huggingface_hub.get_safetensors_metadata(repo, revision=revision).files_metadata.values()
-    return {name: (tensor.shape, tensor.dtype) for file in files for name, tensor in file.tensors.items()}
+        if file == "model.safetensors":  # or its shards
+            headers = [*huggingface_hub.get_safetensors_metadata(repo, revision=revision).files_metadata.values()]
+        else:
+            headers = [huggingface_hub.parse_safetensors_file_metadata(repo, file, revision=revision)]
+    return {name: (tensor.shape, tensor.dtype) for header in headers for name, tensor in header.tensors.items()}
+
+
+def _check_room(repo: str, size: int) -> None:
+    cache = Path(huggingface_hub.constants.HF_HUB_CACHE).absolute()
+    free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
+    if size > free:
+        raise ExplorerError(
+            f"{repo} needs {size / 1e9:,.1f} GB, and the disk of {cache} has {free / 1e9:,.1f} GB free. {_MAKE_ROOM}"
+        )
 
 
 @contextmanager
@@ -68,6 +85,8 @@ def _plain_errors(repo: str) -> Iterator[None]:
             "Check the network or HTTPS_PROXY, or give a model's folder."
         ) from error
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise ExplorerError(f"The disk filled up while {repo} was downloading. {_MAKE_ROOM}") from error
         raise ExplorerError(
-            f"Can't save {repo} in the cache ({summarise(error)}). Set HF_HOME to a folder with room."
+            f"Can't save {repo} in the cache ({summarise(error)}). Set HF_HOME to a folder that you can write to."
         ) from error

@@ -1,13 +1,12 @@
-"""From the name that a user gives to a folder of files. A cached model needs no network."""
+"""From what a user gives to the folders of a model, its adapter and its tokenizer. A cached model needs no network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
-from huggingface_hub.errors import HFValidationError
-from huggingface_hub.utils._validators import validate_repo_id
 
-from explorer.checkpoint import files, hub
+from explorer.checkpoint import files, health, hub, local, names
+from explorer.checkpoint.store import Store
 from explorer.errors import ExplorerError
 from explorer.records.questions import ModelSpec
 from explorer.records.status import Progress, Report
@@ -15,62 +14,113 @@ from explorer.records.status import Progress, Report
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A folder with a model's config and tokenizer. Its weights may still be on the hub."""
-
     spec: ModelSpec
-    folder: Path
-    on_hub: bool
-
-    @property
-    def commit(self) -> str:
-        return self.folder.name
+    model: Store
+    adapter: Store | None
+    tokenizer: Store
+    notes: tuple[str, ...]
+    """What was opened, where that isn't obvious."""
 
 
 def locate(spec: ModelSpec, report: Report) -> Checkpoint:
     report(Progress("finding"))
-    folder = Path(spec.name).expanduser()
-    if (folder / files.CONFIG).is_file():
-        return Checkpoint(spec, folder, on_hub=False)
-    if folder.is_dir():
-        raise ExplorerError(f"The folder {spec.name} has no config.json. Give the folder that the model was saved to.")
-    try:
-        validate_repo_id(spec.name)
-    except HFValidationError as error:
-        raise ExplorerError(
-            f"{spec.name!r} is neither a folder nor a model's name, such as openai-community/gpt2. Check the spelling."
-        ) from error
-    return Checkpoint(spec, _snapshot(spec, report), on_hub=True)
+    given, notes = _find(spec.name, spec.revision, spec.trust_remote_code, report)
+    model, adapter = given, None
+    if (given.folder / files.ADAPTER_CONFIG).is_file():
+        adapter = replace(given, weights_names=files.ADAPTER_WEIGHTS)
+        model = _base_of(given, spec, report)
+        notes += (f"This is an adapter, on the base model {model.name}.",)
+    elif spec.base:
+        raise ExplorerError(f"{spec.name} isn't an adapter: it has no adapter_config.json. Leave out --base.")
 
-
-def fetch_weights(checkpoint: Checkpoint, report: Report) -> None:
-    """Download the weights, in one format and from the same commit as the config, unless they are here."""
-    name, commit = checkpoint.spec.name, checkpoint.commit
-    if files.local_weights(checkpoint.folder):
-        return
-    weights = files.preferred_weights(hub.list_files(name, commit)) if checkpoint.on_hub else None
-    if weights is None:
-        raise ExplorerError(
-            f"{name} has no complete weights (model.safetensors or pytorch_model.bin), so it can't be run. "
-            "Its tree and tokens still work."
+    if spec.tokenizer:
+        path = _as_path(spec.tokenizer)
+        tokenizer = (
+            Store(spec.tokenizer, path if path.is_dir() else path.parent, on_hub=False)
+            if path
+            else _snapshot(spec.tokenizer, None, spec.trust_remote_code, report)
         )
-    if weights.endswith(".json"):
-        hub.download(name, commit, [weights], "the index", report)
-    hub.download(name, commit, files.shards(checkpoint.folder, weights), "the weights", report)
+    else:
+        candidates = [given, *_training_folder(given), model]
+        tokenizer = next((store for store in candidates if files.has_vocabulary(store.folder)), model)
+    if tokenizer.folder != given.folder:
+        notes += (f"The tokenizer comes from {tokenizer.name}.",)
+    return Checkpoint(spec, model, adapter, tokenizer, notes)
 
 
-def _snapshot(spec: ModelSpec, report: Report) -> Path:
-    config = try_to_load_from_cache(spec.name, files.CONFIG, revision=spec.revision)
-    cached = Path(config).parent if isinstance(config, str) else None
-    # Another program may have cached the config alone.
-    if cached and files.has_vocabulary(cached):
-        return cached
-    revision = cached.name if cached else spec.revision
+def _as_path(name: str) -> Path | None:
     try:
-        names = files.small_files(hub.list_files(spec.name, revision))
+        path = Path(name).expanduser()
+        return path if name and path.exists() else None
+    except (RuntimeError, OSError):  # an unknown ~user, or too long for a path
+        return None
+
+
+def _find(name: str, revision: str | None, with_code: bool, report: Report) -> tuple[Store, tuple[str, ...]]:
+    if path := _as_path(name):
+        try:
+            return local.open_path(name, path)
+        except OSError as error:
+            raise ExplorerError(f"Can't read {name}: {error.strerror}. Check its permissions.") from error
+    store = _snapshot(name.strip(), revision, with_code, report)
+    if not files.has_config(store.folder):
+        raise ExplorerError(f"{store.name} has no config.json, so it isn't a transformers model. Check the name.")
+    return store, ()
+
+
+def _base_of(adapter: Store, spec: ModelSpec, report: Report) -> Store:
+    config = files.read_json(adapter.folder / files.ADAPTER_CONFIG)
+    if not spec.base and adapter.weights_name:
+        raise ExplorerError(
+            f"{adapter.name} holds both a whole model and an adapter. "
+            "Give --base to open the adapter, or move adapter_config.json away to open the model."
+        )
+    name = spec.base or config.get("base_model_name_or_path") or ""
+    try:
+        base, _ = _find(name, None if spec.base else config.get("revision"), spec.trust_remote_code, report)
+    except ExplorerError as error:
+        if spec.base:
+            raise
+        raise ExplorerError(
+            f"Can't open {name!r}, the base model of {adapter.name}. If it has moved, give --base. {error}"
+        ) from error
+    if (base.folder / files.ADAPTER_CONFIG).is_file():
+        raise ExplorerError(f"The base model {name} is itself an adapter. Give --base a whole model.")
+    return base
+
+
+def _training_folder(store: Store) -> list[Store]:
+    """Trainer often saves the tokenizer only beside its checkpoints."""
+    parent = store.folder.absolute().parent
+    return [Store(str(parent), parent, on_hub=False)] if local.is_trainer_checkpoint(store.folder) else []
+
+
+def _snapshot(name: str, revision: str | None, with_code: bool, report: Report) -> Store:
+    repo, revision = names.repository(name, revision)
+    known = (files.CONFIG, files.ADAPTER_CONFIG, "tokenizer.json")
+    paths = (try_to_load_from_cache(repo, file, revision=revision) for file in known)
+    cached = next((Store(repo, Path(path).parent, on_hub=True) for path in paths if isinstance(path, str)), None)
+    if cached and _is_whole(cached.folder, with_code):
+        return cached
+    revision = cached.commit if cached else revision
+    try:
+        listed = hub.list_files(repo, revision)
     except ExplorerError:
         if cached:
             return cached
         raise
-    if files.CONFIG not in names:
-        raise ExplorerError(f"{spec.name} has no config.json, so it isn't a transformers model. Check the name.")
-    return hub.download(spec.name, revision, names, "the config and tokenizer", report)
+    wanted = files.small_files(listed, with_code)
+    if files.CONFIG not in wanted and files.ADAPTER_CONFIG not in wanted:
+        health.refuse_other_formats(repo, listed)
+    if not wanted:
+        raise ExplorerError(f"{repo} has no config.json, so it isn't a transformers model. Check the name.")
+    return Store(repo, hub.download(repo, revision, wanted, "the config and tokenizer", report), on_hub=True)
+
+
+def _is_whole(folder: Path, with_code: bool) -> bool:
+    """Another program may have cached the config alone, or the tokenizer alone."""
+    if not files.has_config(folder) or (with_code and not any(folder.glob("*.py"))):
+        return False
+    # An adapter, or a model for images or sound, needn't have a vocabulary.
+    others = (files.ADAPTER_CONFIG, files.PREPROCESSOR_CONFIG)
+    return files.has_vocabulary(folder) or any((folder / name).is_file() for name in others)

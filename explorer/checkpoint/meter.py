@@ -12,7 +12,8 @@ _REPORT_EVERY_SECONDS = 0.2
 
 def metered_bar(subject: str, total: int, report: Report) -> Any:
     """A silent progress bar class. The client makes one for each file, and their bytes add up to `total`."""
-    started = reported = time.monotonic()
+    report(Progress("downloading", subject, 0, total))
+    started = reported = time.monotonic()  # after that report, which may wait for the user
     # Xet storage counts bytes received apart from bytes written, and either can be ahead.
     counts = {"written": 0, "received": 0}
 
@@ -37,5 +38,4 @@ def metered_bar(subject: str, total: int, report: Report) -> Any:
         def set_transfer_postfix_str(self, *_: Any, **__: Any) -> None:
             return None
 
-    report(Progress("downloading", subject, 0, total))
     return Bar

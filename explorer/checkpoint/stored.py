@@ -3,38 +3,51 @@
 import re
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 
-from explorer.checkpoint import files, hub
+from explorer.checkpoint import files, health, hub
 from explorer.checkpoint.locate import Checkpoint
+from explorer.checkpoint.settings import quantisation_of
+from explorer.checkpoint.store import Store
 from explorer.errors import ExplorerError
 from explorer.records.model import TensorInfo, Tree
+
+Headers = dict[str, tuple[list[int], str]]
 
 _DTYPE_PREFIXES = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex"}
 _NOTE = "These are the tensors stored in the files. They can include buffers and parts that the model doesn't use."
 
 
 def stored_tree(checkpoint: Checkpoint) -> Tree:
-    paths = files.local_weights(checkpoint.folder)
-    if paths and all(path.suffix == ".safetensors" for path in paths):
-        headers = {name: header for path in paths for name, header in _read_header(path).items()}
-    elif checkpoint.on_hub:
-        headers = hub.stored_tensors(checkpoint.spec.name, checkpoint.commit)
-    else:
-        raise ExplorerError(f"{checkpoint.spec.name} has no complete safetensors weights. Leave out --stored.")
+    headers = read_headers(checkpoint.adapter or checkpoint.model)
     tensors = [TensorInfo(name, tuple(shape), _torch_dtype(dtype)) for name, (shape, dtype) in headers.items()]
     tensors.sort(key=lambda tensor: re.sub(r"\d+", lambda number: number[0].zfill(9), tensor.name))
-    architectures = files.read_json(checkpoint.folder / files.CONFIG).get("architectures") or [None]
-    return Tree(architectures[0], None, tensors, notes=(_NOTE,))
+    config = files.read_json(checkpoint.model.folder / files.CONFIG)
+    notes = (*checkpoint.notes, _NOTE)
+    if scheme := quantisation_of(config):
+        notes += (f"They are quantised ({scheme}): these are the shapes of packed bytes and scales, not of weights.",)
+    return Tree(str((config.get("architectures") or ["model"])[0]), None, tensors, quantisation=scheme, notes=notes)
 
 
-def _read_header(path: Path) -> dict[str, tuple[list[int], str]]:
-    try:
-        with safe_open(path, framework="numpy") as file:
-            slices = {name: file.get_slice(name) for name in file.offset_keys()}
-            return {name: (piece.get_shape(), piece.get_dtype()) for name, piece in slices.items()}
-    except (SafetensorError, OSError) as error:
-        raise ExplorerError(f"Can't read {path}: {error}. Download or save it again.") from error
+def read_headers(store: Store) -> Headers:
+    """Shapes and dtypes by name, from the hub where the weights haven't been downloaded."""
+    if paths := local_safetensors(store):
+        return {name: header for path in paths for name, header in _read_header(path).items()}
+    if store.on_hub:
+        return hub.stored_tensors(store.name, store.commit, store.weights_names[0])
+    store.fetch_weights(lambda _: None)  # says what is wrong with them, if anything is
+    raise ExplorerError(f"The weights of {store.name} aren't safetensors, so they have no header. Leave out --stored.")
+
+
+def local_safetensors(store: Store) -> list[Path]:
+    return [path for path in store.local_weights() if path.suffix == ".safetensors"]
+
+
+def _read_header(path: Path) -> Headers:
+    health.check_weights(path)
+    with safe_open(path, framework="numpy") as file:
+        slices = {name: file.get_slice(name) for name in file.offset_keys()}
+        return {name: (piece.get_shape(), piece.get_dtype()) for name, piece in slices.items()}
 
 
 def _torch_dtype(code: str) -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from explorer.cli import options as o
+from explorer.cli.model_options import with_model_options
 from explorer.cli.text_input import given_text, required_text
 from explorer.errors import ExplorerError
 from explorer.records.questions import ModelSpec
@@ -38,8 +39,9 @@ def run(arguments: list[str]) -> int:
 
 
 @interactive.command(epilog=_COMMANDS)
+@with_model_options
 def app(
-    model: o.OptionalModel = None,
+    spec: ModelSpec | None,
     text: o.Text = None,
     view: Annotated[ViewName, typer.Option(help="The view to start in.")] = "model",
     hint: Annotated[
@@ -50,14 +52,10 @@ def app(
     position: o.Position = None,
     file: o.File = None,
     truncate: o.Truncate = False,
-    device: o.Device = "cpu",
-    dtype: o.Dtype = None,
-    revision: o.Revision = None,
 ) -> None:
     """See what a transformer does with a text. Without a terminal, print an overview."""
     from explorer.cli.launch import has_terminal, launch
 
-    spec = None if model is None else ModelSpec(model, revision, device, dtype)
     state = State(spec, given_text(text, file), view, layer, head, position, hint)
     if has_terminal(text_on_stdin=str(file) == "-"):
         raise typer.Exit(launch(state))
@@ -67,34 +65,34 @@ def app(
 
 
 @printing.command("tree")
+@with_model_options
 def tree(
-    model: o.Model,
+    spec: ModelSpec,
     stored: o.Stored = False,
     json: o.Json = False,
-    dtype: o.Dtype = None,
-    revision: o.Revision = None,
 ) -> None:
     """Print the modules with their shapes and parameter counts. Needs no weights."""
-    _printer(ModelSpec(model, revision, dtype=dtype), json).tree(stored)
+    _printer(spec, json).tree(stored)
 
 
 @printing.command("tokens")
+@with_model_options
 def tokens(
-    model: o.Model,
+    spec: ModelSpec,
     text: o.Text = None,
     file: o.File = None,
     truncate: o.Truncate = False,
     json: o.Json = False,
-    revision: o.Revision = None,
 ) -> None:
     """Print each step from the text to its ids. Needs no weights."""
     text = required_text(text, file)
-    _printer(ModelSpec(model, revision), json).tokens(text, truncate)
+    _printer(spec, json).tokens(text, truncate)
 
 
 @printing.command("attention")
+@with_model_options
 def attention(
-    model: o.Model,
+    spec: ModelSpec,
     text: o.Text = None,
     layer: o.Layer = 0,
     head: o.Head = 0,
@@ -102,31 +100,26 @@ def attention(
     file: o.File = None,
     truncate: o.Truncate = False,
     json: o.Json = False,
-    device: o.Device = "cpu",
-    dtype: o.Dtype = None,
-    revision: o.Revision = None,
 ) -> None:
     """Print one head's attention, and where one token looks."""
     text = required_text(text, file)
-    _printer(ModelSpec(model, revision, device, dtype), json).attention(text, truncate, layer, head, position)
+    _printer(spec, json).attention(text, truncate, layer, head, position)
 
 
 @printing.command("predict")
+@with_model_options
 def predict(
-    model: o.Model,
+    spec: ModelSpec,
     text: o.Text = None,
     top: o.Top = 10,
     position: o.Position = None,
     file: o.File = None,
     truncate: o.Truncate = False,
     json: o.Json = False,
-    device: o.Device = "cpu",
-    dtype: o.Dtype = None,
-    revision: o.Revision = None,
 ) -> None:
     """Print the likeliest next tokens, or the likeliest fillers of each mask."""
     text = required_text(text, file)
-    _printer(ModelSpec(model, revision, device, dtype), json).predict(text, truncate, top, position)
+    _printer(spec, json).predict(text, truncate, top, position)
 
 
 def _printer(spec: ModelSpec, as_json: bool = False) -> "Printer":

@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 _TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
+_WHAT_A_MODEL_IS = "A name or address on huggingface.co, a folder, or its config or weights file."
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A name on huggingface.co, or a folder.", show_default=False)]
-OptionalModel = Annotated[str | None, Argument(metavar="MODEL", help="A name on huggingface.co, or a folder.")]
+Model = Annotated[str, Argument(metavar="MODEL", help=_WHAT_A_MODEL_IS, show_default=False)]
+OptionalModel = Annotated[str | None, Argument(metavar="MODEL", help=_WHAT_A_MODEL_IS)]
 Text = Annotated[str | None, Argument(metavar="TEXT", help="The text to read.", show_default=False)]
 
 File = Annotated[
@@ -29,6 +30,19 @@ Dtype = Annotated[
     ),
 ]
 Revision = Annotated[str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=_MODEL)]
+
+Tokenizer = Annotated[
+    str | None, Option(metavar="MODEL", help="Take the tokenizer from this model or folder.", rich_help_panel=_MODEL)
+]
+Base = Annotated[
+    str | None, Option(metavar="MODEL", help="An adapter's base model, if it has moved.", rich_help_panel=_MODEL)
+]
+RandomWeights = Annotated[
+    bool, Option("--random-weights", help="Run the config with seeded random weights.", rich_help_panel=_MODEL)
+]
+TrustRemoteCode = Annotated[
+    bool, Option("--trust-remote-code", help="Let the model's own Python code run.", rich_help_panel=_MODEL)
+]
 
 Layer = Annotated[int, Option(help="The layer.", rich_help_panel=_CURSOR)]
 Head = Annotated[int, Option(help="The head in that layer.", rich_help_panel=_CURSOR)]

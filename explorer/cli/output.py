@@ -30,7 +30,7 @@ class Output:
             sys.stderr.write(f"{_CLEAR_LINE}{describe_progress(progress)}…"[: self._err.width + len(_CLEAR_LINE) - 1])
             sys.stderr.flush()
         elif progress.total_bytes and not progress.done_bytes:
-            print(f"Downloading {progress.subject}, {text.megabytes(progress.total_bytes)}.", file=sys.stderr)
+            print(f"Downloading {progress.subject}, {text.byte_size(progress.total_bytes)}.", file=sys.stderr)
 
     def json(self, record: Record) -> None:
         self._end_progress()

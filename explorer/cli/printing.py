@@ -21,7 +21,7 @@ from explorer.render import palette
 from explorer.render.attention_map import map_panel, resolution
 from explorer.render.attention_row import row_panel
 from explorer.render.lines import wrap
-from explorer.render.outline import nest, unfold
+from explorer.render.outline import Outline
 from explorer.render.prediction import prediction_panel
 from explorer.render.tokens import steps_panel
 from explorer.render.tree import tree_panel
@@ -41,10 +41,10 @@ class Printer:
         self._checkpoint = locate(spec, self._output.progress)
 
     def tree(self, stored: bool) -> None:
-        self._show_tree(stored_tree(self._checkpoint) if stored else self._loader.tree())
+        self._show_tree(stored_tree(self._checkpoint) if stored else self._loader.outline.tree())
 
     def tokens(self, text: str, truncate: bool) -> None:
-        self._show_tokens(self._loader.reader.tokens(text, "cut" if truncate else "keep"))
+        self._show_tokens(self._loader.unloaded.reader.tokens(text, "cut" if truncate else "keep"))
 
     def attention(self, text: str, truncate: bool, layer: int, head: int, position: int | None) -> None:
         tokens = self._tokens_to_run(text, truncate)
@@ -59,9 +59,14 @@ class Printer:
 
     def overview(self, state: State, truncate: bool) -> None:
         """Every view in turn. One that this model doesn't have says why."""
-        tokens = self._tokens_to_run(self._loader.info().sample_text if state.text is None else state.text, truncate)
+        info = self._loader.unloaded.info()
+        if info.text_problem:
+            self._show_tree(self._loader.outline.tree())
+            self._output.picture(wrap(info.text_problem, self._width, palette.WARNING))
+            return
+        tokens = self._tokens_to_run(info.sample_text if state.text is None else state.text, truncate)
         position = tokens.default_position if state.position is None else state.position
-        self._show_tree(self._loader.tree())
+        self._show_tree(self._loader.outline.tree())
         self._show_tokens(tokens)
         with self._if_available():
             run = self._run(tokens)
@@ -85,7 +90,7 @@ class Printer:
         return Loader(self._checkpoint, self._output.progress)
 
     def _tokens_to_run(self, text: str, truncate: bool) -> Tokens:
-        return self._loader.reader.tokens(text, "cut" if truncate else "refuse")
+        return self._loader.unloaded.reader.tokens(text, "cut" if truncate else "refuse")
 
     def _run(self, tokens: Tokens) -> "Run":
         model = self._loader.load()
@@ -97,7 +102,7 @@ class Printer:
         if self._as_json:
             self._output.json(tree)
         else:
-            self._output.picture(tree_panel(tree, unfold(nest(tree)), self._width), tree.notes)
+            self._output.picture(tree_panel(tree, Outline(tree).unfold(), self._width), tree.notes)
 
     def _show_tokens(self, tokens: Tokens) -> None:
         if self._as_json:

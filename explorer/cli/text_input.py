@@ -9,11 +9,8 @@ from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
 def given_text(text: str | None, file: Path | None) -> str | None:
     if file is not None and text is not None:
         raise ExplorerError("There is both a TEXT and --file. Give one of them.")
-    if file is not None:
-        return _read(file)
-    if text is not None and any("\ud800" <= character <= "\udfff" for character in text):
-        raise ExplorerError("The text isn't UTF-8. Set the terminal and LANG to UTF-8, or use --file.")
-    return text
+    given = text if file is None else _read(file)
+    return given and check_text(given)
 
 
 def required_text(text: str | None, file: Path | None) -> str:
@@ -24,7 +21,7 @@ def required_text(text: str | None, file: Path | None) -> str:
 
 def _read(file: Path) -> str:
     """The same text as if typed: no byte-order mark, no CRLF, and no editor's final newline."""
-    source, name = (sys.stdin.fileno(), "Standard input") if str(file) == "-" else (file.expanduser(), str(file))
+    source, name = (sys.stdin.fileno(), "Standard input") if str(file) == "-" else (file, str(file))
     try:
         with open(source, encoding="utf-8-sig", closefd=isinstance(source, Path)) as stream:
             text = stream.read(MAX_CHARACTERS + 2).removesuffix("\n")
@@ -32,4 +29,4 @@ def _read(file: Path) -> str:
         raise ExplorerError(f"{name} isn't UTF-8 text. Save it as UTF-8, or convert it with iconv.") from error
     except OSError as error:
         raise ExplorerError(f"Can't read {name}: {error.strerror}. Check the path.") from error
-    return text and check_text(text)
+    return text

@@ -2,21 +2,31 @@
 
 import math
 import re
+from collections import Counter
 
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
+    MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+)
 
 from explorer.records.model import Task
 
+# A wrapper that also takes images runs its language model alone when it is given none.
+_GENERATIVE = {*MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values(), *MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.values()}
 _POSITION_TABLE = re.compile(r"(^|\.)(wpe|position_embeddings?|positions_embed|embed_positions)$")
 
 
 def task_of(hf: PreTrainedModel) -> Task | None:
     classes = {cls.__name__ for cls in type(hf).__mro__}
     config = hf.config
-    causal = not classes.isdisjoint(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values())
+    causal = not classes.isdisjoint(_GENERATIVE)
     masked = not classes.isdisjoint(MODEL_FOR_MASKED_LM_MAPPING_NAMES.values())
+    # A repository's own class is in no list, and goes by its name.
+    causal = causal or any(name.endswith("ForCausalLM") for name in classes)
+    masked = masked or any(name.endswith("ForMaskedLM") for name in classes)
     if config.is_encoder_decoder or getattr(config, "attn_type", None) == "bi":
         return None
     # An encoder's language-model head sees the whole text, whatever its name, unless the config says otherwise.
@@ -51,6 +61,16 @@ def find_blocks(hf: PreTrainedModel) -> list[nn.Module]:
     lists = [module for module in language_model.modules() if isinstance(module, nn.ModuleList)]
     largest = max(lists, key=count_parameters, default=nn.ModuleList())
     return list(dict.fromkeys(largest))
+
+
+def repeated_blocks(hf: PreTrainedModel) -> dict[str, int]:
+    """The blocks that the config has run more than once, as ALBERT's does, with how often."""
+    layers, groups = _setting(hf.config, "num_hidden_layers"), _setting(hf.config, "num_hidden_groups")
+    if not layers or not groups or layers <= groups:
+        return {}
+    paths = {module: path for path, module in hf.named_modules()}
+    turns = Counter(int(layer / (layers / groups)) for layer in range(layers))
+    return {paths[block]: turns[index] for index, block in enumerate(find_blocks(hf))}
 
 
 def count_parameters(module: nn.Module) -> int:

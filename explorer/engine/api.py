@@ -10,8 +10,10 @@ from explorer.collector import collector_paused
 from explorer.engine.anatomy import token_limit
 from explorer.engine.loading import Loader
 from explorer.engine.model import Model
+from explorer.engine.special_tokens import compare_special_tokens
 from explorer.errors import ExplorerError
 from explorer.records.questions import ModelSpec
+from explorer.records.report import LoadReport
 from explorer.records.status import Progress
 from explorer.tokenizing.reader import Reader
 
@@ -23,17 +25,41 @@ def load(
     device: str = "cpu",
     dtype: str | None = None,
     revision: str | None = None,
+    base: str | PathLike[str] | None = None,
+    random_weights: bool = False,
+    trust_remote_code: bool = False,
 ) -> Model:
-    """Open a model by hub name or folder, or wrap one that is already in memory, with its tokenizer."""
+    """Open a model by name, address or path, or wrap one that is already in memory, with its tokenizer."""
     if not isinstance(model, str | PathLike):
-        if tokenizer is None:
-            raise ExplorerError("A model in memory needs its tokenizer: explorer.load(model, tokenizer).")
-        return Model(model, Reader(tokenizer, token_limit(model)))
-    if tokenizer is not None:
-        raise ExplorerError("A model opened by name brings its own tokenizer. Leave out the second argument.")
-    spec = ModelSpec(str(model), revision, str(device), dtype and str(dtype).removeprefix("torch."))
+        if tokenizer is None or isinstance(tokenizer, str | PathLike):
+            raise ExplorerError("A model in memory needs its loaded tokenizer: explorer.load(model, tokenizer).")
+        return _in_memory(model, tokenizer)
+    if not isinstance(tokenizer, str | PathLike | None):
+        raise ExplorerError("A model opened by name takes its tokenizer by name too, or brings its own.")
+    spec = ModelSpec(
+        name=str(model),
+        revision=revision,
+        device=str(device),
+        dtype=dtype and str(dtype).removeprefix("torch."),
+        tokenizer=None if tokenizer is None else str(tokenizer),
+        base=None if base is None else str(base),
+        random_weights=random_weights,
+        trust_remote_code=trust_remote_code,
+    )
     with collector_paused():
         return Loader(locate(spec, _ignore), _ignore).load()
+
+
+def _in_memory(model: Any, tokenizer: Any) -> Model:
+    if hasattr(model, "get_base_model"):
+        # peft's wrapper. Its adapter lives in the base model's modules, unless it works by adding tokens.
+        if model.active_peft_config.is_prompt_learning:
+            raise ExplorerError("This adapter adds virtual tokens, which can't be shown. Give its base model.")
+        model = model.get_base_model()
+    reader = Reader(tokenizer, token_limit(model))
+    generation = model.generation_config.to_diff_dict() if getattr(model, "generation_config", None) else {}
+    report = LoadReport(compare_special_tokens(reader, model.config, generation))
+    return Model(model, reader, report, generation=generation, device=str(model.device))
 
 
 def _ignore(_: Progress) -> None:

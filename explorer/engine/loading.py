@@ -1,149 +1,136 @@
-"""Builds a checkpoint's model in stages, so that its tree and tokenizer don't wait for the weights."""
+"""Builds a checkpoint's model in stages, so that its tree, config and tokenizer don't wait for the weights."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import torch
-import transformers
-from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+from msgspec import structs
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
-from explorer.checkpoint import files
-from explorer.checkpoint.locate import Checkpoint, fetch_weights
-from explorer.engine import anatomy
-from explorer.engine.meta_device import QuickMetaOperations
+from explorer.checkpoint import files, health
+from explorer.checkpoint.locate import Checkpoint
+from explorer.checkpoint.settings import generation_values, quantisation_of
+from explorer.engine import anatomy, architecture, placement, weights
+from explorer.engine.adapter import Adapter, adapter_notes
+from explorer.engine.capture import SEED, check_takes_text
 from explorer.engine.model import Model
-from explorer.engine.tree import dtype_name, module_tree
-from explorer.errors import ExplorerError, summarise
-from explorer.records.model import ModelInfo, Tree
+from explorer.engine.quiet import quietly_loading
+from explorer.engine.special_tokens import compare_special_tokens
+from explorer.engine.tree import Quantised
+from explorer.errors import ExplorerError
+from explorer.records.report import LoadReport
 from explorer.records.status import Progress, Report
 from explorer.tokenizing.reader import Reader
-from explorer.tokenizing.samples import sample_text
 
-_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_ALL_RANDOM = f"The weights are random (seed {SEED}), so results show the architecture and nothing learned."
 
 
 class Loader:
     def __init__(self, checkpoint: Checkpoint, report: Report) -> None:
-        self.checkpoint, self._report = checkpoint, report
-        self.name = checkpoint.spec.name
-        self.device = _device(checkpoint.spec.device)
-        if checkpoint.spec.dtype not in (None, *_DTYPES):
-            raise ExplorerError(f"{checkpoint.spec.dtype!r} isn't a dtype. Choose {', '.join(_DTYPES)}.")
+        self._checkpoint, self._spec, self._report = checkpoint, checkpoint.spec, report
+        self._store = checkpoint.model
+        self._device = placement.choose_device(self._spec.device)
+        self._config = architecture.read_config(self._store, self._spec.trust_remote_code)
+        self._dtype = placement.choose_dtype(self._spec.dtype, self._device, self._config)
+        self._adapter = Adapter(checkpoint.adapter) if checkpoint.adapter else None
+        self._notes = (_ALL_RANDOM,) * self._spec.random_weights
 
     @cached_property
-    def config(self) -> PreTrainedConfig:
-        model_type = files.read_json(self.checkpoint.folder / files.CONFIG).get("model_type")
-        if model_type not in transformers.CONFIG_MAPPING:
-            raise ExplorerError(
-                f"transformers {transformers.__version__} doesn't know {self.name}'s model type, {model_type!r}. "
-                "A newer release may; a repository's own code is never run."
-            )
-        with self._loading("config"):
-            config: PreTrainedConfig = AutoConfig.from_pretrained(self.checkpoint.folder, trust_remote_code=False)
-        return config
+    def outline(self) -> Model:
+        """The model on the meta device: every module and shape, no memory, and no tokenizer."""
+        config = deepcopy(self._config)
+        with quietly_loading(f"the modules of {self._store.name}"), torch.device("meta"):
+            skeleton: PreTrainedModel = self._class._from_config(config, dtype=self._dtype)
+        if not self._spec.random_weights:
+            weights.untie_as_loading_would(skeleton, self._store)
+        if self._adapter:
+            self._adapter.outline(skeleton)
+        return self._model(skeleton, ExplorerError("The tokenizer hasn't loaded."), LoadReport([]))
 
     @cached_property
-    def skeleton(self) -> PreTrainedModel:
-        """The model on the meta device: every module and shape, and no memory."""
-        config = deepcopy(self.config)
-        with self._loading("modules"), torch.device("meta"):
-            skeleton: PreTrainedModel = _model_class(config)._from_config(config, dtype=self._dtype())
-        return skeleton
-
-    @cached_property
-    def reader(self) -> Reader:
-        folder, config, limit = self.checkpoint.folder, self.config, anatomy.token_limit(self.skeleton)
-        missing = ExplorerError(f"{self.name} has no tokenizer files, so it can't read a text. Its tree still works.")
-        if not (files.has_vocabulary(folder) or (folder / "tokenizer_config.json").is_file()):
-            raise missing
-        with self._loading("tokenizer"):
-            tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
-        # Without its files, a tokenizer loads all the same, with nothing but special tokens.
-        if tokenizer.vocab_files_names and not files.has_vocabulary(folder):
-            raise missing
-        return Reader(tokenizer, limit)
-
-    def tree(self) -> Tree:
-        return module_tree(self.skeleton)
-
-    def info(self, loaded: PreTrainedModel | None = None) -> ModelInfo:
-        hf = loaded or self.skeleton
-        layers, heads = anatomy.layers_and_heads(hf)
-        sample = sample_text(self.reader, masked=anatomy.task_of(hf) == "fill-mask")
-        return ModelInfo(sample, anatomy.count_parameters(hf), layers, heads, str(self.device), dtype_name(hf.dtype))
+    def unloaded(self) -> Model:
+        """The outline with its tokenizer, or with the reason why it can't read a text."""
+        reader: Reader | ExplorerError
+        try:
+            reader = self._read_tokenizer()
+        except ExplorerError as problem:
+            reader = problem
+        generation = generation_values(self._store)
+        special = compare_special_tokens(reader if isinstance(reader, Reader) else None, self._config, generation)
+        return self._model(self.outline.hf, reader, LoadReport(special))
 
     def load(self) -> Model:
-        reader, model_class = self.reader, type(self.skeleton)
-        fetch_weights(self.checkpoint, self._report)
+        unloaded, loaded = self.unloaded, self._load_base()
+        random, notes, adapter = loaded.random, self._notes, None
+        if self._adapter and self._checkpoint.adapter:
+            self._checkpoint.adapter.fetch_weights(self._report)
+            adapter = self._adapter.apply(loaded.hf)
+            random = tuple(name for name in random if not self._adapter.supplies(name))
+            notes += adapter_notes(adapter)
+        if random:
+            names = ", ".join(random[:2]) + (f" and {len(random) - 2} more" if len(random) > 2 else "")
+            notes += (f"Not in the checkpoint, and so random: {names}. Results that depend on them mean nothing.",)
+        report = structs.replace(
+            unloaded.report, loaded=True, unused=loaded.unused, random=random, warnings=loaded.warnings, adapter=adapter
+        )
+        return replace(unloaded, hf=loaded.hf, report=report, notes=notes)
+
+    @cached_property
+    def _class(self) -> Any:
+        found = architecture.model_class(self._config, self._store, self._spec.trust_remote_code)
+        return self._adapter.model_class(self._config, found) if self._adapter else found
+
+    def _model(self, skeleton: PreTrainedModel, reader: Reader | ExplorerError, report: LoadReport) -> Model:
+        scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
+        return Model(
+            hf=skeleton,
+            reader_or_problem=reader,
+            report=structs.replace(report, notes=self._checkpoint.notes),
+            notes=self._notes,
+            generation=generation_values(self._store),
+            device=str(self._device),
+            random_weights=self._spec.random_weights,
+            quantised=Quantised(scheme, skeleton) if scheme else None,
+        )
+
+    def _load_base(self) -> weights.Loaded:
+        if self._spec.random_weights:
+            self._report(Progress("loading", "random weights"))
+            return weights.load_random(self.outline.hf, self._config, self._device)
+        weights.check_quantisation(self._config, self._store.name)
+        self._store.fetch_weights(self._report)
         self._report(Progress("loading", "the weights"))
-        with self._loading("weights"):
-            loaded: Any = model_class.from_pretrained(
-                self.checkpoint.folder,
-                dtype=self._dtype(),
-                device_map=None if self.device.type == "cpu" else self.device,
-                output_loading_info=True,
-            )
-        hf, outcome = loaded
-        return Model(hf, reader, _random_parameter_notes(sorted(outcome["missing_keys"])))
+        return weights.load_stored(self._class, self._config, self._store, self._device, self._dtype)
 
-    def _dtype(self) -> torch.dtype:
-        if self.checkpoint.spec.dtype:
-            return _DTYPES[self.checkpoint.spec.dtype]
-        # On a CPU, half precision is both slower and less exact.
-        stored = self.config.dtype
-        return stored if isinstance(stored, torch.dtype) and self.device.type != "cpu" else torch.float32
-
-    @contextmanager
-    def _loading(self, part: str) -> Iterator[None]:
-        """Keeps transformers' own progress bars and reports off the terminal, and words its failures."""
-        logging = transformers.utils.logging
-        verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+    def _read_tokenizer(self) -> Reader:
+        check_takes_text(self.outline.hf)
+        store = self._checkpoint.tokenizer
+        missing = ExplorerError(
+            f"{store.name} has no tokenizer files, so it can't read a text. "
+            "Name a model or a folder that has them with --tokenizer."
+        )
+        if not (paths := files.tokenizer_files(store.folder)):
+            raise missing
+        for path in paths:
+            health.refuse_pointer(path, "the tokenizer")
+        # A tokenizer from another model goes by that model's config.
+        own_config = store.folder != self._store.folder and (store.folder / files.CONFIG).is_file()
+        config: PreTrainedConfig | None = None if own_config else self._config
         try:
-            with QuickMetaOperations():
-                yield
-        except ExplorerError:
-            raise
-        except Exception as error:
-            raise ExplorerError(f"Can't load the {part} of {self.name}. {summarise(error)}") from error
-        finally:
-            logging.set_verbosity(verbosity)
-            if had_bars:
-                logging.enable_progress_bar()
-
-
-def _model_class(config: PreTrainedConfig) -> Any:
-    """The class that saved the checkpoint. Any other would load without complaint, with a random head."""
-    for name in config.architectures or []:
-        named = getattr(transformers, name, None)
-        if isinstance(named, type) and issubclass(named, PreTrainedModel):
-            return named
-    base = transformers.MODEL_MAPPING[type(config)]
-    return base[0] if isinstance(base, tuple) else base
-
-
-def _device(name: str) -> torch.device:
-    try:
-        device = torch.device(name)
-    except RuntimeError as error:
-        raise ExplorerError(f"{name!r} isn't a device. Choose cpu, cuda, cuda:1 or mps, for example.") from error
-    if device.type != "cpu":
-        accelerator = torch.accelerator.current_accelerator()
-        if (
-            not accelerator
-            or accelerator.type != device.type
-            or (device.index or 0) >= torch.accelerator.device_count()
-        ):
-            raise ExplorerError(f"torch {torch.__version__} finds no device {name} here. Try --device cpu.")
-    return device
-
-
-def _random_parameter_notes(missing: list[str]) -> tuple[str, ...]:
-    if not missing:
-        return ()
-    names = ", ".join(missing[:2]) + (f" and {len(missing) - 2} more" if len(missing) > 2 else "")
-    return (f"Not in the checkpoint, and so random: {names}. Results that depend on them mean nothing.",)
+            with quietly_loading(f"the tokenizer of {store.name}"):
+                trust = self._spec.trust_remote_code
+                tokenizer = AutoTokenizer.from_pretrained(store.folder, config=config, trust_remote_code=trust)
+        except ExplorerError as error:
+            for path in paths:
+                if path.suffix == ".json":
+                    files.read_json(path)  # names the broken file and line, if that is the cause
+            raise error if files.has_vocabulary(store.folder) else missing from error.__cause__
+        # Without its files, a tokenizer loads all the same, with nothing but special tokens.
+        if tokenizer.vocab_files_names and not files.has_vocabulary(store.folder):
+            raise missing
+        notes = self._notes
+        if getattr(tokenizer, "do_lower_case", False) and not (store.folder / "tokenizer_config.json").is_file():
+            notes += ("There is no tokenizer_config.json, so the tokenizer lower-cases, which may not be as trained.",)
+        return Reader(tokenizer, anatomy.token_limit(self.outline.hf), notes=notes)

@@ -1,26 +1,75 @@
 """A model with its tokenizer."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from transformers import PreTrainedModel
 
+from explorer.engine import anatomy, inspection, tensor_statistics
 from explorer.engine.run import Run
-from explorer.engine.tree import module_tree
-from explorer.records.model import Tree
+from explorer.engine.tree import Quantised, dtype_name, module_tree
+from explorer.errors import ExplorerError
+from explorer.records.inspection import Settings, Source, TensorStatistics
+from explorer.records.model import ModelInfo, Tree
+from explorer.records.questions import RunId
+from explorer.records.report import LoadReport
 from explorer.records.tokens import Tokens
 from explorer.tokenizing.reader import Reader
+from explorer.tokenizing.samples import sample_text
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    def __init__(self, hf: PreTrainedModel, reader: Reader, notes: tuple[str, ...] = ()) -> None:
-        self.hf, self.reader, self.notes = hf, reader, notes
+    hf: PreTrainedModel
+    reader_or_problem: Reader | ExplorerError
+    """A model that can't read a text can still be looked at."""
+    report: LoadReport
+    notes: tuple[str, ...] = ()
+    """What every result from these weights must say."""
+    generation: dict[str, Any] = field(default_factory=dict)
+    device: str = "cpu"
+    random_weights: bool = False
+    quantised: Quantised | None = None
+
+    @property
+    def reader(self) -> Reader:
+        if isinstance(self.reader_or_problem, ExplorerError):
+            raise self.reader_or_problem
+        return self.reader_or_problem
 
     @property
     def tokenizer(self) -> Any:
         return self.reader.tokenizer
 
+    def info(self) -> ModelInfo:
+        layers, heads = anatomy.layers_and_heads(self.hf)
+        problem = self.reader_or_problem if isinstance(self.reader_or_problem, ExplorerError) else None
+        return ModelInfo(
+            sample_text="" if problem else sample_text(self.reader, masked=anatomy.task_of(self.hf) == "fill-mask"),
+            parameters=anatomy.count_parameters(self.quantised.unpacked if self.quantised else self.hf),
+            layers=layers,
+            heads=heads,
+            device=self.device,
+            dtype=self.quantised.scheme if self.quantised else dtype_name(self.hf.dtype),
+            random_weights=self.random_weights,
+            text_problem=str(problem) if problem else None,
+        )
+
     def tree(self) -> Tree:
-        return module_tree(self.hf, self.notes)
+        return module_tree(self.hf, self.quantised, self.report.notes + self.notes)
+
+    def settings(self) -> Settings:
+        """The config, with the class's defaults where they differ, and the generation config."""
+        return inspection.settings_of(self.hf.config, self.generation)
+
+    def source(self, module: str = "") -> Source:
+        return inspection.source_of(self.hf, module)
+
+    def tensor(self, name: str, rows: int = 64, columns: int = 64) -> TensorStatistics:
+        """A parameter's statistics, with `columns` bins in its histogram."""
+        values = inspection.readable_parameter(self.hf, name, self.quantised)
+        return tensor_statistics.describe(name, values, rows, columns, self.notes)
 
     def tokens(self, text: str, *, truncate: bool = False) -> Tokens:
         """Each step from the text to its ids. A text too long to run is shown whole, unless `truncate` is set."""
@@ -31,4 +80,10 @@ class Model:
         return self.run_tokens(self.reader.tokens(text, "cut" if truncate else "refuse"))
 
     def run_tokens(self, tokens: Tokens) -> Run:
-        return Run(self.hf, self.reader, tokens.run_id, self.notes + (tokens.notes[:1] if tokens.cut else ()))
+        """Its results also say what the app shows in other places: a cut, and the load report's main points."""
+        warnings = tuple(f"transformers warned: {warning}" for warning in self.report.warnings)
+        notes = (*self.notes, *(tokens.notes[:1] if tokens.cut else ()), *self.report.notes, *warnings)
+        return Run(self.hf, self.reader, tokens.run_id, notes)
+
+    def run_ids(self, id: RunId, still_wanted: Callable[[], bool]) -> Run:
+        return Run(self.hf, self.reader, id, self.notes, still_wanted)

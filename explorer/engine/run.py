@@ -4,19 +4,22 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import chain
 
+import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from explorer.engine import attention, predict
+from explorer.engine import attention, predict, watching
 from explorer.engine.capture import SEED, Capture
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.attention import Attention, AttentionMap
 from explorer.records.base import Array
+from explorer.records.inspection import Activity, Fault
 from explorer.records.model import Task
 from explorer.records.prediction import Distribution, Prediction
 from explorer.records.questions import RunId
 from explorer.tokenizing.reader import Reader
 
+_UNITS = 8
 _NOT_FINITE = "Some values are NaN or infinite: the weights hold such values, or the model overflowed in this dtype."
 
 
@@ -31,6 +34,7 @@ class Run:
     ) -> None:
         self.id, self._reader, self._notes = id, reader, notes
         self._capture = Capture(hf, id, still_wanted)
+        self._watched: dict[tuple[str, int | None], watching.Watched] = {}
         if self._capture.draws_random_numbers:
             self._notes += (f"This model draws random numbers as it runs. These results are for seed {SEED}.",)
 
@@ -83,6 +87,41 @@ class Run:
         logits = self._capture.logits(self._positions(position)).numpy().copy()
         return logits if position is None else logits[0]
 
+    def activation(self, module: str, layer: int | None = None) -> Array:
+        """A module's first output, without the batch axis. `layer` chooses among the runs of a shared block."""
+        output = self._watch(module, layer).output
+        if output is None:
+            raise Unavailable(f"{module} gave no tensor in this run: the model doesn't call it.")
+        output = output.float() if output.dtype == torch.bfloat16 else output
+        values: Array = (output.squeeze(0) if output.ndim > 1 else output).numpy().copy()
+        return values
+
+    def activity(self, module: str, position: int, layer: int | None = None) -> Activity:
+        """A module's shapes, its output's norm at each token, and its largest units at `position`."""
+        self._positions(position)
+        watched = self._watch(module, layer)
+        values, norms, units, notes = watched.by_token(len(self.id.ids)), None, [], self._notes
+        if values is not None:
+            at_position = values[position].float()
+            largest = at_position.abs().topk(min(_UNITS, len(at_position))).indices.tolist()
+            units = [(index, float(at_position[index])) for index in largest]
+            lengths = torch.linalg.vector_norm(values, dim=1, dtype=torch.promote_types(values.dtype, torch.float32))
+            norms, notes = lengths.numpy(), self._notes_on(lengths)
+        shapes = watched.input_shapes, watched.output_shapes
+        return Activity(module, watched.layer, watched.calls, *shapes, position, norms, units, notes=notes)
+
+    def first_fault(self) -> Fault:
+        """The first module whose output holds a NaN or an infinity, if any does."""
+        path, layer = watching.first_fault(self._capture) or (None, None)
+        return Fault(path, layer, notes=self._notes)
+
+    def _watch(self, module: str, layer: int | None) -> watching.Watched:
+        """The latest is kept, so that moving along the text costs nothing."""
+        key = module, watching.layer_of(self._capture, module, layer)
+        if key not in self._watched:
+            self._watched = {key: watching.watch(self._capture, *key)}
+        return self._watched[key]
+
     def _task(self) -> Task:
         if self._capture.task is None:
             raise Unavailable(
@@ -103,7 +142,8 @@ class Run:
         mask_id = self._reader.tokenizer.mask_token_id
         masks = [at for at, id in enumerate(self.id.ids) if id == mask_id]
         if not masks:
-            raise ExplorerError(f"The text has no mask to fill. Write {self._mask} in it, or give a position.")
+            subject = "The part of the text that fits" if len(self.id.ids) == self._reader.limit else "The text"
+            raise ExplorerError(f"{subject} has no mask to fill. Write {self._mask} in it, or give a position.")
         return masks
 
     def _written(self, position: int) -> int | None:

@@ -1,25 +1,64 @@
 """The modules and parameters of a model."""
 
+from typing import NamedTuple
+
 import torch
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from explorer.engine.anatomy import count_parameters
+from explorer.engine import anatomy
 from explorer.records.model import ModuleInfo, TensorInfo, Tree
 
+PACKED = "packed"
 
-def module_tree(hf: PreTrainedModel, notes: tuple[str, ...] = ()) -> Tree:
-    first_names: dict[int, str] = {}
-    tensors, tied = [], {}
-    for name, parameter in hf.named_parameters(remove_duplicate=False):
-        if (first := first_names.setdefault(id(parameter), name)) == name:
-            tensors.append(TensorInfo(name, tuple(parameter.shape), dtype_name(parameter.dtype)))
-        else:
-            tied[name] = first
-    modules = [
-        ModuleInfo(name, type(module).__name__, module.extra_repr())
-        for name, module in hf.named_modules(remove_duplicate=False)
-    ]
-    return Tree(type(hf).__name__, count_parameters(hf), tensors, modules, tied, notes=notes)
+
+class Quantised(NamedTuple):
+    scheme: str
+    unpacked: PreTrainedModel
+    """The same model without quantisation, on the meta device. It has the true shapes."""
+
+
+def module_tree(hf: PreTrainedModel, quantised: Quantised | None, notes: tuple[str, ...]) -> Tree:
+    shapes = quantised.unpacked if quantised else hf
+    held = dict(hf.named_parameters(remove_duplicate=False))
+
+    def describe(name: str, true: Tensor) -> TensorInfo:
+        real = held.get(name)
+        if quantised and hf is shapes:
+            return TensorInfo(name, tuple(true.shape), "as stored")  # only loading tells which are packed
+        if real is None:
+            return TensorInfo(name, tuple(true.shape), PACKED)
+        dtype = PACKED if quantised and is_packed(real, true) else dtype_name(real.dtype)
+        return TensorInfo(name, tuple(true.shape), dtype, None if real.is_meta else str(real.device), real.nbytes)
+
+    if quantised:
+        notes += (f"Quantised ({quantised.scheme}). Shapes and counts are those of the weights, not of packed bytes.",)
+    return Tree(
+        architecture=type(hf).__name__,
+        parameters=anatomy.count_parameters(shapes),
+        tensors=[describe(name, parameter) for name, parameter in shapes.named_parameters()],
+        modules=[
+            ModuleInfo(name, type(module).__name__, module.extra_repr())
+            for name, module in shapes.named_modules(remove_duplicate=False)
+        ],
+        tied=ties(shapes),
+        repeated=anatomy.repeated_blocks(shapes),
+        quantisation=quantised.scheme if quantised else None,
+        notes=notes,
+    )
+
+
+def ties(model: nn.Module) -> dict[str, str]:
+    """Each later name of a parameter, with its first."""
+    first: dict[int, str] = {}
+    named = model.named_parameters(remove_duplicate=False)
+    return {name: first[id(tensor)] for name, tensor in named if first.setdefault(id(tensor), name) != name}
+
+
+def is_packed(real: Tensor, true: Tensor) -> bool:
+    """Whether its values are codes that mean nothing without a scale."""
+    plain = type(real) in (Tensor, nn.Parameter) and real.is_floating_point() and real.element_size() > 1
+    return not plain or real.shape != true.shape
 
 
 def dtype_name(dtype: torch.dtype) -> str:

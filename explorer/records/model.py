@@ -19,12 +19,18 @@ class ModelInfo(Record, frozen=True):
     device: str | None = None
     dtype: str | None = None
     provisional: bool = False
+    random_weights: bool = False
+    text_problem: str | None = None
+    """Why this model can't read a text, if it can't."""
 
 
 class TensorInfo(Struct, frozen=True):
     name: str
     shape: tuple[int, ...]
     dtype: str
+    device: str | None = None
+    """None until it has loaded."""
+    bytes: int | None = None
 
 
 class ModuleInfo(Struct, frozen=True):
@@ -41,3 +47,6 @@ class Tree(Record, frozen=True):
     modules: list[ModuleInfo] = field(default_factory=list)
     tied: dict[str, str] = field(default_factory=dict)
     """Other names of the tensors above, each with the name that it is listed under."""
+    repeated: dict[str, int] = field(default_factory=dict)
+    """Blocks that run more than once in a pass, with how often."""
+    quantisation: str | None = None

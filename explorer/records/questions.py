@@ -10,6 +10,10 @@ class ModelSpec(Struct, frozen=True):
     revision: str | None = None
     device: str = "cpu"
     dtype: str | None = None
+    tokenizer: str | None = None
+    base: str | None = None
+    random_weights: bool = False
+    trust_remote_code: bool = False
 
 
 class RunId(Struct, frozen=True):
@@ -46,5 +50,37 @@ class AskPrediction(Struct, frozen=True, tag=True):
     top: int
 
 
-RunQuestion = AskAttention | AskAttentionMap | AskPrediction
-Question = AskTokens | RunQuestion
+class AskActivity(Struct, frozen=True, tag=True):
+    run: RunId
+    module: str
+    position: int
+    layer: int
+
+
+class AskFault(Struct, frozen=True, tag=True):
+    run: RunId
+
+
+class AskTensor(Struct, frozen=True, tag=True):
+    name: str
+    rows: int
+    columns: int
+
+
+class AskSource(Struct, frozen=True, tag=True):
+    module: str
+
+
+class AllowDownload(Struct, frozen=True, tag=True):
+    """The user's yes to a large download. It has no answer."""
+
+
+RunQuestion = AskAttention | AskAttentionMap | AskPrediction | AskActivity | AskFault
+WeightsQuestion = RunQuestion | AskTensor
+QuickQuestion = AskTokens | AskSource
+"""These need no weights."""
+Question = QuickQuestion | WeightsQuestion | AllowDownload
+
+
+def run_of(question: Question | None) -> RunId | None:
+    return question.run if isinstance(question, RunQuestion) else None

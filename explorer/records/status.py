@@ -5,7 +5,7 @@ from typing import Literal
 
 from explorer.records.base import Record
 
-Stage = Literal["finding", "downloading", "importing", "loading", "ready"]
+Stage = Literal["finding", "asking", "downloading", "importing", "loading", "ready"]
 
 
 class Progress(Record, frozen=True):

@@ -1,18 +1,21 @@
-"""A horizontal bar chart: plotext draws the bars and the axis, beside rows of exact figures."""
+"""Bar charts. plotext draws the bars and the axis, and we add the labels and the colours."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from rich.segment import Segment
 
-from explorer.render import palette
-from explorer.render.lines import Line, width_of
+from explorer.render import palette, text
+from explorer.render.lines import Line, right, width_of
 
 AXIS_HEIGHT = 2
 _ROOMY_HEIGHT = 26
 # Where the axis can end, and into how many steps that divides evenly.
 _SCALES = {0.01: 5, 0.02: 4, 0.05: 5, 0.1: 5, 0.2: 4, 0.3: 3, 0.4: 4, 0.5: 5, 0.6: 3, 0.8: 4, 1.0: 5}
 _NARROWEST = 6
+_SCALE_WIDTH = 8
+_WIDEST_COLUMN = 5
 
 
 def capacity(height: int) -> int:
@@ -38,21 +41,65 @@ def bar_chart(
     return [*lines, [margin, Segment(axis, palette.BORDER)], [margin, Segment(ticks, palette.MUTED)]]
 
 
-def _plot(values: Sequence[float], end: float, width: int) -> list[str]:
+def column_chart(
+    values: list[float],
+    width: int,
+    height: int,
+    ends: tuple[str, str],
+    marked: int | None = None,
+    logarithmic: bool = False,
+) -> list[Line]:
+    """Upright bars from zero, with `ends` under the first and last. Where several share a column, the tallest shows."""
+    room, rows = max(width - _SCALE_WIDTH, 1), height - 1
+    count = min(len(values), room)
+    tallest = [0.0] * count
+    for index, value in enumerate(values):
+        if math.isfinite(value):
+            tallest[index * count // len(values)] = max(tallest[index * count // len(values)], value)
+    top, scale = max(tallest), math.log1p if logarithmic else float
+    figure = _figure(count, rows)
+    for x, value in enumerate(tallest):
+        # In a histogram a single outlier must show, so there any count gets a cell.
+        if cells := max(round(scale(value) / (scale(top) or 1) * rows), logarithmic and value > 0):
+            figure.draw(figure.segment([x, x], [0.5, cells - 0.5], marker="█"))
+    figure.ruler("x").lim(-0.5, count - 0.5).ticks([])
+    figure.ruler("y").lim(0, rows).ticks([])
+
+    size = min(room // count, _WIDEST_COLUMN)
+    mark = None if marked is None else marked * count // len(values)
+    lines = []
+    for y, drawn in enumerate(figure.build().string(colorless=True).splitlines()[:rows]):
+        label = (text.count(int(top)) if logarithmic else f"{top:.3g}") if y == 0 else "0" * (y == rows - 1)
+        columns = (
+            Segment(glyph * (size - (size > 2)) + " " * (size > 2), palette.ACCENT if x == mark else palette.BAR)
+            for x, glyph in enumerate(drawn)
+        )
+        lines.append([Segment(f"{right(label, _SCALE_WIDTH - 1)} ", palette.MUTED), *Segment.simplify(columns)])
+    axis = f"{ends[0]} {ends[1]:>{max(count * size - (size > 2) - len(ends[0]) - 1, 0)}}" if count > 1 else ends[0]
+    return [*lines, [Segment(" " * _SCALE_WIDTH + axis, palette.MUTED)]]
+
+
+def _figure(width: int, height: int) -> Any:
+    """plotext's one figure, emptied, with limits that fall on the edges of cells."""
     import plotext
 
     plotext.terminal.limit(False, False)
     figure = plotext.figure
     figure.clear()
-    figure.plot_size(width, len(values) + AXIS_HEIGHT)
+    figure.plot_size(width, height)
+    figure.axes(False)
+    figure.ruler("both").alignment(lim="edge")
+    return figure
+
+
+def _plot(values: Sequence[float], end: float, width: int) -> list[str]:
+    figure = _figure(width, len(values) + AXIS_HEIGHT)
     # plotext fills every cell that a bar touches. Half a cell less rounds to the nearest, and tiny bars to nothing.
     lengths = {row: value - end / width / 2 for row, value in enumerate(values) if math.isfinite(value)}
     lengths = {row: length for row, length in lengths.items() if length > 0}
     for row, length in lengths.items():
         figure.draw(figure.segment([0, length], [row, row], marker="▇"))
-    figure.axes(False)
     figure.axes(True, axis="x", side="lower")
-    figure.ruler("both").alignment(lim="edge")
     # The automatic limits clip the longest bar.
     figure.ruler("y").lim(-0.5, len(values) - 0.5).direction(-1).ticks([])
     steps = _SCALES[end] if width >= 36 else 2 if width >= 16 else 1

@@ -17,7 +17,10 @@ _NO_STEPS = "This tokenizer is written in Python and doesn't expose its steps or
 class Reader:
     """A tokenizer with transformers' interface, and the most tokens that its model takes."""
 
-    def __init__(self, tokenizer: Any, limit: int | None, provisional: bool = False) -> None:
+    def __init__(
+        self, tokenizer: Any, limit: int | None, provisional: bool = False, notes: tuple[str, ...] = ()
+    ) -> None:
+        self._notes = notes
         self.tokenizer, self.limit, self.provisional = tokenizer, limit, provisional
         self._backend = getattr(tokenizer, "backend_tokenizer", None)
         self._pipeline = describe(self._backend) if self._backend is not None else None
@@ -64,7 +67,7 @@ class Reader:
             masks=[at for at, token in enumerate(tokens) if token.id == self._mask_id],
             cut=cut,
             provisional=self.provisional,
-            notes=(*notes, *(trace.notes if trace else [_NO_STEPS])),
+            notes=(*notes, *(trace.notes if trace else [_NO_STEPS]), *self._notes),
         )
 
     def label(self, id: int) -> str:
@@ -77,7 +80,7 @@ class Reader:
         # A model's vocabulary is often padded beyond its tokenizer's.
         try:
             piece = self.tokenizer.convert_ids_to_tokens(id)
-        except (IndexError, KeyError):
+        except (IndexError, KeyError, OverflowError):
             piece = None
         return f"‹id {id}›" if piece is None else str(piece)
 

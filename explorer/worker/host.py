@@ -1,90 +1,131 @@
 """Opens one model in stages, and answers questions with whatever has loaded."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, assert_never
 
-from explorer.checkpoint import files
+from explorer.checkpoint import catalogue, files
 from explorer.checkpoint.locate import Checkpoint, locate
-from explorer.checkpoint.stored import stored_tree
+from explorer.checkpoint.settings import stored_settings
+from explorer.checkpoint.stored import local_safetensors, stored_tree
 from explorer.engine import quick_start
 from explorer.errors import ExplorerError
+from explorer.records import questions as ask
 from explorer.records.model import ModelInfo
-from explorer.records.questions import AskAttention, AskAttentionMap, AskPrediction, AskTokens, ModelSpec, RunQuestion
 from explorer.records.status import IMPORTING, Progress
 from explorer.tokenizing.provisional import provisional_reader
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import sample_text
-from explorer.worker.protocol import Answer
+from explorer.worker.protocol import Answer, News
 
 if TYPE_CHECKING:
     from explorer.engine.model import Model
     from explorer.engine.run import Run
 
+ASK_ABOVE_BYTES = 2_000_000_000
+
 
 class Host:
-    def __init__(self, announce: Callable[[Answer], None]) -> None:
+    def __init__(self, announce: Callable[[News], None]) -> None:
         self.run_seconds: float | None = None
+        self.download_allowed = threading.Event()
         self._announce = announce
-        self._reader: Reader | None = None
+        self._provisional: Reader | None = None
         self._model: Model | None = None
         self._run: Run | None = None
+        self._has_module_tree = False
+        self._announcing_tree = threading.Lock()
 
-    def open(self, spec: ModelSpec) -> None:
-        checkpoint = locate(spec, self._announce)
+    def open(self, spec: ask.ModelSpec) -> None:
+        checkpoint = locate(spec, self._report)
         self._preview(checkpoint)
         self._announce(IMPORTING)
         quick_start.import_libraries()
         from explorer.engine.loading import Loader
 
-        loader = Loader(checkpoint, self._announce)
-        self._announce(loader.tree())
-        self._announce(Progress("loading", "the tokenizer"))
-        self._reader = loader.reader
-        self._announce(loader.info())
+        loader = Loader(checkpoint, self._report)
+        self._model = loader.outline
+        with self._announcing_tree:
+            self._has_module_tree = True
+            self._announce(self._model.tree())
+        self._announce(self._model.settings())
+        catalogue.remember(spec.name)
 
-        self._model = loader.load()
-        # Loading can untie weights, or leave some of them random.
-        self._announce(self._model.tree())
-        self._announce(loader.info(self._model.hf))
+        self._announce(Progress("loading", "the tokenizer"))
+        self._adopt(loader.unloaded)
+        self._adopt(loader.load())
+        self._announce(self._model.tree())  # now with each tensor's device
         self._announce(Progress("ready"))
+
+    def _adopt(self, model: "Model") -> None:
+        self._model = model
+        self._announce(model.info())
+        self._announce(model.report)
+        if not isinstance(model.reader_or_problem, ExplorerError):
+            self._provisional = None
+
+    def _report(self, progress: Progress) -> None:
+        """Holds a large download back until the user allows it."""
+        if (progress.total_bytes or 0) > ASK_ABOVE_BYTES and not self.download_allowed.is_set():
+            self._announce(Progress("asking", progress.subject, total_bytes=progress.total_bytes))
+            self.download_allowed.wait()
+        self._announce(progress)
 
     def _preview(self, checkpoint: Checkpoint) -> None:
         """What the files give at once, for the seconds that torch takes to import."""
+        if checkpoint.model.on_hub and not checkpoint.model.local_weights():
+            # Headers on the hub take a request for each shard, which nothing else should wait for.
+            threading.Thread(target=self._preview_tree, args=[checkpoint], daemon=True).start()
+        elif local_safetensors(checkpoint.model):
+            self._preview_tree(checkpoint)
+        self._provisional = provisional_reader(checkpoint.tokenizer.folder)
+        if self._provisional:
+            masked = "MaskedLM" in str(files.read_json(checkpoint.model.folder / files.CONFIG).get("architectures"))
+            self._announce(ModelInfo(sample_text(self._provisional, masked), provisional=True))
+        self._announce(stored_settings(checkpoint.model))
+
+    def _preview_tree(self, checkpoint: Checkpoint) -> None:
         with suppress(ExplorerError):
-            self._announce(stored_tree(checkpoint))
-        self._reader = provisional_reader(checkpoint.folder)
-        if self._reader:
-            architectures = files.read_json(checkpoint.folder / files.CONFIG).get("architectures")
-            masked = "MaskedLM" in str(architectures)
-            self._announce(ModelInfo(sample_text(self._reader, masked), provisional=True))
+            tree = stored_tree(checkpoint)
+            with self._announcing_tree:
+                if not self._has_module_tree:
+                    self._announce(tree)
 
-    def tokens(self, question: AskTokens) -> Answer:
-        if self._reader is None:
-            raise ExplorerError("The tokenizer hasn't loaded.")
-        return self._reader.tokens(question.text, "cut")
+    def answer_quickly(self, question: ask.QuickQuestion) -> Answer:
+        if isinstance(question, ask.AskSource):
+            return self._opened().source(question.module)
+        provisional = self._provisional if question.provisional else None
+        return (provisional or self._opened().reader).tokens(question.text, "cut")
 
-    def answer(self, question: RunQuestion, still_wanted: Callable[[], bool]) -> Answer:
-        run = self._run_for(question, still_wanted)
+    def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool]) -> Answer:
+        if isinstance(question, ask.AskTensor):
+            return self._opened().tensor(question.name, question.rows, question.columns)
+        run = self._run_for(question.run, still_wanted)
         match question:
-            case AskAttention():
+            case ask.AskAttention():
                 return run.attention(question.layer, question.head, question.position)
-            case AskAttentionMap():
+            case ask.AskAttentionMap():
                 return run.attention_map(question.layer, question.head, question.rows, question.columns)
-            case AskPrediction():
+            case ask.AskPrediction():
                 return run.predict(question.top, question.position, loss=False)
+            case ask.AskActivity():
+                return run.activity(question.module, question.position, question.layer)
+            case ask.AskFault():
+                return run.first_fault()
             case _:
                 assert_never(question)
 
-    def _run_for(self, question: RunQuestion, still_wanted: Callable[[], bool]) -> "Run":
-        from explorer.engine.run import Run
-
+    def _opened(self) -> "Model":
         if self._model is None:
-            raise ExplorerError("The model hasn't loaded.")
-        if self._run is None or self._run.id != question.run:
+            raise ExplorerError("The model hasn't opened.")
+        return self._model
+
+    def _run_for(self, id: ask.RunId, still_wanted: Callable[[], bool]) -> "Run":
+        if self._run is None or self._run.id != id:
             self._run = None  # frees its tensors before the next run needs the room
             started = time.perf_counter()
-            self._run = Run(self._model.hf, self._model.reader, question.run, self._model.notes, still_wanted)
+            self._run = self._opened().run_ids(id, still_wanted)
             self.run_seconds = time.perf_counter() - started
         return self._run

@@ -10,13 +10,16 @@ from msgspec import Struct
 
 from explorer.records import codec
 from explorer.records.attention import Attention, AttentionMap
+from explorer.records.inspection import Activity, Fault, Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.prediction import Prediction
 from explorer.records.questions import Question
+from explorer.records.report import LoadReport
 from explorer.records.status import Failure, Progress
 from explorer.records.tokens import Tokens
 
-Answer = Progress | Failure | ModelInfo | Tree | Tokens | Attention | AttentionMap | Prediction
+News = Progress | Failure | ModelInfo | Tree | Settings | LoadReport
+Answer = News | Tokens | Attention | AttentionMap | Prediction | Activity | Fault | TensorStatistics | Source
 
 LENGTH = struct.Struct("!Q")
 

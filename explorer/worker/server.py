@@ -1,4 +1,4 @@
-"""Serves one client. Texts are tokenized on a thread of their own, so typing never waits for the model."""
+"""Serves one client. What needs no weights is answered on a thread of its own, so typing never waits for the model."""
 
 import socket
 import threading
@@ -9,7 +9,7 @@ from typing import Any
 
 from explorer.errors import Abandoned, ExplorerError, summarise
 from explorer.records import codec
-from explorer.records.questions import AskTokens, ModelSpec, Question, RunQuestion
+from explorer.records.questions import AllowDownload, ModelSpec, Question, QuickQuestion, WeightsQuestion, run_of
 from explorer.records.status import Failure
 from explorer.worker.host import Host
 from explorer.worker.lane import Lane
@@ -22,13 +22,13 @@ class Server:
         self._on_disconnect = on_disconnect
         self._sending = threading.Lock()
         self._host = Host(partial(self._send, None))
-        self._texts: Lane[AskTokens] = Lane()
-        self._runs: Lane[RunQuestion] = Lane()
+        self._quick: Lane[QuickQuestion] = Lane()
+        self._runs: Lane[WeightsQuestion] = Lane()
 
     def open(self) -> None:
         spec = self._receive(ModelSpec)
         threading.Thread(target=self._listen, daemon=True).start()
-        threading.Thread(target=self._serve_texts, daemon=True).start()
+        threading.Thread(target=self._serve_quick, daemon=True).start()
         try:
             self._host.open(spec)
         except Exception as error:
@@ -41,22 +41,24 @@ class Server:
                 self._reply(question, partial(self._host.answer, question, partial(self._wants_run_of, question)))
                 self._runs.done(question)
 
-    def _wants_run_of(self, question: RunQuestion) -> bool:
-        return any(other.run == question.run for other in self._runs.wanted)
+    def _wants_run_of(self, question: WeightsQuestion) -> bool:
+        return any(run_of(other) == run_of(question) for other in self._runs.wanted)
 
-    def _serve_texts(self) -> None:
+    def _serve_quick(self) -> None:
         while True:
-            question = self._texts.first()
-            self._reply(question, partial(self._host.tokens, question))
-            self._texts.done(question)
+            question = self._quick.first()
+            self._reply(question, partial(self._host.answer_quickly, question))
+            self._quick.done(question)
 
     def _listen(self) -> None:
         try:
             with suppress(EOFError, ConnectionError):
                 while True:
                     questions = self._receive(list[Question])
-                    self._texts.replace([question for question in questions if isinstance(question, AskTokens)])
-                    self._runs.replace([question for question in questions if not isinstance(question, AskTokens)])
+                    self._quick.replace([question for question in questions if isinstance(question, QuickQuestion)])
+                    self._runs.replace([question for question in questions if isinstance(question, WeightsQuestion)])
+                    if AllowDownload() in questions:
+                        self._host.download_allowed.set()
         finally:
             self._on_disconnect()
 

@@ -24,7 +24,7 @@ class User:
         return self.pilot.app.main.scene.state
 
     async def sees(self, *parts, without="earlier text"):
-        for _ in range(1500):
+        for _ in range(1000):
             if all(part in self.screen for part in parts) and without not in self.screen:
                 return
             await asyncio.sleep(0.02)
@@ -37,7 +37,7 @@ def opened():
 
     @asynccontextmanager
     async def open_app(model, size=(100, 30), **state):
-        spec = model and ModelSpec(str(model))
+        spec = model if isinstance(model, ModelSpec | None) else ModelSpec(str(model))
         worker = spec and WorkerProcess(spec)
         async with ExplorerApp(State(spec, **state), worker).run_test(size=size) as pilot:
             yield User(pilot, worker)

@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from explorer.app.actions import ACTIONS
+from explorer.records.questions import ModelSpec
 from tests.support import tiny
 from tests.support.programs import eventually
 from tests.support.tiny import SENTENCE
@@ -97,7 +98,7 @@ async def test_a_download_can_be_browsed_through_cancelled_and_retried(opened, f
     hub.repos["lab/tiny"] = folder_of("gpt2")
     hub.stalled.set()
     async with opened("lab/tiny", (120, 30)) as user:
-        await user.sees("downloading the weights · 0.0 MB of 0.2 MB", "GPT2Block", "14 tokens")
+        await user.sees("downloading the weights · 0 B of 21", "GPT2Block", "14 tokens")
         assert eventually(lambda: list(hub.cache.rglob("*.incomplete")))
         await user.press("4", "escape")
         await user.sees("was cancelled", "r to try again")
@@ -118,6 +119,21 @@ async def test_a_run_can_be_cancelled_while_the_old_picture_says_that_it_is_old(
         await user.sees("The run was cancelled")
         await user.press("n", *"Hello, my")
         await user.sees("next token after ·my")
+
+
+async def test_the_tree_doesnt_hide_why_the_model_failed(opened, folder_of):
+    spec = ModelSpec(str(folder_of("gpt2")), device="cuda:99")
+    async with opened(spec, (80, 24)) as user:
+        await user.sees("c_attn", "finds no device cuda:99", "r retry")
+
+
+async def test_editing_keeps_every_character(opened, folder_of):
+    text = "one\ftwo\u2028three\x85four\rfive\nsix"
+    async with opened(folder_of("gpt2"), text=text) as user:
+        await user.sees("one␌two")
+        await user.press("i", "x")
+        await user.sees("ready", "sixx")
+        assert user.state.text == text + "x"
 
 
 async def test_a_killed_worker_is_reported_and_one_key_reloads(opened, folder_of):

@@ -58,9 +58,24 @@ def test_the_apps_own_process_never_loads_torch(folder_of):
 def test_a_burst_of_keys_is_taken_in_order(folder_of):
     with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
         terminal.wait_for("ready")
-        terminal.send("nquix\x7ft 안녕 dog\x17cat\r2")
+        terminal.send("ndog\rnquix\x7ft 안녕 dog\x17cat\r2")
         assert eventually(lambda: "  quit 안" in terminal.screen() and "cat" in terminal.screen()), terminal.screen()
         assert "dog" not in terminal.screen()
+
+
+def test_typed_spaces_and_joiners_that_arent_printable_are_kept(folder_of):
+    with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
+        terminal.wait_for("ready")
+        terminal.send("na\xa0b\u3000c\u200cd\r2")
+        assert eventually(lambda: "a‹U+00A0›b‹U+3000›c‹U+200C›d" in terminal.screen()), terminal.screen()
+
+
+def test_a_paste_outside_the_editor_becomes_the_text(folder_of):
+    with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
+        terminal.wait_for("ready")
+        terminal.paste("Hello,\rmy dog")
+        assert eventually(lambda: "Hello , ↵" in terminal.screen()), terminal.screen()
+        assert "Mary" not in terminal.screen()
 
 
 def test_a_texts_escape_sequences_never_reach_the_terminal(folder_of):

@@ -1,3 +1,4 @@
+import errno
 import logging
 import time
 from types import SimpleNamespace
@@ -5,7 +6,9 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 
+from explorer.checkpoint.hub import download
 from explorer.checkpoint.meter import metered_bar
+from explorer.errors import ExplorerError
 from tests.support import tiny
 from tests.support.programs import as_json, refusal
 
@@ -38,7 +41,7 @@ def test_the_tree_and_the_tokens_download_no_weights(hub, repo):
 
 def test_stored_tensors_are_read_from_remote_headers(hub, repo):
     tensors = as_json("tree", "lab/tiny", "--stored", env=hub.env)["tensors"]
-    assert {"name": "transformer.wpe.weight", "shape": [64, tiny.WIDTH], "dtype": "float32"} in tensors
+    assert ("transformer.wpe.weight", [64, 32], "float32") in [(t["name"], t["shape"], t["dtype"]) for t in tensors]
     assert not list(hub.cache.rglob("model.safetensors"))
 
 
@@ -60,6 +63,44 @@ def test_a_cache_that_holds_the_config_alone_is_completed(hub, repo):
 
 def test_an_unknown_model_is_named(hub):
     assert "no folder named lab/typo" in refusal("tree", "lab/typo", env=hub.env)
+
+
+@pytest.mark.parametrize(("repo_name", "message"), [("lab/gated", "is gated"), ("lab/private", "hf auth login")])
+def test_a_repository_that_needs_a_login_says_so(hub, repo, repo_name, message):
+    hub.repos["lab/gated"] = hub.repos["lab/private"] = repo
+    assert message in refusal("tree", repo_name, env=hub.env)
+
+
+def test_a_pasted_address_opens_its_model(hub, repo):
+    tree = as_json("tree", "https://huggingface.co/lab/tiny/blob/main/config.json?x=1", env=hub.env)
+    assert tree["architecture"] == "GPT2LMHeadModel"
+
+
+def test_a_repository_of_gguf_files_is_named_and_not_downloaded(hub, tmp_path):
+    (tmp_path / "model-q4.gguf").write_bytes(b"GGUF")
+    hub.repos["lab/tiny"] = tmp_path
+    assert "are GGUF" in refusal("tree", "lab/tiny", env=hub.env)
+    assert hub.downloads == set()
+
+
+def test_an_adapter_on_the_hub_brings_its_base(hub, repo, tmp_path):
+    hub.repos["lab/lora"] = tmp_path / "lora"
+    tiny.save_adapter(tmp_path / "lora", repo, base_name="lab/tiny", target_modules=["c_attn"], fan_in_fan_out=True)
+    assert any("lora_A" in tensor["name"] for tensor in as_json("tree", "lab/lora", env=hub.env)["tensors"])
+    assert not list(hub.cache.rglob("*.safetensors"))
+    assert "base model lab/tiny" in as_json("predict", "lab/lora", "John", env=hub.env)["notes"][0]
+
+
+@pytest.mark.parametrize(("size", "message"), [(10**18, "needs 1,000,000,000.0 GB"), (1, "The disk filled up")])
+def test_a_full_disk_is_named_before_or_during_a_download(monkeypatch, size, message):
+    def fetch(*_, dry_run=False, **__):
+        if dry_run:
+            return SimpleNamespace(file_size=size, will_download=True)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", fetch)
+    with pytest.raises(ExplorerError, match=f"{message}.*HF_HOME"):
+        download("lab/tiny", None, ["model.safetensors"], "the weights", print)
 
 
 def test_no_network_is_named(hub):

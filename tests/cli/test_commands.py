@@ -14,7 +14,7 @@ def test_tree_json(folder_of):
     tree, hf = as_json("tree", folder_of("bert")), tiny.model("bert")
     assert (tree["architecture"], tree["parameters"], tree["notes"]) == ("BertForMaskedLM", hf.num_parameters(), [])
     expected = [{"name": name, "shape": list(p.shape), "dtype": "float32"} for name, p in hf.named_parameters()]
-    assert tree["tensors"] == expected
+    assert [{key: tensor[key] for key in ("name", "shape", "dtype")} for tensor in tree["tensors"]] == expected
 
 
 def test_the_stored_tree_doesnt_import_torch(folder_of):
@@ -95,7 +95,10 @@ def test_bad_input_gets_one_line(folder_of, arguments, message):
     assert printed.count("\n") == 1
 
 
-@pytest.mark.parametrize(("name", "message"), [("./nowhere/run7", "neither a folder"), (".", "no config.json")])
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("./nowhere/run7", "neither a folder"), (".", "no config.json"), ("~nobody7/x", "neither a folder")],
+)
 def test_a_wrong_folder_is_named(name, message, tmp_path):
     assert message in refusal("tree", name, cwd=tmp_path)
 

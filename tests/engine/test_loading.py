@@ -6,15 +6,8 @@ from safetensors.torch import load_file, save_file
 from transformers import AttentionInterface
 
 import explorer
-from explorer.checkpoint.locate import locate
-from explorer.engine.loading import Loader
-from explorer.records.questions import ModelSpec
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
-
-
-def loader_of(folder):
-    return Loader(locate(ModelSpec(str(folder)), print), print)
 
 
 @pytest.mark.parametrize("family", [family for family in tiny.FAMILIES if family not in ("t5", "reformer")])
@@ -28,12 +21,12 @@ def test_a_saved_model_runs_as_it_did_before_saving(folder_of, family):
 
 def test_the_tree_needs_no_weights_and_counts_tied_ones_once(tmp_path):
     (tiny.save(tmp_path, "gpt2") / "model.safetensors").unlink()
-    tree = loader_of(tmp_path).tree()
+    tree = tiny.outline_of(tmp_path).tree()
     width = tiny.WIDTH
     block = 12 * width**2 + 13 * width
     assert tree.parameters == (tiny.VOCABULARY + 64) * width + 3 * block + 2 * width
     assert tree.tied == {"lm_head.weight": "transformer.wte.weight"}
-    with pytest.raises(explorer.ExplorerError, match="no complete weights"):
+    with pytest.raises(explorer.ExplorerError, match=r"has no weights.*--random-weights"):
         explorer.load(tmp_path)
 
 
@@ -71,15 +64,15 @@ def test_a_half_precision_checkpoint_runs_in_float32_on_a_cpu(tmp_path):
 def test_no_vocabulary_is_made_up(tmp_path, removed):
     for file in tiny.save(tmp_path, "bert").glob(removed):
         file.unlink()
-    with pytest.raises(explorer.ExplorerError, match="no tokenizer files"):
-        explorer.load(tmp_path)
+    with pytest.raises(explorer.ExplorerError, match=r"no tokenizer files.*--tokenizer"):
+        explorer.load(tmp_path).run(SENTENCE)
 
 
 def test_a_repositorys_own_code_is_not_run(tmp_path):
     config = {"model_type": "homemade", "auto_map": {"AutoConfig": "code.Config"}}
     (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "code.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    with pytest.raises(explorer.ExplorerError, match=r"doesn't know .* 'homemade'"):
+    with pytest.raises(explorer.ExplorerError, match="--trust-remote-code"):
         explorer.load(tmp_path)
     assert not (tmp_path / "ran").exists()
 

@@ -15,6 +15,7 @@ class FakeHub:
     def __init__(self, cache):
         self.repos = {}  # name: folder
         self.requests = []  # (method, path)
+        self.claimed_size = None  # what the weights are said to take
         self.stalled = threading.Event()  # while set, weights stop halfway
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"hub": self}))
         self.cache = cache
@@ -57,6 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
         repo = "/".join(parts[1:3])
         if repo not in self.hub.repos:
             return self._reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        if repo.endswith("/private") or (repo.endswith("/gated") and not path.startswith("/api/")):
+            return self._reply(401, b"{}", {"X-Error-Code": "GatedRepo" if "gated" in repo else "RepoNotFound"})
         folder = self.hub.repos[repo]
         if path.startswith("/api/"):
             files = [{"rfilename": str(file.relative_to(folder))} for file in folder.rglob("*") if file.is_file()]
@@ -66,6 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(404, b"", {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT})
         body = file.read_bytes()
         headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(body).hexdigest()}"'}
+        if self.hub.claimed_size and file.suffix == ".safetensors":
+            headers["X-Linked-Size"] = str(self.hub.claimed_size)
         if wanted := self.headers.get("Range"):
             start, end = wanted.removeprefix("bytes=").split("-")
             return self._reply(206, body[int(start) : int(end) + 1 if end else None], headers)

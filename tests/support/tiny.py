@@ -4,6 +4,10 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+from explorer.checkpoint.locate import locate
+from explorer.engine.loading import Loader
+from explorer.records.questions import ModelSpec
+
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"
 CORPUS = [SENTENCE, "The capital of France is Paris.", "Hello, my dog is cute", "안녕하세요, 반갑습니다."] * 3
 VOCABULARY = 400
@@ -112,3 +116,21 @@ def reference(family, text, **changes):
     inputs = tokenizer_for(family)(text, return_tensors="pt")
     with torch.no_grad():
         return model(family, "eager", **changes)(inputs["input_ids"], output_attentions=True)
+
+
+def save_adapter(folder, base, base_name=None, model_class=None, vocabulary=None, **settings):
+    """A LoRA adapter that changes its base. Returns peft's model."""
+    import peft
+
+    hf = (model_class or transformers.AutoModelForCausalLM).from_pretrained(base, attn_implementation="eager")
+    if vocabulary:
+        hf.resize_token_embeddings(vocabulary, mean_resizing=False)
+    tuned = peft.get_peft_model(hf, peft.LoraConfig(**{"r": 2, "init_lora_weights": False} | settings)).eval()
+    tuned.peft_config["default"].base_model_name_or_path = base_name or str(base)
+    tuned.save_pretrained(folder, save_embedding_layers=bool(vocabulary))
+    return tuned
+
+
+def outline_of(folder):
+    """What is known of a folder's model without its weights."""
+    return Loader(locate(ModelSpec(str(folder)), print), print).outline

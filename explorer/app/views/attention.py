@@ -4,7 +4,7 @@ from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View, dated, latest
 from explorer.records.attention import Attention, AttentionMap
-from explorer.records.questions import AskAttention, AskAttentionMap, RunQuestion
+from explorer.records.questions import AskAttention, AskAttentionMap, Question
 from explorer.render.attention_map import map_panel, resolution
 from explorer.render.attention_row import ranked_keys, row_panel
 from explorer.render.lines import message
@@ -13,7 +13,6 @@ _ADVICE = "[ ] change the layer, and , . the head. 1, 2 and 4 are the other view
 
 
 class AttentionView(View):
-    side_name = "bars"
     split_from = 76
 
     def __init__(self) -> None:
@@ -24,11 +23,11 @@ class AttentionView(View):
     def side_width(self, width: int) -> int:
         return max(width // 3, 36)
 
-    def questions(self, scene: Scene, layout: Layout) -> list[RunQuestion]:
+    def questions(self, scene: Scene, layout: Layout) -> list[Question]:
         if scene.run is None:
             return []
         head = scene.run, scene.state.layer, scene.state.head
-        questions: list[RunQuestion] = [AskAttention(*head, scene.position)]
+        questions: list[Question] = [AskAttention(*head, scene.position)]
         if layout.main:
             questions.append(AskAttentionMap(*head, *resolution(len(scene.run.ids), *layout.main)))
         return questions

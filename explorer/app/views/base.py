@@ -8,9 +8,9 @@ from textual.geometry import Size
 
 from explorer.app.scene import Scene
 from explorer.records.base import Record
-from explorer.records.questions import RunQuestion
+from explorer.records.questions import Question, RunQuestion
 from explorer.records.status import Failure
-from explorer.render import palette
+from explorer.render import palette, text
 from explorer.render.lines import Line, refoot
 from explorer.render.progress import describe_progress
 
@@ -37,15 +37,21 @@ class Panels(NamedTuple):
 
 
 class View:
-    side_name: ClassVar[str | None] = None
-    """What the side panel shows, for a view that has one."""
     split_from: ClassVar[int] = 120
     """In a narrower terminal, the side panel is a second page."""
+
+    @property
+    def has_side(self) -> bool:
+        return True
 
     def side_width(self, width: int) -> int:
         return max(width * 3 // 10, 44)
 
-    def questions(self, scene: Scene, layout: Layout) -> list[RunQuestion]:
+    def absorb(self, scene: Scene) -> Scene:
+        """Takes in what is new in the scene, before it is drawn."""
+        return scene
+
+    def questions(self, scene: Scene, layout: Layout) -> list[Question]:
         return []
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
@@ -55,8 +61,9 @@ class View:
         """Up or down within the view."""
         return scene
 
-    def select(self) -> None:
+    def select(self, scene: Scene) -> Scene:
         """Enter within the view."""
+        return scene
 
 
 def opening_notice(scene: Scene) -> Notice:
@@ -64,13 +71,18 @@ def opening_notice(scene: Scene) -> Notice:
         return Notice("No model is open.", advice="Press o to open one.")
     if scene.failure:
         return Notice(scene.failure.message, palette.WARNING, "Press r to try again, or o to open another model.")
+    if scene.is_asking:
+        size = text.byte_size(scene.progress.total_bytes or 0)
+        return Notice(f"The weights are a download of {size}.", palette.WARNING, "Press d to download them.")
     return Notice(f"{describe_progress(scene.progress)}…", advice="Esc cancels.")
 
 
 def tokens_notice(scene: Scene) -> Notice | None:
     """Why the text has no tokens to show, if it hasn't."""
+    if scene.info and scene.info.text_problem:
+        return Notice(scene.info.text_problem, palette.WARNING, "Press 1 for the Model view, or o to open another.")
     question = scene.tokens_question
-    if question is None or (scene.failure and not scene.has_answer(question) and not scene.connected):
+    if question is None or (scene.failure and not scene.answer_to(question) and not scene.connected):
         return opening_notice(scene)
     if scene.failure and question.provisional:
         return opening_notice(scene)
@@ -86,7 +98,7 @@ def tokens_notice(scene: Scene) -> Notice | None:
 
 def latest(scene: Scene, kind: type[RunQuestion], record: type[R], advice: str) -> tuple[R, bool] | Notice:
     """The newest answer of a kind, and whether it is about the text in the editor. Or why there is none."""
-    if scene.failure or scene.is_opening:
+    if (scene.failure or scene.is_opening) and not (scene.info and scene.info.text_problem):
         return opening_notice(scene)
     if notice := tokens_notice(scene):
         return notice
@@ -103,4 +115,4 @@ def latest(scene: Scene, kind: type[RunQuestion], record: type[R], advice: str) 
 
 def dated(panel: list[Line], current: bool) -> list[Line]:
     """An earlier text's picture stays up while the new one runs, and says so."""
-    return panel if current else refoot(panel, [Segment("earlier text · running the new one…", palette.WARNING)])
+    return panel if current else refoot(panel, [Segment("earlier text · working on the new one…", palette.WARNING)])

@@ -1,56 +1,158 @@
-"""The module tree."""
+"""The module tree with the selected node's details, and pages for its source, the config and the load report."""
 
-from explorer.app.cursor import stepped
+from typing import Literal
+
+from textual.geometry import Size
+
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, View, opening_notice
-from explorer.records.model import Tree
-from explorer.render.outline import Node, Row, nest, unfold
-from explorer.render.tree import node_panel, tree_panel
+from explorer.app.views.base import Layout, Notice, Panels, View, opening_notice, tokens_notice
+from explorer.app.views.tree_cursor import TreeCursor
+from explorer.records.inspection import Activity, Fault, Source, TensorStatistics
+from explorer.records.questions import AskActivity, AskFault, AskSource, AskTensor, Question
+from explorer.records.status import Failure
+from explorer.render import documents, text
+from explorer.render.documents import Document
+from explorer.render.node import node_panel, tensor_resolution
+from explorer.render.outline import Node
+from explorer.render.tree import tree_panel
+
+Page = Literal["tree", "source", "config", "report"]
 
 
 class ModelView(View):
-    side_name = "details"
-
     def __init__(self) -> None:
-        self._tree: Tree | None = None
-        self._rows: list[Row] = []
-        self._selected = 0
-        self._opened: dict[str, bool] = {}
+        self.cursor = TreeCursor()
+        self.page: Page = "tree"
+        self._top: int | None = None
+        self._seeking_fault = False
+        self._remark = ""
 
-    def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
-        if scene.tree is None:
-            return opening_notice(scene)
-        if scene.tree is not self._tree:
-            self._tree = scene.tree
-            self._unfold(nest(scene.tree))
-        root, node = self._rows[0].node, self._rows[self._selected].node
-        return Panels(
-            tree_panel(scene.tree, self._rows, *layout.main, self._selected) if layout.main else [],
-            node_panel(scene.tree, node, root.size, *layout.side) if layout.side else [],
-        )
+    @property
+    def has_side(self) -> bool:
+        return self.page == "tree"
 
-    def move(self, scene: Scene, steps: int) -> Scene:
-        self._selected = stepped(self._selected, steps, len(self._rows))
+    def side_width(self, width: int) -> int:
+        return max(width * 2 // 5, 54)
+
+    def turn_to(self, page: Page) -> None:
+        """Or back to the tree, from that page."""
+        self.page, self._top = "tree" if page == self.page else page, None
+
+    def reveal(self, path: str) -> None:
+        self.page = "tree"
+        self.cursor.reveal(path)
+
+    def seek_fault(self) -> None:
+        self.page, self._seeking_fault = "tree", True
+
+    def absorb(self, scene: Scene) -> Scene:
+        if scene.tree:
+            self.cursor.follow(scene.tree)
+        if not self._seeking_fault:
+            return scene
+        if scene.failure or tokens_notice(scene):
+            self._seeking_fault, self._remark = False, "Finding a NaN needs a loaded model and a text."
+        elif scene.run and (answer := scene.answer_to(AskFault(scene.run))):
+            self._seeking_fault = False
+            self._remark = answer.message if isinstance(answer, Failure) else "No module's output holds a NaN or Inf."
+            if isinstance(answer, Fault) and answer.path is not None:
+                self._remark = f"The first NaN or Inf comes out of {answer.path or 'the model'}."
+                self.reveal(answer.path)
+                return scene if answer.layer is None else scene.choosing(layer=answer.layer)
         return scene
 
-    def select(self) -> None:
-        if self._rows:
-            row = self._rows[self._selected]
-            self._opened[row.node.path] = not row.is_open
-            self._unfold(self._rows[0].node)
+    def questions(self, scene: Scene, layout: Layout) -> list[Question]:
+        fault = AskFault(scene.run) if self._seeking_fault and scene.run else None
+        return [question for question in (fault, self._about_node(scene, layout.side)) if question]
 
-    def _unfold(self, root: Node) -> None:
-        """Keeps the user's place, also when the module tree replaces the stored tensors."""
-        place = self._rows[self._selected].node.path if self._rows else ""
+    def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
+        if self.page != "tree":
+            assert layout.main is not None
+            return self._draw_document(scene, layout.main)
+        if scene.tree is None or (node := self.cursor.node) is None:
+            return opening_notice(scene)
+        main, side = [], []
+        if layout.main:
+            summary = documents.report_summary(scene.report) if scene.report else ""
+            remarks = (f"Load report: {summary}. Press w." * bool(summary), self._remark)
+            main = tree_panel(
+                scene.tree, self.cursor.rows, *layout.main, self.cursor.selected, tuple(filter(None, remarks))
+            )
+        if layout.side:
+            found, token = self._found(scene, layout.side), ""
+            if isinstance(found, Activity) and scene.tokens:
+                token = text.token(scene.tokens.tokens[found.position].label)
+            side = node_panel(scene.tree, node, found, token, *layout.side, layout.colours)
+        return Panels(main, side)
 
-        def is_open(node: Node, usually: bool) -> bool:
-            return next((self._opened[name] for name in _names(node) if name in self._opened), usually)
+    def move(self, scene: Scene, steps: int) -> Scene:
+        if self.page == "tree":
+            self._remark = ""
+            self.cursor.move(steps)
+        elif self._top is not None:
+            self._top += steps
+        return scene
 
-        self._rows = unfold(root, is_open)
-        self._selected = next((at for at, row in enumerate(self._rows) if place in _names(row.node)), 0)
+    def select(self, scene: Scene) -> Scene:
+        if self.page != "tree" or (node := self.cursor.node) is None:
+            return scene
+        self.cursor.toggle()
+        layer = _attention_layer(node)
+        return scene if layer is None else scene.choosing(layer=layer)
+
+    def _about_node(self, scene: Scene, side: Size | None) -> Question | None:
+        node = self.cursor.node
+        if node is None or scene.tree is None or scene.tree.parameters is None:
+            return None
+        if self.page == "source":
+            return AskSource(next(other.path for other in (node, *node.ancestors) if other.module))
+        if side and node.tensor:
+            return AskTensor(node.tensor.name, *tensor_resolution(*side))
+        if side and node.module and node.path and scene.run:
+            return AskActivity(scene.run, node.path, scene.position, scene.state.layer)
+        return None
+
+    def _found(self, scene: Scene, side: Size) -> Activity | TensorStatistics | str:
+        question = self._about_node(scene, side)
+        if question is None or scene.failure:
+            return ""
+        if scene.is_opening:
+            return "There is more once the weights have loaded."
+        answer = scene.answer_to(question)
+        if answer is None and isinstance(question, AskActivity):
+            # While only the token has changed, the last answer stays up. It names its own token.
+            asked, earlier = scene.answers.get(AskActivity, (None, None))
+            same = asked and (asked.run, asked.module, asked.layer) == (question.run, question.module, question.layer)
+            answer = earlier if same else None
+        if isinstance(answer, Activity | TensorStatistics):
+            return answer
+        return answer.message if isinstance(answer, Failure) else "cancelled" if scene.is_cancelled else "working…"
+
+    def _draw_document(self, scene: Scene, size: Size) -> Panels | Notice:
+        document = self._document(scene, size.width)
+        if isinstance(document, Notice):
+            return document
+        wanted = document.start if self._top is None else self._top
+        self._top = max(min(wanted, documents.last_top(document, size.height)), 0)
+        return Panels(documents.document_panel(document, *size, self._top), [])
+
+    def _document(self, scene: Scene, width: int) -> Document | Notice:
+        if self.page == "config" and scene.settings:
+            return documents.settings_document(scene.settings, width)
+        if self.page == "report" and scene.report:
+            return documents.report_document(scene.report, width)
+        if self.page == "source" and (question := self._about_node(scene, None)):
+            answer = scene.answer_to(question)
+            if isinstance(answer, Source):
+                return documents.source_document(answer, width)
+            if scene.connected:
+                return Notice(answer.message if isinstance(answer, Failure) else "reading…")
+        return opening_notice(scene)
 
 
-def _names(node: Node) -> tuple[str, ...]:
-    """Files often store `h.0` for the module `transformer.h.0`."""
-    _, dot, rest = node.path.partition(".")
-    return (node.path, rest) if dot else (node.path,)
+def _attention_layer(node: Node) -> int | None:
+    """The layer of an attention module, unless its block is shared among layers."""
+    kind = f"{node.name} {node.module.class_name if node.module else ''}".lower()
+    if not ("attn" in kind or "attention" in kind) or any(other.runs > 1 for other in node.ancestors):
+        return None
+    return next((int(part) for part in node.path.split(".") if part.isdigit()), None)

@@ -4,7 +4,7 @@ from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View, dated, latest
 from explorer.records.prediction import Prediction
-from explorer.records.questions import AskPrediction, RunQuestion
+from explorer.records.questions import AskPrediction, Question
 from explorer.render.prediction import prediction_panel
 
 _CANDIDATES = 100
@@ -15,7 +15,11 @@ class PredictView(View):
         self._prediction: Prediction | None = None
         self._selected = 0
 
-    def questions(self, scene: Scene, layout: Layout) -> list[RunQuestion]:
+    @property
+    def has_side(self) -> bool:
+        return False
+
+    def questions(self, scene: Scene, layout: Layout) -> list[Question]:
         return [AskPrediction(scene.run, scene.position, _CANDIDATES)] if scene.run else []
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:

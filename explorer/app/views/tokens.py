@@ -2,14 +2,12 @@
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, View, tokens_notice
+from explorer.app.views.base import Layout, Notice, Panels, View, dated, tokens_notice
 from explorer.render.token_table import token_table
 from explorer.render.tokens import steps_panel
 
 
 class TokensView(View):
-    side_name = "table"
-
     def side_width(self, width: int) -> int:
         return max(width * 3 // 10, 52)
 
@@ -17,9 +15,10 @@ class TokensView(View):
         if notice := tokens_notice(scene):
             return notice
         assert scene.tokens is not None
+        current = not scene.is_tokenizing
         return Panels(
-            steps_panel(scene.tokens, *layout.main, scene.position) if layout.main else [],
-            token_table(scene.tokens, *layout.side, scene.position) if layout.side else [],
+            dated(steps_panel(scene.tokens, *layout.main, scene.position), current) if layout.main else [],
+            dated(token_table(scene.tokens, *layout.side, scene.position), current) if layout.side else [],
         )
 
     def move(self, scene: Scene, steps: int) -> Scene:

@@ -3,18 +3,26 @@
 from rich.style import Style
 from rich.text import Text
 from textual.content import Content
-from textual.events import Key
+from textual.events import Key, Paste
 from textual.widgets import TextArea
 
+from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.records.tokens import Tokens
 from explorer.render import palette, text
 
 _LEFT_OUT = palette.MUTED + Style(strike=True)
+# TextArea would turn each of these into a newline. While it holds the text, Unicode noncharacters stand for them.
+_HIDE_BREAKS = {ord(character): 0xFDD0 + index for index, character in enumerate("\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")}
+_RESTORE_BREAKS = {stand_in: code for code, stand_in in _HIDE_BREAKS.items()}
 # Each stays one character, so that the cursor keeps its place.
-_CONTROLS = {code: text.control_picture(chr(code)) or "�" for code in (*range(0x20), *range(0x7F, 0xA0)) if code != 9}
+_CONTROLS = {
+    code: text.control_picture(chr(code)) or "�"
+    for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)
+    if code != 9
+}
 
 
-class Editor(TextArea, can_focus=False):
+class Editor(TextArea, OrderedKeys, can_focus=False):
     def __init__(self) -> None:
         super().__init__(id="editor", highlight_cursor_line=False, show_cursor=False, placeholder="")
         self.cursor_blink = False  # an idle screen sends nothing
@@ -25,20 +33,29 @@ class Editor(TextArea, can_focus=False):
         self._captions = ("", "")
 
     async def on_key(self, event: Key) -> None:
-        # Left to bubble up to the app, Backspace would take effect after letters that arrived in the same burst.
-        if bindings := self._bindings.key_to_bindings.get(event.key):
+        if event.character and event.character > "\x9f" and not event.is_printable:
+            # TextArea drops these, though people type them: no-break and ideographic spaces, and joiners.
             event.stop()
-            await self.run_action(bindings[0].action)
+            self.insert_pasted(event.character)
+
+    def on_paste(self, event: Paste) -> None:
+        event.prevent_default().stop()
+        self.insert_pasted(event.text)
+
+    def insert_pasted(self, pasted: str) -> None:
+        """Terminals send a pasted line break as CR."""
+        lines = pasted.replace("\r\n", "\n").replace("\r", "\n")
+        self.move_cursor(self.replace(lines.translate(_HIDE_BREAKS), *self.selection).end_location)
 
     def mirror(self, value: str) -> None:
         """Show a text that didn't come from typing, without reporting it as an edit."""
         if value != self._mirrored:
             self._mirrored = value
             with self.prevent(TextArea.Changed):
-                self.load_text(value)
+                self.load_text(value.translate(_HIDE_BREAKS))
 
     def edited_text(self) -> str:
-        self._mirrored = self.text
+        self._mirrored = self.text.translate(_RESTORE_BREAKS)
         return self._mirrored
 
     def set_editing(self, editing: bool) -> None:
@@ -71,7 +88,9 @@ class Editor(TextArea, can_focus=False):
             self.refresh()
 
     def get_line(self, line_index: int) -> Text:
-        line = Text(self.document.get_line(line_index).translate(_CONTROLS), end="", no_wrap=True)
+        line = Text(
+            self.document.get_line(line_index).translate(_RESTORE_BREAKS).translate(_CONTROLS), end="", no_wrap=True
+        )
         if self._cut_at and line_index >= self._cut_at[0]:
             line.stylize(_LEFT_OUT, self._cut_at[1] if line_index == self._cut_at[0] else 0)
         return line

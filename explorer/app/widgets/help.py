@@ -15,8 +15,8 @@ from textual.widgets import Static
 from explorer.app.actions import ACTIONS
 from explorer.render import palette
 
-_LEFT_GROUPS = ("Views", "Cursor")
-_SYMBOLS = "In a token: · space   ↵ new line   → tab   ‹EC› a byte of a character"
+_LEFT_GROUPS = ("Views", "Cursor", "Model view")
+_SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Esc closes"
 
 
 class Help(ModalScreen[None]):
@@ -24,13 +24,12 @@ class Help(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q,enter", "dismiss")]
 
     def compose(self) -> ComposeResult:
-        left, right = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
+        left, right = Table.grid(padding=(0, 1)), Table.grid(padding=(0, 1))
         for group, actions in groupby(ACTIONS, key=lambda action: action.group):
             table = left if group in _LEFT_GROUPS else right
-            table.add_row(Text(group, palette.STRONG))
+            table.add_row("", Text(group, palette.STRONG))
             for action in actions:
                 table.add_row(Text(" ".join(action.key_names), palette.ACCENT), Text(action.title))
         with VerticalScroll(id="dialog") as dialog:
-            dialog.border_title, dialog.border_subtitle = "keys", "Esc closes"
+            dialog.border_title, dialog.border_subtitle = "keys", _SYMBOLS
             yield Static(Columns([left, right], padding=(0, 4)))
-            yield Static(Text(_SYMBOLS, palette.MUTED))

@@ -22,21 +22,23 @@ class Stage(Horizontal):
         yield from self._pictures
 
     def has_pages(self, view: View) -> bool:
-        return view.side_name is not None and self.size.width < view.split_from
+        return view.has_side and self.size.width < view.split_from
 
     def layout_for(self, view: View) -> Layout:
         size = Size(max(self.size.width, _SMALLEST.width), max(self.size.height, _SMALLEST.height))
         colours = None if self.app.no_color else self.app.console.color_system
-        if view.side_name is None:
+        if not view.has_side:
             return Layout(size, None, colours)
         if self.has_pages(view):
             return Layout(None, size, colours) if self.on_side_page else Layout(size, None, colours)
         side = view.side_width(size.width)
         return Layout(size.with_width(size.width - side), size.with_width(side), colours)
 
-    def show(self, view: View, scene: Scene) -> None:
+    def show(self, view: View, scene: Scene) -> Notice | None:
+        """Returns the notice that is shown in place of the view, if one is."""
         layout = self.layout_for(view)
         drawn = view.draw(scene, layout)
+        notice = drawn if isinstance(drawn, Notice) else None
         if isinstance(drawn, Notice):
             sizes = [size for size in (layout.main, layout.side) if size is not None]
             width, height = sum(size.width for size in sizes), sizes[0].height
@@ -44,3 +46,4 @@ class Stage(Horizontal):
         for picture, lines in zip(self._pictures, drawn, strict=True):
             picture.styles.width = width_of(lines[0]) if lines else 0
             picture.show(lines)
+        return notice

@@ -1,0 +1,86 @@
+"""Models that a user may want to open: recent ones, cached ones, a few starters, and folders."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
+
+import platformdirs
+
+from explorer.checkpoint import files
+
+STARTERS = {
+    "openai-community/gpt2": "next token, 124M",
+    "google-bert/bert-base-uncased": "fill-mask, 110M",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "next token, 135M",
+    "albert/albert-base-v2": "fill-mask, 11M",
+    "google/electra-small-generator": "fill-mask, small",
+}
+_RECENT_FORMAT = 1
+_RECENT_KEPT = 10
+
+
+class Folder(NamedTuple):
+    name: str
+    """As the user would type it."""
+    holds_model: bool
+
+
+def cached_models() -> dict[str, int]:
+    """Bytes on disk, by name."""
+    from huggingface_hub import CacheNotFound, scan_cache_dir
+
+    try:
+        repos = scan_cache_dir().repos
+    except (CacheNotFound, OSError):
+        return {}
+    configs = {files.CONFIG, files.ADAPTER_CONFIG}
+    return {
+        repo.repo_id: repo.size_on_disk
+        for repo in sorted(repos, key=lambda repo: repo.repo_id.lower())
+        if repo.repo_type == "model" and any(f.file_name in configs for r in repo.revisions for f in r.files)
+    }
+
+
+def folders_starting(typed: str) -> list[Folder]:
+    parent, slash, start = typed.rpartition("/")
+    found = []
+    with suppress(OSError, RuntimeError, ValueError):
+        for entry in os.scandir(Path(parent + slash or ".").expanduser()):
+            if entry.name.startswith(start) and (start or not entry.name.startswith(".")) and entry.is_dir():
+                found.append(Folder(f"{parent}{slash}{entry.name}/", holds_model(entry.path)))
+    return sorted(found)
+
+
+def holds_model(folder: str) -> bool:
+    with suppress(OSError, RuntimeError, ValueError):
+        path = Path(folder).expanduser()
+        return files.has_config(path) or any(path.glob("checkpoint-*/*config.json"))
+    return False
+
+
+def recent_models() -> list[str]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        saved = json.loads(_recent_file().read_bytes())
+        if saved["format"] == _RECENT_FORMAT:
+            return [str(name) for name in saved["models"]]
+    return []
+
+
+def remember(name: str) -> None:
+    """A folder is kept by its full path. A home that can't be written to only costs the list."""
+    with suppress(OSError, RuntimeError):
+        path = Path(name).expanduser()
+        name = str(path.absolute()) if path.exists() else name
+        models = list(dict.fromkeys([name, *recent_models()]))[:_RECENT_KEPT]
+        file = _recent_file()
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
+            json.dump({"format": _RECENT_FORMAT, "models": models}, draft)
+        Path(draft.name).replace(file)
+
+
+def _recent_file() -> Path:
+    return platformdirs.user_state_path("transformer-explorer") / "recent.json"
