@@ -21,7 +21,7 @@ def rows(folder, peers, repeats):
         with Terminal([EXPLORER, scratch], env=OFFLINE) as terminal:
             terminal.wait_for(f"{_LAYERS - 1} more alike", timeout=300)
             terminal.wait_for("has no weights")
-            terminal.send("JJkk")
+            terminal.send("JJkkk")
             terminal.settle(1)
             assert f"model.layers.1–{_LAYERS - 1}" in terminal.screen(), terminal.screen()
             unfolding = [_frame_after(terminal, "\r", marker) for marker in ("▾ ", "▸ ") * 30]

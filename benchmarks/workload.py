@@ -1,5 +1,6 @@
 """The model, texts and commands that every measurement shares."""
 
+import os
 import random
 import sys
 from pathlib import Path
@@ -13,8 +14,8 @@ MODEL = "openai-community/gpt2"
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"
 EXPLORER = str(Path(sys.executable).with_name("explorer"))
 LAST_LAYER = ["--layer", str(LAYER), "--head", str(HEAD)]
-# No tool spends time asking the hub whether its cached files are current.
-OFFLINE = {"HF_HUB_OFFLINE": "1"}
+# No tool spends time asking the hub whether its cached files are current, and no run joins the recent models.
+OFFLINE = {"HF_HUB_OFFLINE": "1", "XDG_STATE_HOME": os.devnull}
 # The legend is the last line of a finished heatmap.
 LEGEND = " 0.25 "
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar
 
+from msgspec import structs
 from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -215,13 +216,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
     async def action_open(self) -> None:
         from explorer.app.widgets.picker import Picker
 
-        # Only the placement carries over. Trust in one model's code, above all, says nothing about another's.
-        current = self.scene.state.model or ModelSpec("")
+        options = self.scene.state.options or ModelSpec("")
+        if current := self.scene.state.model:
+            # Only the placement carries over. Trust in one model's code, above all, says nothing about another's.
+            options = ModelSpec("", device=current.device, dtype=current.dtype)
 
         async def open_model(name: str | None) -> None:
             if name:
                 self._views = _new_views()
-                await self.session.open(ModelSpec(name, device=current.device, dtype=current.dtype))
+                await self.session.open(structs.replace(options, name=name))
 
         await self.app.push_screen(Picker(), open_model)
 

@@ -65,7 +65,7 @@ def recent_models() -> list[str]:
     with suppress(OSError, ValueError, KeyError, TypeError):
         saved = json.loads(_recent_file().read_bytes())
         if saved["format"] == _RECENT_FORMAT:
-            return [str(name) for name in saved["models"]]
+            return [name for name in saved["models"] if not Path(name).is_absolute() or Path(name).exists()]
     return []
 
 

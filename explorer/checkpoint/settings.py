@@ -9,7 +9,7 @@ from explorer.checkpoint.store import Store
 from explorer.records.inspection import Setting, Settings
 
 # They describe the file or the session, and aren't choices that could differ from a default.
-_BOOKKEEPING = {"transformers_version", "_name_or_path", "_from_model_config", "architectures"}
+_BOOKKEEPING = {"transformers_version", "_from_model_config", "architectures"}
 
 
 def stored_settings(store: Store) -> Settings:
@@ -30,9 +30,13 @@ def listed(values: dict[str, Any], defaults: dict[str, Any] | None) -> list[Sett
     def default(key: str, value: Any) -> str | None:
         if defaults is None or key.rpartition(".")[2] in _BOOKKEEPING or usual.get(key) == value:
             return None
-        return _as_json(usual[key]) if key in usual else "none"
+        return _as_json(usual[key]) if key in usual else "absent"
 
-    return [Setting(key, _as_json(value), default(key, value)) for key, value in _flattened(values)]
+    return [
+        Setting(key, _as_json(value), default(key, value))
+        for key, value in _flattened(values)
+        if not key.endswith("_name_or_path")
+    ]
 
 
 def quantisation_of(config: dict[str, Any]) -> str | None:

@@ -64,5 +64,5 @@ class Store:
         health.refuse_other_formats(self.name, names)
         raise ExplorerError(
             f"{self.name} has no weights ({self.weights_names[0]}), so it can't be run. "
-            "Its tree and tokens still work, and --random-weights runs it untrained."
+            "Its tree still works, and --random-weights runs it untrained."
         )

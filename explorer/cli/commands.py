@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from explorer.cli.printing import Printer
 
 BAD_INPUT = 2
+_NO_MODEL = ModelSpec("")
 
 _COMMANDS = """Commands print a view instead: explorer tree, tokens, attention or predict. Each has its own --help."""
 
@@ -41,7 +42,7 @@ def run(arguments: list[str]) -> int:
 @interactive.command(epilog=_COMMANDS)
 @with_model_options
 def app(
-    spec: ModelSpec | None,
+    spec: ModelSpec = _NO_MODEL,
     text: o.Text = None,
     view: Annotated[ViewName, typer.Option(help="The view to start in.")] = "model",
     hint: Annotated[
@@ -56,10 +57,10 @@ def app(
     """See what a transformer does with a text. Without a terminal, print an overview."""
     from explorer.cli.launch import has_terminal, launch
 
-    state = State(spec, given_text(text, file), view, layer, head, position, hint)
+    state = State(spec if spec.name else None, given_text(text, file), view, layer, head, position, hint, spec)
     if has_terminal(text_on_stdin=str(file) == "-"):
         raise typer.Exit(launch(state))
-    if spec is None:
+    if not spec.name:
         raise ExplorerError("There is no terminal to ask for a model in. Name one: explorer openai-community/gpt2")
     _printer(spec).overview(state, truncate)
 

@@ -22,16 +22,14 @@ def _options(
 
 
 def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command's first parameter is a ModelSpec, or None where it may be. Typer sees its parts instead."""
+    """The command's first parameter is a ModelSpec; with a default, MODEL is optional. Typer sees its parts instead."""
     spec, *own = inspect.signature(command).parameters.values()
     shared = inspect.signature(_options).parameters
-    model = spec.replace(name="model", annotation=o.Model)
-    if spec.annotation is not ModelSpec:
-        model = model.replace(annotation=o.OptionalModel, default=None)
+    model = spec.replace(name="model", annotation=o.Model, default=spec.empty if spec.default is spec.empty else "")
 
-    def wrapper(model: str | None, **arguments: Any) -> None:
+    def wrapper(model: str, **arguments: Any) -> None:
         options = {name: arguments.pop(name) for name in shared}
-        command(None if model is None else ModelSpec(model, **options), **arguments)
+        command(ModelSpec(model, **options), **arguments)
 
     parameters = [model, *own, *shared.values()]
     vars(wrapper)["__signature__"] = inspect.Signature(parameters)

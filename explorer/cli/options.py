@@ -6,10 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 _TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
-_WHAT_A_MODEL_IS = "A name or address on huggingface.co, a folder, or its config or weights file."
 
-Model = Annotated[str, Argument(metavar="MODEL", help=_WHAT_A_MODEL_IS, show_default=False)]
-OptionalModel = Annotated[str | None, Argument(metavar="MODEL", help=_WHAT_A_MODEL_IS)]
+Model = Annotated[
+    str,
+    Argument(
+        metavar="MODEL", help="A name or address on huggingface.co, a folder, or a file in one.", show_default=False
+    ),
+]
 Text = Annotated[str | None, Argument(metavar="TEXT", help="The text to read.", show_default=False)]
 
 File = Annotated[

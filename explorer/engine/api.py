@@ -1,16 +1,21 @@
 """`explorer.load`."""
 
+from copy import deepcopy
 from os import PathLike
 from typing import Any
 
+import torch
 from transformers import PreTrainedModel
 
 from explorer.checkpoint.locate import locate
+from explorer.checkpoint.settings import quantisation_of
 from explorer.collector import collector_paused
 from explorer.engine.anatomy import token_limit
 from explorer.engine.loading import Loader
 from explorer.engine.model import Model
+from explorer.engine.quiet import quietly_loading
 from explorer.engine.special_tokens import compare_special_tokens
+from explorer.engine.tree import Quantised
 from explorer.errors import ExplorerError
 from explorer.records.questions import ModelSpec
 from explorer.records.report import LoadReport
@@ -59,7 +64,11 @@ def _in_memory(model: Any, tokenizer: Any) -> Model:
     reader = Reader(tokenizer, token_limit(model))
     generation = model.generation_config.to_diff_dict() if getattr(model, "generation_config", None) else {}
     report = LoadReport(compare_special_tokens(reader, model.config, generation))
-    return Model(model, reader, report, generation=generation, device=str(model.device))
+    quantised = None
+    if scheme := quantisation_of(model.config.to_dict()):
+        with quietly_loading("the true shapes"), torch.device("meta"):
+            quantised = Quantised(scheme, type(model)._from_config(deepcopy(model.config)))
+    return Model(model, reader, report, generation=generation, device=str(model.device), quantised=quantised)
 
 
 def _ignore(_: Progress) -> None:

@@ -89,6 +89,7 @@ class Loader:
             reader_or_problem=reader,
             report=structs.replace(report, notes=self._checkpoint.notes),
             notes=self._notes,
+            stored_config=self._config,
             generation=generation_values(self._store),
             device=str(self._device),
             random_weights=self._spec.random_weights,

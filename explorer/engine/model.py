@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from explorer.engine import anatomy, inspection, tensor_statistics
 from explorer.engine.run import Run
@@ -27,6 +27,8 @@ class Model:
     report: LoadReport
     notes: tuple[str, ...] = ()
     """What every result from these weights must say."""
+    stored_config: PreTrainedConfig | None = None
+    """As the checkpoint has it. Loading writes our own dtype into the model's."""
     generation: dict[str, Any] = field(default_factory=dict)
     device: str = "cpu"
     random_weights: bool = False
@@ -61,7 +63,7 @@ class Model:
 
     def settings(self) -> Settings:
         """The config, with the class's defaults where they differ, and the generation config."""
-        return inspection.settings_of(self.hf.config, self.generation)
+        return inspection.settings_of(self.stored_config or self.hf.config, self.generation)
 
     def source(self, module: str = "") -> Source:
         return inspection.source_of(self.hf, module)

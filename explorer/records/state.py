@@ -19,3 +19,5 @@ class State(Struct, frozen=True):
     position: int | None = None
     """None follows the text: its first mask, or else its last token."""
     hint: str = ""
+    options: ModelSpec | None = None
+    """Model options that were given without a model, for the first one picked."""

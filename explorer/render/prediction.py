@@ -55,5 +55,5 @@ def _footer(distribution: Distribution, shown: list[Candidate]) -> Line:
         label = clip(text.token(written.label), 20)
         summary = f"✓ the text has {label}: rank {written.rank:,}, probability {text.fraction(written.probability)}"
     else:
-        summary = f"these {len(shown)} share {text.fraction(sum(c.probability for c in shown))} of the probability"
+        summary = f"probability shown: {text.fraction(sum(c.probability for c in shown))}"
     return [Segment(summary, palette.MUTED)]

@@ -13,8 +13,6 @@ from safetensors.torch import load_file, save_file
 import explorer
 from benchmarks.script import peak_memory
 from explorer import ExplorerError
-from explorer.engine.inspection import readable_parameter
-from explorer.engine.tree import Quantised, module_tree
 from tests.support import tiny
 from tests.support.programs import EXPLORER, command
 from tests.support.tiny import SENTENCE
@@ -130,8 +128,10 @@ def test_an_fp8_checkpoint_runs_through_transformers_with_its_scales(tmp_path):
 def test_packed_bytes_are_never_shown_as_weights():
     packed, name = tiny.model("llama"), "model.layers.0.mlp.up_proj.weight"
     packed.model.layers[0].mlp.up_proj.weight = torch.nn.Parameter(torch.ones(768, 1, dtype=torch.uint8), False)
-    quantised = Quantised("4-bit", tiny.model("llama").to("meta"))
-    listed = next(tensor for tensor in module_tree(packed, quantised, ()).tensors if tensor.name == name)
+    packed.config.quantization_config = {"quant_method": "bitsandbytes", "load_in_4bit": True}
+    model = explorer.load(packed, tiny.byte_level_tokenizer())
+    assert model.tree().parameters == tiny.model("llama").num_parameters()
+    listed = next(tensor for tensor in model.tree().tensors if tensor.name == name)
     assert (listed.shape, listed.dtype, listed.bytes) == ((48, 32), "packed", 768)
     with pytest.raises(ExplorerError, match="packed codes"):
-        readable_parameter(packed, name, quantised)
+        model.tensor(name)
