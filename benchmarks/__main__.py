@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import keys, large_tree, launch, long_text, report
+from benchmarks import keys, large_text, large_tree, launch, long_text, report
 from benchmarks.workload import fetch_model
 
-GROUPS = {"launch": launch, "long-text": long_text, "keys": keys, "large-tree": large_tree}
+GROUPS = {"launch": launch, "long-text": long_text, "keys": keys, "large-tree": large_tree, "large-text": large_text}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=GROUPS, action="append")

@@ -9,7 +9,7 @@ from benchmarks.workload import LEGEND, app, text_of
 
 _PRESSES = 100
 _MOVES = 30
-_VIEWS = {"2": "from text to ids", "3": LEGEND, "4": "next token after"}
+_VIEWS = {"2": "input_ids", "3": LEGEND, "4": "next token after"}
 
 
 def rows(folder, peers, repeats):

@@ -2,6 +2,7 @@
 
 script.py TOOL MODEL tokens|attention TEXT    prints DONE once it has the result
 script.py TOOL MODEL texts TEXT...            prints each later text's seconds, and the memory that they took
+script.py plain MODEL large FILE              prints the seconds that tokenizing the file takes
 """
 
 import json
@@ -64,6 +65,13 @@ def main(tool, name, work, text, *later_texts):
         from transformers import AutoTokenizer
 
         print(AutoTokenizer.from_pretrained(name).tokenize(text), "DONE", flush=True)
+        return
+    if work == "large":
+        from transformers import AutoTokenizer
+
+        tokenizer, content, started = AutoTokenizer.from_pretrained(name), Path(text).read_text(), time.perf_counter()
+        tokens = len(tokenizer(content, verbose=False)["input_ids"])
+        print(json.dumps({"seconds": time.perf_counter() - started, "tokens": tokens}))
         return
     attention = {"plain": plain, "TransformerLens": transformer_lens, "ours": ours}[tool](name)
     print(attention(text)[-1], "DONE", flush=True)

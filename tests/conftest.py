@@ -47,3 +47,8 @@ def real_model():
             raise
 
     return load
+
+
+@pytest.fixture(scope="session")
+def real_reader(real_model):
+    return cache(lambda name: real_model(name).reader)

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
 
 from tests.support.programs import as_json
+from tests.support.steps import ANY_TEXT, assert_steps_end_in_the_real_ids
 from tests.support.tiny import SENTENCE
 
 GPT2 = "openai-community/gpt2"
@@ -45,7 +47,7 @@ def test_head_9_9_looks_at_mary_as_the_opening_hint_says(real_model):
 def test_gpt2_spells_korean_and_emoji_in_bytes(real_model):
     tokens = real_model(GPT2).tokens("안녕 👋").tokens
     assert [token.id for token in tokens] == [168, 243, 230, 167, 227, 243, 50169, 233]
-    assert [token.label for token in tokens[:3]] == ["‹EC›", "‹95›", "‹88›"]
+    assert [token.label for token in tokens[:3]] == ["‹안:EC›", "‹안:95›", "‹안:88›"]
 
 
 @pytest.mark.parametrize(
@@ -117,3 +119,10 @@ def test_bert_stores_a_pooler_and_a_next_sentence_head_that_it_doesnt_use(real_m
 def test_smollm2s_parts_agree_on_the_end_of_a_turn(real_model):
     eos = real_model(SMOL).report.special_tokens[1]
     assert (eos.agreed, eos.labels, eos.ids["chat template"]) == (True, {2: "<|im_end|>"}, [2])
+
+
+@pytest.mark.parametrize("name", [GPT2, BERT, SMOL, ALBERT, GPT, "google-t5/t5-small"])
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(text=ANY_TEXT)
+def test_a_published_tokenizers_steps_end_in_its_ids(real_reader, name, text):
+    assert_steps_end_in_the_real_ids(real_reader(name), text)

@@ -15,6 +15,8 @@ _KEY_NAMES = {
     "right_square_bracket": "]",
     "comma": ",",
     "slash": "/",
+    "less_than_sign": "<",
+    "greater_than_sign": ">",
     "exclamation_mark": "!",
     "full_stop": ".",
     "question_mark": "?",
@@ -45,7 +47,7 @@ class Action(NamedTuple):
         return [_KEY_NAMES.get(key, key if len(key) == 1 else key.capitalize()) for key in self.keys]
 
 
-_EDITOR, _MODEL = ("editor",), ("model",)
+_EDITOR, _MODEL, _TOKENS = ("editor",), ("model",), ("tokens",)
 
 ACTIONS = (
     *(
@@ -56,6 +58,8 @@ ACTIONS = (
     Action("Cursor", ("right", "l"), "Next token", "token(1)", "token"),
     Action("Cursor", ("H",), "Ten tokens back", "token(-10)"),
     Action("Cursor", ("L",), "Ten tokens on", "token(10)"),
+    Action("Cursor", ("less_than_sign",), "500 tokens back", "token(-500)"),
+    Action("Cursor", ("greater_than_sign",), "500 tokens on", "token(500)"),
     Action("Cursor", ("home", "0"), "First token", f"token(-{_FAR})"),
     Action("Cursor", ("end", "$"), "Last token", f"token({_FAR})"),
     Action("Cursor", ("left_square_bracket",), "Previous layer", "layer(-1)", "layer"),
@@ -73,8 +77,15 @@ ACTIONS = (
     Action("Model view", ("c",), "Config", "turn_to('config')", "config", _MODEL),
     Action("Model view", ("w",), "Load report", "turn_to('report')", "report", _MODEL),
     Action("Model view", ("exclamation_mark",), "First NaN or Inf", "seek_fault", "NaN", _MODEL),
+    Action("Tokens view", ("enter",), "Inside the word", "select", "word", _TOKENS),
+    Action("Tokens view", ("v",), "Embedding vectors", "turn_to('embedding')", "vectors", _TOKENS),
+    Action("Tokens view", ("slash",), "Search the vocabulary", "search_vocabulary", "vocabulary", _TOKENS),
     Action("Text", ("i",), "Edit the text", "edit", "edit"),
     Action("Text", ("n",), "Type a new text", "new_text", "new"),
+    Action("Text", ("p",), "Second text of a pair", "edit_pair"),
+    Action("Text", ("t",), "Chat template on or off", "toggle_chat"),
+    Action("Text", ("b",), "BOS on or off", "switch('bos')"),
+    Action("Text", ("x",), "Special tokens on or off", "switch('special_tokens')"),
     Action("Text", ("enter", "escape", "tab"), "Leave the editor", "leave_editor", "done", _EDITOR),
     Action("Text", ("ctrl+j",), "New line", "new_line", "new line", _EDITOR),
     Action("Text", ("ctrl+z",), "Undo", "undo", "undo", _EDITOR),

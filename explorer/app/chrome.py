@@ -12,7 +12,7 @@ from explorer.render.lines import Line, spread, width_of
 from explorer.render.progress import describe_progress
 
 # The first to go when the footer is too narrow.
-_DISPENSABLE = ("new", "NaN", "open", "row", "layer", "head", "token", "report", "fold", "edit")
+_DISPENSABLE = ("new", "NaN", "open", "row", "vocabulary", "layer", "head", "token", "report", "fold", "edit")
 
 
 def header(scene: Scene, running: bool, width: int) -> Line:

@@ -1,6 +1,6 @@
 """How the cursor moves."""
 
-from explorer.records.tokens import Tokens
+from explorer.records.tokens import Reading
 
 
 def stepped(index: int, steps: int, count: int) -> int:
@@ -8,11 +8,11 @@ def stepped(index: int, steps: int, count: int) -> int:
     return max(0, min(index + steps, count - 1))
 
 
-def carried_over(position: int, old: Tokens, new: Tokens) -> int | None:
+def carried_over(position: int, old: Reading, new: Reading) -> int | None:
     """The position of the same token after an edit. None where the cursor should follow the text again."""
     if position == old.default_position:
         return None
-    before, after = [token.id for token in old.tokens], [token.id for token in new.tokens]
+    before, after = old.run.ids, new.run.ids
     shortest = min(len(before), len(after))
     same_start = next((at for at in range(shortest) if before[at] != after[at]), shortest)
     same_end = next(
@@ -21,3 +21,16 @@ def carried_over(position: int, old: Tokens, new: Tokens) -> int | None:
     if position >= max(same_start, len(before) - same_end):
         return position + len(after) - len(before)
     return min(position, len(after) - 1)
+
+
+def to_whole(reading: Reading, position: int) -> int:
+    """From a position in what is run, to that among all the text's tokens."""
+    for start, end in reading.cut.spans if reading.cut else ():
+        position += (end - start) * (position >= start)
+    return position
+
+
+def to_run(reading: Reading, position: int) -> int:
+    """The other way. A token that is cut gives the last one before it that isn't."""
+    spans = reading.cut.spans if reading.cut else ()
+    return max(position - sum(min(position + 1, end) - start for start, end in spans if position >= start), 0)

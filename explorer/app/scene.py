@@ -10,11 +10,11 @@ from explorer.records.attention import Attention
 from explorer.records.base import Record
 from explorer.records.inspection import Settings
 from explorer.records.model import ModelInfo, Tree
-from explorer.records.questions import AskTokens, Question, RunId
+from explorer.records.questions import AskTokens, Prompt, Question, RunId
 from explorer.records.report import LoadReport
 from explorer.records.state import State
 from explorer.records.status import Failure, Progress
-from explorer.records.tokens import Tokens
+from explorer.records.tokens import Reading
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,8 @@ class Scene:
     tree: Tree | None = None
     settings: Settings | None = None
     report: LoadReport | None = None
-    tokens: Tokens | None = None
+    tokens: Reading | None = None
     """The latest tokens. Just after an edit they are still the earlier text's."""
-    tokens_run: RunId | None = None
     answers: dict[type, tuple[Any, Record]] = field(default_factory=dict)
     """The latest question of each kind that was answered, with its answer."""
     run_seconds: float | None = None
@@ -38,20 +37,26 @@ class Scene:
     download_allowed: bool = False
 
     @property
-    def text(self) -> str | None:
+    def prompt(self) -> Prompt | None:
         """None until there is either a text or a model to suggest one."""
-        return self.info.sample_text if self.state.text is None and self.info else self.state.text
+        if not self.state.uses_sample:
+            return self.state.prompt
+        return structs.replace(self.state.prompt, text=self.info.sample_text) if self.info else None
 
     @property
     def tokens_question(self) -> AskTokens | None:
-        if self.info is None or self.info.text_problem or self.text is None:
+        info, prompt = self.info, self.prompt
+        if info is None or info.text_problem or prompt is None:
             return None
-        return AskTokens(self.text, self.info.provisional)
+        # tokenizer.json has no chat template, and doesn't say which token is BOS.
+        if info.provisional and (prompt.form != "text" or prompt.bos):
+            return None
+        return AskTokens(prompt, info.provisional)
 
     @property
     def is_tokenizing(self) -> bool:
         """Whether the tokens on screen are still an earlier text's."""
-        return self.tokens is not None and self.tokens.text != self.text
+        return self.tokens is not None and self.tokens.prompt != self.prompt
 
     @property
     def tokens_failure(self) -> Failure | None:
@@ -62,7 +67,8 @@ class Scene:
     def run(self) -> RunId | None:
         """What the text in the editor puts into the model, once that is certain."""
         question = self.tokens_question
-        return self.tokens_run if question and not question.provisional and self.answer_to(question) else None
+        answer = self.answer_to(question) if question and not question.provisional else None
+        return answer.run if isinstance(answer, Reading) else None
 
     @property
     def position(self) -> int:
@@ -91,6 +97,12 @@ class Scene:
     def choosing(self, **changes: Any) -> Self:
         return replace(self, state=structs.replace(self.state, **changes))
 
+    def prompting(self, **changes: Any) -> Self:
+        """Any change to the prompt ends the hint, and a cancelled run."""
+        prompt = structs.replace(self.state.prompt, **changes)
+        uses_sample = self.state.uses_sample and "text" not in changes
+        return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint=""), cancelled_run=None)
+
     def with_news(self, news: Record) -> Self:
         match news:
             case Progress():
@@ -111,10 +123,13 @@ class Scene:
         scene = replace(self, answers=self.answers | {type(question): (question, answer)}, run_seconds=run_seconds)
         if isinstance(answer, Attention) and self.info:
             return replace(scene, info=structs.replace(self.info, layers=answer.layers, heads=answer.heads))
-        if isinstance(answer, Tokens):
-            if self.tokens and self.state.position is not None and self.tokens.text != answer.text:
-                scene = scene.choosing(position=carried_over(self.state.position, self.tokens, answer))
-            return replace(scene, tokens=answer, tokens_run=answer.run_id)
+        if isinstance(answer, Reading):
+            old, position = self.tokens, self.state.position
+            if old and position is not None and old.prompt != answer.prompt:
+                scene = scene.choosing(position=carried_over(position, old, answer))
+            elif old and position is not None and len(answer.labels) <= position < len(old.labels):
+                scene = scene.choosing(position=None)  # the provisional tokens went further than the model does
+            return replace(scene, tokens=answer)
         if isinstance(question, AskTokens):
-            return replace(scene.choosing(position=None), tokens=None, tokens_run=None)
+            return replace(scene.choosing(position=None), tokens=None)
         return scene

@@ -17,14 +17,17 @@ from explorer.app.scene import Scene
 from explorer.app.session import Session
 from explorer.app.views.attention import AttentionView
 from explorer.app.views.base import View, opening_notice, tokens_notice
-from explorer.app.views.model import ModelView, Page
+from explorer.app.views.model import ModelView
 from explorer.app.views.predict import PredictView
 from explorer.app.views.tokens import TokensView
 from explorer.app.widgets.editor import Editor
 from explorer.app.widgets.picture import Picture
 from explorer.app.widgets.stage import Stage
-from explorer.records.questions import ModelSpec
+from explorer.app.widgets.texts import Texts
+from explorer.app.widgets.vocabulary import VocabularySearch
+from explorer.records.questions import AskVocabulary, ModelSpec
 from explorer.records.state import State, ViewName
+from explorer.records.tokens import Vocabulary
 from explorer.render.lines import wrap
 from explorer.render.strip import token_strip
 from explorer.worker.process import WorkerProcess
@@ -50,10 +53,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.session = Session(state, worker, self, self.redraw)
         self._views = _new_views()
         self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
-        self._editor, self._stage, self._banner = Editor(), Stage(), Picture("banner")
+        self._texts, self._stage, self._banner = Texts(), Stage(), Picture("banner")
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._editor, self._strip, self._tabs, self._stage, self._banner, self._footer)
+        yield from (self._header, self._texts, self._strip, self._tabs, self._stage, self._banner, self._footer)
 
     async def on_mount(self) -> None:
         self.screen_layout_refresh_signal.subscribe(self, lambda _: self.redraw())
@@ -71,6 +74,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
     @property
     def view(self) -> View:
         return self._views[self.scene.state.view]
+
+    @property
+    def _editor(self) -> Editor:
+        """The one being typed in."""
+        return self.focused if isinstance(self.focused, Editor) else self._texts.first
 
     @property
     def _model_view(self) -> ModelView:
@@ -93,12 +101,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         )
         self._strip.styles.height = len(strip)
         self._strip.show(strip)
-        self._editor.styles.max_height = text_lines + 3
-        self._editor.mirror(scene.text or "")
-        self._editor.annotate(tokens, scene.state.hint)
+        self._texts.show(scene, tokens, text_lines + 1)
         self._header.show([chrome.header(scene, self.session.is_running, width)])
         self._tabs.show([chrome.tabs(scene, width)])
         self._footer.show([chrome.footer(filter(self._is_worth_listing, ACTIONS), width)])
+        _, vocabulary = scene.answers.get(AskVocabulary, (None, None))
+        if isinstance(vocabulary, Vocabulary) and isinstance(self.app.screen, VocabularySearch):
+            self.app.screen.supply(vocabulary)
         notice = self._stage.show(self.view, scene)
         # A view that has something to show must not hide why the model isn't running.
         halted = opening_notice(scene) if scene.failure or scene.is_asking else None
@@ -107,17 +116,17 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._banner.show([[Segment(" "), *line] for line in banner])
 
     def applies(self, action: Action) -> bool:
-        return ("editor" if self.focused is self._editor else self.scene.state.view) in action.where
+        return ("editor" if isinstance(self.focused, Editor) else self.scene.state.view) in action.where
 
     def _is_worth_listing(self, action: Action) -> bool:
         scene = self.scene
         useful = {
-            "layer": scene.state.view == "attention",
+            "layer": scene.state.view == "attention" or self.view.page == "embedding",
             "head": scene.state.view == "attention",
             "page": self._stage.has_pages(self.view),
             "cancel": scene.is_opening and not scene.is_asking,
             "download": scene.is_asking,
-            "fold": self._model_view.page == "tree",
+            "fold": self.view.page is None,
             "retry": scene.failure is not None or scene.is_cancelled,
         }
         return self.applies(action) and useful.get(action.footer, True)
@@ -128,8 +137,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
     async def action_perform(self, index: int) -> None:
         await self.run_action(ACTIONS[index].call)
 
-    def on_text_area_changed(self) -> None:
-        self.session.update(replace(self.scene.choosing(text=self._editor.edited_text(), hint=""), cancelled_run=None))
+    def on_text_area_changed(self, event: Editor.Changed) -> None:
+        if event.text_area is self._texts.first:
+            self.session.update(self.scene.prompting(text=self._texts.first.edited_text()))
+        else:
+            self.session.update(self.scene.prompting(pair=self._texts.second.edited_text() or None))
 
     def on_paste(self, event: Paste) -> None:
         """A text pasted outside the editor replaces the one in it. Undo brings that back."""
@@ -142,8 +154,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.session.update(self.scene.choosing(view=name))
 
     def action_token(self, steps: int) -> None:
-        if tokens := self.scene.tokens:
-            self.session.update(self.scene.choosing(position=stepped(self.scene.position, steps, len(tokens.tokens))))
+        self.session.update(self.view.step_token(self.scene, steps))
 
     def action_layer(self, steps: int) -> None:
         if (info := self.scene.info) and not info.provisional:
@@ -159,8 +170,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def action_select(self) -> None:
         self.session.update(self.view.select(self.scene))
 
-    def action_turn_to(self, page: Page) -> None:
-        self._model_view.turn_to(page)
+    def action_turn_to(self, page: str | None) -> None:
+        self.view.turn_to(page)
+        self._stage.on_side_page = False
         self.redraw()
 
     def action_seek_fault(self) -> None:
@@ -187,12 +199,27 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def action_edit(self) -> None:
-        self._editor.set_editing(True)
+        self._texts.first.set_editing(True)
+        self.redraw()
+
+    def action_edit_pair(self) -> None:
+        self._texts.second.display = True
+        self._texts.second.set_editing(True)
         self.redraw()
 
     def action_new_text(self) -> None:
-        self._editor.clear()
-        self.action_edit()
+        if self.scene.state.prompt.form in ("messages", "ids"):
+            self.session.scene = self.scene.prompting(form="text")
+        self._texts.first.set_editing(True)
+        self.redraw()
+        self._texts.first.clear()
+
+    def action_toggle_chat(self) -> None:
+        if (form := self.scene.state.prompt.form) in ("text", "chat"):
+            self.session.update(self.scene.prompting(form="chat" if form == "text" else "text"))
+
+    def action_switch(self, option: str) -> None:
+        self.session.update(self.scene.prompting(**{option: not getattr(self.scene.state.prompt, option)}))
 
     def action_leave_editor(self) -> None:
         self._editor.set_editing(False)
@@ -204,9 +231,22 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def action_undo(self) -> None:
         self._editor.undo()
 
+    async def action_search_vocabulary(self) -> None:
+        view, ids = self.view, self.scene.tokens.run.ids if self.scene.tokens else ()
+        assert isinstance(view, TokensView)
+
+        def go_to(id: str | None) -> None:
+            if id is not None and int(id) in ids:
+                self.session.update(self.scene.choosing(position=ids.index(int(id))))
+
+        if ids:
+            view.wants_vocabulary = True
+            await self.app.push_screen(VocabularySearch(ids), go_to)
+            self.redraw()
+
     async def action_cancel(self) -> None:
-        if self.view is self._model_view and self._model_view.page != "tree":
-            self.action_turn_to("tree")
+        if self.view.page:
+            self.action_turn_to(None)
         else:
             await self.session.cancel()
 

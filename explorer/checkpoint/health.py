@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from explorer.errors import ExplorerError
 
 _POINTER = b"version https://git-lfs"
+_PICKLE = b"\x80"  # what torch wrote before it used zip files
 _OTHER_FORMATS = {
     ".gguf": "GGUF, which is llama.cpp's format",
     ".onnx": "ONNX, an exported graph with no transformers modules",
@@ -42,8 +43,7 @@ def check_weights(path: Path) -> None:
                 return
         except SafetensorError as error:
             raise damaged from error
-    start = _start_of(path)
-    if not start or (start.startswith(b"PK") and not zipfile.is_zipfile(path)):
+    if not (zipfile.is_zipfile(path) or _start_of(path).startswith(_PICKLE)):
         raise damaged
 
 

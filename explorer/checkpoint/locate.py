@@ -33,6 +33,9 @@ def locate(spec: ModelSpec, report: Report) -> Checkpoint:
     elif spec.base:
         raise ExplorerError(f"{spec.name} isn't an adapter: it has no adapter_config.json. Leave out --base.")
 
+    if len(both := files.matching(files.names_in(model.folder), model.weights_names[:2])) == 2:
+        notes += (f"{model.name} holds both {both[0]} and shards, perhaps from two saves. The first was opened.",)
+
     if spec.tokenizer:
         path = _as_path(spec.tokenizer)
         tokenizer = (
@@ -58,6 +61,8 @@ def _as_path(name: str) -> Path | None:
 
 def _find(name: str, revision: str | None, with_code: bool, report: Report) -> tuple[Store, tuple[str, ...]]:
     if path := _as_path(name):
+        if revision:
+            raise ExplorerError(f"{name} is on this machine, and has no revisions. Leave out --revision.")
         try:
             return local.open_path(name, path)
         except OSError as error:
@@ -77,7 +82,9 @@ def _base_of(adapter: Store, spec: ModelSpec, report: Report) -> Store:
         )
     name = spec.base or config.get("base_model_name_or_path") or ""
     try:
-        base, _ = _find(name, None if spec.base else config.get("revision"), spec.trust_remote_code, report)
+        base, _ = _find(
+            name, None if spec.base or _as_path(name) else config.get("revision"), spec.trust_remote_code, report
+        )
     except ExplorerError as error:
         if spec.base:
             raise
@@ -90,9 +97,10 @@ def _base_of(adapter: Store, spec: ModelSpec, report: Report) -> Store:
 
 
 def _training_folder(store: Store) -> list[Store]:
-    """Trainer often saves the tokenizer only beside its checkpoints."""
-    parent = store.folder.absolute().parent
-    return [Store(str(parent), parent, on_hub=False)] if local.is_trainer_checkpoint(store.folder) else []
+    """Trainer may save the tokenizer only beside its checkpoints, or only in them."""
+    is_inside = local.is_trainer_checkpoint(store.folder)
+    folders = [store.folder.absolute().parent] if is_inside else local.trainer_checkpoints(store.folder)
+    return [Store(str(folder), folder, on_hub=False) for folder in folders]
 
 
 def _snapshot(name: str, revision: str | None, with_code: bool, report: Report) -> Store:

@@ -6,6 +6,7 @@ from typing import Any
 
 from explorer.checkpoint import files
 from explorer.checkpoint.store import Store
+from explorer.errors import ExplorerError
 from explorer.records.inspection import Setting, Settings
 
 # They describe the file or the session, and aren't choices that could differ from a default.
@@ -16,12 +17,17 @@ def stored_settings(store: Store) -> Settings:
     """Straight from the files, for before transformers has imported, or when it doesn't know the model."""
     config = files.read_json(store.folder / files.CONFIG)
     note = "As config.json has it. The class's defaults aren't known."
-    return Settings(listed(config, None), listed(generation_values(store), None), notes=(note,))
+    generation, problems = generation_values(store)
+    return Settings(listed(config, None), listed(generation, None), notes=(note, *problems))
 
 
-def generation_values(store: Store) -> dict[str, Any]:
+def generation_values(store: Store) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """Nothing else depends on this file, so what is wrong with it is only a note."""
     path = store.folder / files.GENERATION_CONFIG
-    return files.read_json(path) if path.is_file() else {}
+    try:
+        return files.read_json(path) if path.is_file() else {}, ()
+    except ExplorerError as problem:
+        return {}, (str(problem),)
 
 
 def listed(values: dict[str, Any], defaults: dict[str, Any] | None) -> list[Setting]:

@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from explorer.cli import options as o
-from explorer.cli.model_options import with_model_options
-from explorer.cli.text_input import given_text, required_text
-from explorer.errors import ExplorerError
-from explorer.records.questions import ModelSpec
+from explorer.cli.shared_options import made_by, spec_from
+from explorer.cli.text_input import prompt_from
+from explorer.errors import ExplorerError, check_text
+from explorer.records.questions import ModelSpec, Prompt
 from explorer.records.state import State, ViewName
 
 if TYPE_CHECKING:
     from explorer.cli.printing import Printer
 
 BAD_INPUT = 2
-_NO_MODEL = ModelSpec("")
 
 _COMMANDS = """Commands print a view instead: explorer tree, tokens, attention or predict. Each has its own --help."""
 
@@ -40,10 +39,10 @@ def run(arguments: list[str]) -> int:
 
 
 @interactive.command(epilog=_COMMANDS)
-@with_model_options
+@made_by(spec=spec_from, given=prompt_from, optional_model=True)
 def app(
-    spec: ModelSpec = _NO_MODEL,
-    text: o.Text = None,
+    spec: ModelSpec,
+    given: tuple[Prompt, bool],
     view: Annotated[ViewName, typer.Option(help="The view to start in.")] = "model",
     hint: Annotated[
         str, typer.Option(help="A line to show under the text, until it is edited.", show_default=False)
@@ -51,14 +50,13 @@ def app(
     layer: o.Layer = 0,
     head: o.Head = 0,
     position: o.Position = None,
-    file: o.File = None,
     truncate: o.Truncate = False,
 ) -> None:
     """See what a transformer does with a text. Without a terminal, print an overview."""
     from explorer.cli.launch import has_terminal, launch
 
-    state = State(spec if spec.name else None, given_text(text, file), view, layer, head, position, hint, spec)
-    if has_terminal(text_on_stdin=str(file) == "-"):
+    state = State(spec if spec.name else None, given[0], not given[1], view, layer, head, position, hint, spec)
+    if has_terminal(text_given=given[1]):
         raise typer.Exit(launch(state))
     if not spec.name:
         raise ExplorerError("There is no terminal to ask for a model in. Name one: explorer openai-community/gpt2")
@@ -66,7 +64,7 @@ def app(
 
 
 @printing.command("tree")
-@with_model_options
+@made_by(spec=spec_from)
 def tree(
     spec: ModelSpec,
     stored: o.Stored = False,
@@ -77,50 +75,56 @@ def tree(
 
 
 @printing.command("tokens")
-@with_model_options
+@made_by(spec=spec_from, given=prompt_from)
 def tokens(
     spec: ModelSpec,
-    text: o.Text = None,
-    file: o.File = None,
+    given: tuple[Prompt, bool],
+    position: o.Position = None,
+    embedding: o.WithEmbedding = False,
     truncate: o.Truncate = False,
     json: o.Json = False,
 ) -> None:
     """Print each step from the text to its ids. Needs no weights."""
-    text = required_text(text, file)
-    _printer(spec, json).tokens(text, truncate)
+    prompt = _required(*given)
+    _printer(spec, json).tokens(prompt, truncate, position, embedding)
 
 
 @printing.command("attention")
-@with_model_options
+@made_by(spec=spec_from, given=prompt_from)
 def attention(
     spec: ModelSpec,
-    text: o.Text = None,
+    given: tuple[Prompt, bool],
     layer: o.Layer = 0,
     head: o.Head = 0,
     position: o.Position = None,
-    file: o.File = None,
     truncate: o.Truncate = False,
     json: o.Json = False,
 ) -> None:
     """Print one head's attention, and where one token looks."""
-    text = required_text(text, file)
-    _printer(spec, json).attention(text, truncate, layer, head, position)
+    prompt = _required(*given)
+    _printer(spec, json).attention(prompt, truncate, layer, head, position)
 
 
 @printing.command("predict")
-@with_model_options
+@made_by(spec=spec_from, given=prompt_from)
 def predict(
     spec: ModelSpec,
-    text: o.Text = None,
+    given: tuple[Prompt, bool],
     top: o.Top = 10,
     position: o.Position = None,
-    file: o.File = None,
     truncate: o.Truncate = False,
     json: o.Json = False,
 ) -> None:
     """Print the likeliest next tokens, or the likeliest fillers of each mask."""
-    text = required_text(text, file)
-    _printer(spec, json).predict(text, truncate, top, position)
+    prompt = _required(*given)
+    _printer(spec, json).predict(prompt, truncate, top, position)
+
+
+def _required(prompt: Prompt, was_given: bool) -> Prompt:
+    if not was_given:
+        raise ExplorerError("There is no text. Give it after the model, in quotes, or use --file, --messages or --ids.")
+    check_text(prompt.text)
+    return prompt
 
 
 def _printer(spec: ModelSpec, as_json: bool = False) -> "Printer":

@@ -8,11 +8,11 @@ from explorer.records.state import State
 from explorer.worker.process import WorkerProcess
 
 
-def has_terminal(text_on_stdin: bool) -> bool:
+def has_terminal(text_given: bool) -> bool:
     if not sys.stdout.isatty():
         return False
-    if text_on_stdin:
-        # The text has used up standard input, so the keys must come straight from the terminal.
+    if text_given and not sys.stdin.isatty():
+        # The text may have come through standard input, so the keys must come straight from the terminal.
         try:
             os.dup2(os.open("/dev/tty", os.O_RDONLY), sys.stdin.fileno())
         except OSError:

@@ -21,6 +21,18 @@ File = Annotated[
         "--file", metavar="PATH", help="Read the text from a UTF-8 file; - is standard input.", rich_help_panel=_TEXT
     ),
 ]
+Messages = Annotated[
+    Path | None, Option(metavar="PATH", help="Read a conversation from a JSON file.", rich_help_panel=_TEXT)
+]
+Ids = Annotated[str | None, Option(metavar="464,412", help="Give token ids instead of a text.", rich_help_panel=_TEXT)]
+Pair = Annotated[str | None, Option(metavar="TEXT", help="The second text of a pair.", rich_help_panel=_TEXT)]
+Chat = Annotated[
+    bool, Option("--chat", help="Put the text in the chat template, as the user's.", rich_help_panel=_TEXT)
+]
+Bos = Annotated[bool, Option("--bos", help="Start with the BOS token, unless it is there.", rich_help_panel=_TEXT)]
+NoSpecialTokens = Annotated[
+    bool, Option("--no-special-tokens", help="Don't let the tokenizer add any.", rich_help_panel=_TEXT)
+]
 Truncate = Annotated[
     bool, Option("--truncate", help="Keep what fits of a text that is too long.", rich_help_panel=_TEXT)
 ]
@@ -55,6 +67,9 @@ Position = Annotated[
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.", rich_help_panel=_OUTPUT)]
 Top = Annotated[int, Option(min=1, help="How many candidates.", rich_help_panel=_OUTPUT)]
+WithEmbedding = Annotated[
+    bool, Option("--embedding", help="Also the token's vectors. This loads the weights.", rich_help_panel=_OUTPUT)
+]
 Stored = Annotated[
     bool, Option("--stored", help="List the tensors in the files, without importing torch.", rich_help_panel=_OUTPUT)
 ]

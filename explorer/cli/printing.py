@@ -2,29 +2,35 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from msgspec import structs
 
 from explorer.checkpoint.locate import locate
 from explorer.checkpoint.stored import stored_tree
 from explorer.cli.output import Output
 from explorer.engine import quick_start
-from explorer.errors import Unavailable
+from explorer.errors import Unavailable, check_index
 from explorer.records.model import Tree
 from explorer.records.prediction import Prediction
-from explorer.records.questions import ModelSpec
+from explorer.records.questions import ModelSpec, Prompt
 from explorer.records.state import State
 from explorer.records.status import IMPORTING
-from explorer.records.tokens import Tokens
+from explorer.records.tokens import Reading
 from explorer.render import palette
-from explorer.render.attention_map import map_panel, resolution
+from explorer.render.attention_map import map_panel
 from explorer.render.attention_row import row_panel
+from explorer.render.embedding import embedding_panel
 from explorer.render.lines import wrap
+from explorer.render.matrix import resolution
 from explorer.render.outline import Outline
 from explorer.render.prediction import prediction_panel
 from explorer.render.tokens import steps_panel
 from explorer.render.tree import tree_panel
+from explorer.render.word import word_panel
+from explorer.tokenizing.reader import inside_word
 
 if TYPE_CHECKING:
     from explorer.engine.loading import Loader
@@ -43,19 +49,39 @@ class Printer:
     def tree(self, stored: bool) -> None:
         self._show_tree(stored_tree(self._checkpoint) if stored else self._loader.outline.tree())
 
-    def tokens(self, text: str, truncate: bool) -> None:
-        self._show_tokens(self._loader.unloaded.reader.tokens(text, "cut" if truncate else "keep"))
+    def tokens(self, prompt: Prompt, truncate: bool, position: int | None, with_embedding: bool = False) -> None:
+        reader = self._loader.unloaded.reader
+        reading = (
+            self._to_run(prompt, truncate) if with_embedding else reader.read(prompt, "cut" if truncate else "keep")
+        )
+        position = reading.default_position if position is None else position
+        check_index("position", position, len(reading.labels), "This text")
+        record = reader.tokens(prompt, "cut" if truncate else "keep")
+        if with_embedding:
+            embedding = self._run(reading).embedding(position)
+            record = structs.replace(
+                record, embedding=embedding, notes=tuple(dict.fromkeys(record.notes + embedding.notes))
+            )
+        if self._as_json:
+            self._output.json(record)
+            return
+        lines = steps_panel(record, self._width)
+        with suppress(Unavailable):
+            lines += word_panel(inside_word(record, position), self._width)
+        if record.embedding:
+            lines += embedding_panel(record.embedding, self._width)
+        self._output.picture(lines, record.notes)
 
-    def attention(self, text: str, truncate: bool, layer: int, head: int, position: int | None) -> None:
-        tokens = self._tokens_to_run(text, truncate)
-        run = self._run(tokens)
+    def attention(self, prompt: Prompt, truncate: bool, layer: int, head: int, position: int | None) -> None:
+        reading = self._to_run(prompt, truncate)
+        run = self._run(reading)
         if self._as_json:
             self._output.json(run.attention(layer, head, position))
         else:
-            self._show_attention(run, layer, head, tokens.default_position if position is None else position)
+            self._show_attention(run, layer, head, reading.default_position if position is None else position)
 
-    def predict(self, text: str, truncate: bool, top: int, position: int | None) -> None:
-        self._show_prediction(self._run(self._tokens_to_run(text, truncate)).predict(top, position))
+    def predict(self, prompt: Prompt, truncate: bool, top: int, position: int | None) -> None:
+        self._show_prediction(self._run(self._to_run(prompt, truncate)).predict(top, position))
 
     def overview(self, state: State, truncate: bool) -> None:
         """Every view in turn. One that this model doesn't have says why."""
@@ -64,12 +90,13 @@ class Printer:
             self._show_tree(self._loader.outline.tree())
             self._output.picture(wrap(info.text_problem, self._width, palette.WARNING))
             return
-        tokens = self._tokens_to_run(info.sample_text if state.text is None else state.text, truncate)
-        position = tokens.default_position if state.position is None else state.position
+        prompt = structs.replace(state.prompt, text=info.sample_text) if state.uses_sample else state.prompt
+        reading = self._to_run(prompt, truncate)
+        position = reading.default_position if state.position is None else state.position
         self._show_tree(self._loader.outline.tree())
-        self._show_tokens(tokens)
+        self.tokens(prompt, truncate, position)
         with self._if_available():
-            run = self._run(tokens)
+            run = self._run(reading)
             with self._if_available():
                 self._show_attention(run, state.layer, state.head, position)
             self._show_prediction(run.predict(position=position))
@@ -89,26 +116,20 @@ class Printer:
 
         return Loader(self._checkpoint, self._output.progress)
 
-    def _tokens_to_run(self, text: str, truncate: bool) -> Tokens:
-        return self._loader.unloaded.reader.tokens(text, "cut" if truncate else "refuse")
+    def _to_run(self, prompt: Prompt, truncate: bool) -> Reading:
+        return self._loader.unloaded.reader.read(prompt, "cut" if truncate else "refuse")
 
-    def _run(self, tokens: Tokens) -> "Run":
+    def _run(self, reading: Reading) -> "Run":
         model = self._loader.load()
         gc.freeze()
         gc.enable()
-        return model.run_tokens(tokens)
+        return model.run_reading(reading)
 
     def _show_tree(self, tree: Tree) -> None:
         if self._as_json:
             self._output.json(tree)
         else:
             self._output.picture(tree_panel(tree, Outline(tree).unfold(), self._width), tree.notes)
-
-    def _show_tokens(self, tokens: Tokens) -> None:
-        if self._as_json:
-            self._output.json(tokens)
-        else:
-            self._output.picture(steps_panel(tokens, self._width), tokens.notes)
 
     def _show_attention(self, run: "Run", layer: int, head: int, position: int) -> None:
         row = run.attention(layer, head, position)

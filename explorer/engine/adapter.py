@@ -22,6 +22,7 @@ _CLASSES = {
     "QUESTION_ANS": "MODEL_FOR_QUESTION_ANSWERING_MAPPING",
     "FEATURE_EXTRACTION": "MODEL_MAPPING",
 }
+_WRAPPED = re.compile(r"\.(modules_to_save|original_module)")
 _LABEL_HEAD = re.compile(r"(classifier|classifier\.out_proj|score)\.weight")
 
 
@@ -32,6 +33,8 @@ class Adapter:
         except ImportError as error:
             raise ExplorerError(f"{store.name} is a PEFT adapter, which needs peft. Run `pip install peft`.") from error
         self._peft: Any = peft
+        self.random: tuple[str, ...] = ()
+        """Embeddings for new tokens that the adapter needs and didn't save."""
         self._store, self._what = store, f"the adapter {store.name}"
         with quietly_loading(self._what):
             self._config = self._peft.PeftConfig.from_pretrained(str(store.folder))
@@ -78,6 +81,8 @@ class Adapter:
         applied = {
             _stored_name(name): tensor for name, tensor in tensors.items() if _stored_name(name) not in unmatched
         }
+        # peft can save a whole module twice, once more under its wrapper's name.
+        unmatched -= {name for name in unmatched if _WRAPPED.search(name) and _WRAPPED.sub("", name) in self._shapes}
         absent = sorted(map(_stored_name, outcome.missing_keys))
         all_zero = [name for name, tensor in applied.items() if not tensor.any()]
         return AdapterReport(sorted(applied), sorted(unmatched), absent, sorted(all_zero))
@@ -90,9 +95,18 @@ class Adapter:
         table: Any = hf.get_input_embeddings()
         path = next(name for name, module in hf.named_modules() if module is table)
         saved = (self._shapes.get(f"{path}.{name}") for name in ("weight", "base_layer.weight"))
-        shape = next(filter(None, saved), None) or self._shapes.get("lm_head.weight")
-        if shape and shape[0] != table.num_embeddings:
+        own = next(filter(None, saved), None)
+        shape, rows = own or self._shapes.get("lm_head.weight"), table.num_embeddings
+        trained = getattr(self._config, "trainable_token_indices", None) or []
+        if isinstance(trained, list) and max(trained, default=0) >= (shape[0] if shape else rows):
+            raise ExplorerError(
+                f"{self._store.name} trains tokens that its base lacks, and didn't save their embeddings. "
+                "Save it with save_embedding_layers=True, or give --base a model that has them."
+            )
+        if shape and shape[0] != rows:
             hf.resize_token_embeddings(shape[0], mean_resizing=False)
+            if shape[0] > rows and not own:
+                self.random = (f"rows {rows} to {shape[0] - 1} of {path}.weight",)
 
 
 def adapter_notes(report: AdapterReport) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ class Loader:
         self._config = architecture.read_config(self._store, self._spec.trust_remote_code)
         self._dtype = placement.choose_dtype(self._spec.dtype, self._device, self._config)
         self._adapter = Adapter(checkpoint.adapter) if checkpoint.adapter else None
+        self._generation, self._generation_notes = generation_values(self._store)
         self._notes = (_ALL_RANDOM,) * self._spec.random_weights
 
     @cached_property
@@ -57,8 +58,7 @@ class Loader:
             reader = self._read_tokenizer()
         except ExplorerError as problem:
             reader = problem
-        generation = generation_values(self._store)
-        special = compare_special_tokens(reader if isinstance(reader, Reader) else None, self._config, generation)
+        special = compare_special_tokens(reader if isinstance(reader, Reader) else None, self._config, self._generation)
         return self._model(self.outline.hf, reader, LoadReport(special))
 
     def load(self) -> Model:
@@ -67,11 +67,16 @@ class Loader:
         if self._adapter and self._checkpoint.adapter:
             self._checkpoint.adapter.fetch_weights(self._report)
             adapter = self._adapter.apply(loaded.hf)
-            random = tuple(name for name in random if not self._adapter.supplies(name))
+            random = tuple(name for name in random if not self._adapter.supplies(name)) + self._adapter.random
             notes += adapter_notes(adapter)
         if random:
             names = ", ".join(random[:2]) + (f" and {len(random) - 2} more" if len(random) > 2 else "")
             notes += (f"Not in the checkpoint, and so random: {names}. Results that depend on them mean nothing.",)
+        if loaded.unused_in_blocks:
+            notes += (
+                f"The files hold blocks that the config leaves out, such as {loaded.unused_in_blocks[0]}. "
+                "This isn't the model that was saved.",
+            )
         report = structs.replace(
             unloaded.report, loaded=True, unused=loaded.unused, random=random, warnings=loaded.warnings, adapter=adapter
         )
@@ -87,10 +92,10 @@ class Loader:
         return Model(
             hf=skeleton,
             reader_or_problem=reader,
-            report=structs.replace(report, notes=self._checkpoint.notes),
+            report=structs.replace(report, notes=self._checkpoint.notes + self._generation_notes),
             notes=self._notes,
             stored_config=self._config,
-            generation=generation_values(self._store),
+            generation=self._generation,
             device=str(self._device),
             random_weights=self._spec.random_weights,
             quantised=Quantised(scheme, skeleton) if scheme else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 from transformers import PreTrainedConfig, PreTrainedModel
 
@@ -14,7 +14,8 @@ from explorer.records.inspection import Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.questions import RunId
 from explorer.records.report import LoadReport
-from explorer.records.tokens import Tokens
+from explorer.records.tokens import Reading, Tokens
+from explorer.tokenizing.prompts import PromptOptions, prompt_of
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import sample_text
 
@@ -73,19 +74,18 @@ class Model:
         values = inspection.readable_parameter(self.hf, name, self.quantised)
         return tensor_statistics.describe(name, values, rows, columns, self.notes)
 
-    def tokens(self, text: str, *, truncate: bool = False) -> Tokens:
+    def tokens(self, text: str | None = None, *, truncate: bool = False, **options: Unpack[PromptOptions]) -> Tokens:
         """Each step from the text to its ids. A text too long to run is shown whole, unless `truncate` is set."""
-        return self.reader.tokens(text, "cut" if truncate else "keep")
+        return self.reader.tokens(prompt_of(text, **options), "cut" if truncate else "keep")
 
-    def run(self, text: str, *, truncate: bool = False) -> Run:
+    def run(self, text: str | None = None, *, truncate: bool = False, **options: Unpack[PromptOptions]) -> Run:
         """Put a text through the model, once. A text too long to run is refused, unless `truncate` is set."""
-        return self.run_tokens(self.reader.tokens(text, "cut" if truncate else "refuse"))
+        return self.run_reading(self.reader.read(prompt_of(text, **options), "cut" if truncate else "refuse"))
 
-    def run_tokens(self, tokens: Tokens) -> Run:
-        """Its results also say what the app shows in other places: a cut, and the load report's main points."""
+    def run_reading(self, reading: Reading) -> Run:
+        """Its results also say what the app shows in other places, such as a cut and the load report's main points."""
         warnings = tuple(f"transformers warned: {warning}" for warning in self.report.warnings)
-        notes = (*self.notes, *(tokens.notes[:1] if tokens.cut else ()), *self.report.notes, *warnings)
-        return Run(self.hf, self.reader, tokens.run_id, notes)
+        return Run(self.hf, self.reader, reading.run, (*self.notes, *reading.notes, *self.report.notes, *warnings))
 
     def run_ids(self, id: RunId, still_wanted: Callable[[], bool]) -> Run:
         return Run(self.hf, self.reader, id, self.notes, still_wanted)

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from explorer.engine import attention, predict, watching
+from explorer.engine import attention, embedding, predict, watching
 from explorer.engine.capture import SEED, Capture
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.attention import Attention, AttentionMap
 from explorer.records.base import Array
+from explorer.records.embedding import Embedding, Neighbour, Similarity
 from explorer.records.inspection import Activity, Fault
 from explorer.records.model import Task
 from explorer.records.prediction import Distribution, Prediction
@@ -75,7 +76,7 @@ class Run:
         for at, logits in zip(positions, chain.from_iterable(passes), strict=True):
             written = self._written(at)
             candidates = predict.rank_candidates(logits, self._reader, top, written)
-            distributions.append(Distribution(at, self._reader.label(self.id.ids[at]), *candidates))
+            distributions.append(Distribution(at, self._labels[at], *candidates))
             notes.extend(self._notes_on(logits))
             if task == "fill-mask" and written is not None:
                 notes.append(f"This token isn't masked, so the model can see it. Write {self._mask} to hide it.")
@@ -109,6 +110,22 @@ class Run:
             norms, notes = lengths.numpy(), self._notes_on(lengths)
         shapes = watched.input_shapes, watched.output_shapes
         return Activity(module, watched.layer, watched.calls, *shapes, position, norms, units, notes=notes)
+
+    def embedding(self, position: int, neighbours: int = 10) -> Embedding:
+        """A token's vectors up to the first block, and its nearest rows in the embedding table."""
+        self._positions(position)
+        id, reader = self.id.ids[position], self._reader
+        vectors = embedding.vectors_at(self._capture, self._embedding_stages, position, id)
+        nearest = embedding.neighbours(self._capture, id, len(reader.tokenizer), neighbours)
+        found = [Neighbour(other, reader.label(other), cosine) for other, cosine in nearest]
+        return Embedding(position, id, self._labels[position], vectors, found, notes=self._notes)
+
+    def similarity(self, layer: int, start: int = 0, end: int | None = None) -> Similarity:
+        """Cosines between the tokens from `start` to `end`, in a layer's output."""
+        self._positions(start)
+        end = len(self.id.ids) if end is None else min(end, len(self.id.ids))
+        cells = embedding.cosines(self._capture, layer, start, end)
+        return Similarity(layer, start, self._labels[start:end], cells.numpy(), notes=self._notes_on(cells))
 
     def first_fault(self) -> Fault:
         """The first module whose output holds a NaN or an infinity, if any does."""
@@ -172,5 +189,8 @@ class Run:
 
     @cached_property
     def _labels(self) -> list[str]:
-        labels = {id: self._reader.label(id) for id in set(self.id.ids)}
-        return [labels[id] for id in self.id.ids]
+        return self._reader.labels(self.id.ids)
+
+    @cached_property
+    def _embedding_stages(self) -> list[tuple[str, str, Tensor]]:
+        return embedding.stages(self._capture)

@@ -26,11 +26,14 @@ def compare_special_tokens(
             "generation config": generation.get(key),
             "chat template": template.get(role),
         }
-        ids = {who: [id] if isinstance(id, int) else list(id or []) for who, id in claims.items()}
+        given = {who: id if isinstance(id, list) else [id] * (id is not None) for who, id in claims.items()}
+        ids = {who: [id for id in some if isinstance(id, int)] for who, some in given.items()}
         named = [set(some) for some in ids.values() if some]
         labels = {id: reader.label(id) for some in named for id in some}
-        # A list of stop tokens agrees with any one of its members.
-        compared.append(SpecialToken(role.upper(), ids, labels, not named or bool(set.intersection(*named))))
+        # A list of stop tokens agrees with any one of its members. What isn't an id agrees with nothing.
+        compared.append(
+            SpecialToken(role.upper(), ids, labels, ids == given and (not named or bool(set.intersection(*named))))
+        )
     return compared
 
 

@@ -27,6 +27,8 @@ class Watched:
         """(token, unit), where it is clear which axis is the tokens'."""
         if self.output is None or self.output.ndim < 2 or not self.output.is_floating_point():
             return None
+        if self.output.ndim == 2 and self.layer is None:
+            return None  # outside a block, a table such as DeBERTa's relative positions can be as long as the text
         axes = [axis for axis, size in enumerate(self.output.shape[:-1]) if size == length]
         if len(axes) != 1 and length > 1:
             return None

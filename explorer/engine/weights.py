@@ -28,6 +28,8 @@ class Loaded(NamedTuple):
     unused: tuple[str, ...] = ()
     random: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    unused_in_blocks: tuple[str, ...] = ()
+    """Those of the unused that belong to a list of blocks which this model has, but shorter."""
 
 
 def load_stored(
@@ -61,7 +63,8 @@ def load_stored(
             f"{list(expected)} by config.json{others}. Use the config that they were saved with."
         )
     unused = {*outcome["unexpected_keys"], *_silently_unused(hf, store)}
-    return Loaded(hf, tuple(sorted(unused)), tuple(sorted(outcome["missing_keys"])), tuple(dict.fromkeys(warnings)))
+    missing, dropped = sorted(outcome["missing_keys"]), _from_dropped_blocks(hf, outcome["unexpected_keys"])
+    return Loaded(hf, tuple(sorted(unused)), tuple(missing), tuple(dict.fromkeys(warnings)), dropped)
 
 
 def load_random(skeleton: PreTrainedModel, config: PreTrainedConfig, device: torch.device) -> Loaded:
@@ -113,6 +116,14 @@ def seeded() -> Iterator[None]:
     with torch.random.fork_rng([], device_type="cpu"):
         torch.default_generator.manual_seed(SEED)
         yield
+
+
+def _from_dropped_blocks(hf: PreTrainedModel, unused: set[str]) -> tuple[str, ...]:
+    def unnumbered(name: str) -> str:
+        return re.sub(r"\.\d+\.", ".N.", name.removeprefix(f"{hf.base_model_prefix}."))
+
+    kinds = {unnumbered(name) for name, _ in hf.named_parameters()}
+    return tuple(sorted(name for name in unused if unnumbered(name) in kinds))
 
 
 def _silently_unused(hf: PreTrainedModel, store: Store) -> list[str]:

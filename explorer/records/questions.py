@@ -1,5 +1,7 @@
 """What can be asked. Questions are hashable values that say everything their answer depends on."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -16,6 +18,20 @@ class ModelSpec(Struct, frozen=True):
     trust_remote_code: bool = False
 
 
+Form = Literal["text", "chat", "messages", "ids"]
+
+
+class Prompt(Struct, frozen=True):
+    """What the user gives, before the tokenizer."""
+
+    text: str = ""
+    form: Form = "text"
+    """How to take `text`: as it is, as a user's message, as a conversation in JSON, or as a list of ids."""
+    pair: str | None = None
+    bos: bool = False
+    special_tokens: bool = True
+
+
 class RunId(Struct, frozen=True):
     """Exactly what goes into the model. A text only serves to produce this."""
 
@@ -24,9 +40,38 @@ class RunId(Struct, frozen=True):
 
 
 class AskTokens(Struct, frozen=True, tag=True):
-    text: str
+    prompt: Prompt
     provisional: bool
     """Asked before transformers' tokenizer had loaded. It makes the later, exact question a new one."""
+
+
+class AskSteps(Struct, frozen=True, tag=True):
+    """Positions here and in AskWord count the whole text's tokens, cut or not."""
+
+    text: AskTokens
+    start: int
+    end: int
+
+
+class AskWord(Struct, frozen=True, tag=True):
+    text: AskTokens
+    position: int
+
+
+class AskVocabulary(Struct, frozen=True, tag=True):
+    provisional: bool
+
+
+class AskEmbedding(Struct, frozen=True, tag=True):
+    run: RunId
+    position: int
+
+
+class AskSimilarity(Struct, frozen=True, tag=True):
+    run: RunId
+    layer: int
+    start: int
+    end: int
 
 
 class AskAttention(Struct, frozen=True, tag=True):
@@ -75,9 +120,9 @@ class AllowDownload(Struct, frozen=True, tag=True):
     """The user's yes to a large download. It has no answer."""
 
 
-RunQuestion = AskAttention | AskAttentionMap | AskPrediction | AskActivity | AskFault
+RunQuestion = AskAttention | AskAttentionMap | AskPrediction | AskActivity | AskFault | AskEmbedding | AskSimilarity
 WeightsQuestion = RunQuestion | AskTensor
-QuickQuestion = AskTokens | AskSource
+QuickQuestion = AskTokens | AskSteps | AskWord | AskVocabulary | AskSource
 """These need no weights."""
 Question = QuickQuestion | WeightsQuestion | AllowDownload
 

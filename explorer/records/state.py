@@ -2,17 +2,18 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from explorer.records.questions import ModelSpec
+from explorer.records.questions import ModelSpec, Prompt
 
 ViewName = Literal["model", "tokens", "attention", "predict"]
 
 
 class State(Struct, frozen=True):
     model: ModelSpec | None = None
-    text: str | None = None
-    """None stands for the model's sample text."""
+    prompt: Prompt = field(default_factory=Prompt)
+    uses_sample: bool = True
+    """The model's sample stands in for the prompt's text, until the user gives one."""
     view: ViewName = "model"
     layer: int = 0
     head: int = 0

@@ -37,12 +37,14 @@ def paint(cells: Array, rows: list[int], cell_width: int, colours: str | None) -
     return [line(upper, lower) for upper, lower in zip(halves[::2], halves[1::2], strict=True)]
 
 
-def legend(colours: str | None, width: int, middle: float = 0.25, end: float = 1) -> Line:
+def legend(colours: str | None, width: int, middle: float = 0.25, end: float = 1, start: float = 0) -> Line:
     """The ramp, with the values at its ends and its middle."""
     half = 8 if width >= 60 else 4
     levels = [round(index * (palette.RAMP_STEPS - 1) / (2 * half - 1)) for index in range(2 * half)]
     swatches = [Segment(*_glyph(level, level, colours)) for level in levels]
-    first, second, third = (Segment(label, palette.MUTED) for label in ("0 ", f" {middle:.3g} ", f" {end:.3g}"))
+    first, second, third = (
+        Segment(label, palette.MUTED) for label in (f"{start:.3g} ", f" {middle:.3g} ", f" {end:.3g}")
+    )
     return [first, *swatches[:half], second, *swatches[half:], third]
 
 

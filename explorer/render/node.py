@@ -39,7 +39,8 @@ def node_panel(
     """`found` is what the worker found out about the node, or why there is nothing. `token` is the cursor's."""
     inner, room = width - FRAME_WIDTH, height - FRAME_HEIGHT
     gap: list[Line] = [[]] * (height > 24)
-    body = _facts(_what_it_is(tree, node), inner)
+    notes = tree.notes if tree.parameters is None else () if isinstance(found, str) else found.notes
+    body = [*note_lines(notes, inner), *_facts(_what_it_is(tree, node), inner)]
     if isinstance(found, TensorStatistics):
         body += [*gap, *_values(found, inner, room - len(body) - len(gap), colours, gap)]
     else:
@@ -48,8 +49,6 @@ def node_panel(
             body += [*gap, *_activity(found, token, inner, room - len(body) - len(gap), gap)]
         elif found:
             body += [*gap, *wrap(found, inner, palette.MUTED)]
-    notes = tree.notes if tree.parameters is None else () if isinstance(found, str) else found.notes
-    body += [*gap, *note_lines(notes, inner)] if notes else []
     if node.children and not node.children[0].tensor and room - len(body) > 2:
         body += [*gap, *_contents(node, inner, room - len(body) - len(gap))]
     return frame(body, width, height, heading(text.visible(node.name), kind_of(node)))
@@ -117,7 +116,7 @@ def _activity(record: Activity, token: str, width: int, room: int, gap: list[Lin
     units = "  ".join(f"{index}:{value:+.3g}" for index, value in record.units)
     firing = [*gap, _caption("largest units", f"at {token} · index:value"), *wrap(units, width)]
     norm = [*gap, _caption("norm by token", f"{float(record.norms[record.position]):.4g} at {token}")]
-    height = min(room - len(lines) - len(firing) - len(norm) - len(record.notes), _TALLEST_CHART)
+    height = min(room - len(lines) - len(firing) - len(norm), _TALLEST_CHART)
     if height >= _LOWEST_CHART:
         ends = "0", str(len(record.norms) - 1)
         norm += column_chart(record.norms.tolist(), width, height, ends, marked=record.position)

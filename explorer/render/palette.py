@@ -24,6 +24,8 @@ ACCENT = Style(color=ACCENT_COLOUR)
 CHOSEN = ACCENT + STRONG
 BAR = Style(color=Color.from_ansi(30))
 WARNING = Style(color=WARNING_COLOUR)
+CHANGED = Style(color=Color.from_ansi(229))
+LEFT_OUT = MUTED + Style(strike=True)
 CURSOR = Style(color=ACCENT_COLOUR, reverse=True, bold=True)
 
 _STOPS = ["202426", "0a4143", "005f5f", "008787", "00afaf", "00d7d7", "87ffd7", "ffffd7"]

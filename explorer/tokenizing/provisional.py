@@ -38,8 +38,13 @@ class _FileTokenizer:
         self.mask_token, self.mask_token_id = self._find("[MASK]", "<mask>")
         self.unk_token, self.unk_token_id = self._find("[UNK]", "<unk>")
 
-    def __call__(self, text: str, **_: Any) -> _Encoded:
-        return _Encoded(self.backend_tokenizer.encode(text))
+    def __call__(self, *texts: str, add_special_tokens: bool, **_: Any) -> _Encoded:
+        # Unlike `encode`, this lets other threads run meanwhile.
+        batch = [texts[0] if len(texts) == 1 else texts]
+        return _Encoded(self.backend_tokenizer.encode_batch(batch, add_special_tokens=add_special_tokens)[0])
+
+    def __len__(self) -> int:
+        return int(self.backend_tokenizer.get_vocab_size())
 
     def decode(self, ids: list[int]) -> str:
         return str(self.backend_tokenizer.decode(ids, skip_special_tokens=False))

@@ -1,17 +1,28 @@
-"""Turns a text into the tokens that a model gets."""
+"""Turns a prompt into the tokens that a model gets."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import Any, Literal
 
-from explorer.errors import ExplorerError, check_text
-from explorer.records.tokens import Cut, Span, Token, Tokens
+from explorer.errors import ExplorerError, Unavailable, check_index
+from explorer.records.questions import Prompt, RunId
+from explorer.records.tokens import PAIR_JOINT, Counts, Cut, InsideWord, Reading, Token, Tokens, Vocabulary, Word
+from explorer.tokenizing.alignment import changes
+from explorer.tokenizing.encoding import Encoded, encode
+from explorer.tokenizing.fitting import count_words, spans_to_drop, without
 from explorer.tokenizing.pipeline import describe
+from explorer.tokenizing.remarks import remarks_on
 from explorer.tokenizing.spelling import Spelling
+from explorer.tokenizing.subwords import UNTRACED, Subwords
 from explorer.tokenizing.trace import Trace
 
 Overflow = Literal["refuse", "cut", "keep"]
 
 _CUT_LABELS = 40
+# A stretch grows to whole words, but some tokenizers take a whole text as one word.
+_LONGEST_WORD = 128
 _NO_STEPS = "This tokenizer is written in Python and doesn't expose its steps or offsets."
+_GIVEN_IDS = "These ids were given directly, so no step made them."
 
 
 class Reader:
@@ -20,63 +31,88 @@ class Reader:
     def __init__(
         self, tokenizer: Any, limit: int | None, provisional: bool = False, notes: tuple[str, ...] = ()
     ) -> None:
-        self._notes = notes
-        self.tokenizer, self.limit, self.provisional = tokenizer, limit, provisional
+        self.tokenizer, self.limit, self.provisional, self._notes = tokenizer, limit, provisional, notes
         self._backend = getattr(tokenizer, "backend_tokenizer", None)
         self._pipeline = describe(self._backend) if self._backend is not None else None
         self._added = dict(tokenizer.added_tokens_decoder)
-        self._special = {id for id, token in self._added.items() if token.special}
-        self._spelling = Spelling(self._pipeline, literal={token.content for token in self._added.values()})
+        self._special = frozenset(id for id, token in self._added.items() if token.special)
+        literal = {token.content for token in self._added.values()}
+        self._spelling = Spelling(self._pipeline, literal, bytes_as_latin_1=getattr(tokenizer, "vocab_size", 0) == 256)
+        self._subwords = Subwords(self._backend, self._spelling.label) if self._backend is not None else None
         self._unknown_id, self._mask_id = tokenizer.unk_token_id, tokenizer.mask_token_id
+        self._piece = cache(self._look_up)
+        self._latest: tuple[Prompt, Encoded] | None = None
 
-    def tokens(self, text: str, overflow: Overflow = "refuse") -> Tokens:
-        check_text(text)
-        encoded = self.tokenizer(text, return_special_tokens_mask=True, return_attention_mask=False, verbose=False)
-        ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
-        if not ids:
-            raise ExplorerError("The text gives no tokens: this tokenizer drops all of it. Type some words.")
-
-        kept, dropped, notes = self._fit(added, overflow)
-        encoding = encoded.encodings[0] if self._backend is not None else None
-        offsets: list[Span] = encoding.offsets if encoding else [(0, 0)] * len(ids)
-        words: list[int | None] = encoding.word_ids if encoding else [None] * len(ids)
-        tokens = [self._token(text, ids[at], offsets[at], bool(added[at]), words[at]) for at in kept]
-        decoded = self.tokenizer.decode([token.id for token in tokens])
-
-        cut = None
+    def read(self, prompt: Prompt, overflow: Overflow = "refuse") -> Reading:
+        encoded = self._encode(prompt)
+        total, notes = len(encoded.ids), []
+        dropped = spans_to_drop(encoded, self.limit)
         if dropped:
-            labels = [self.label(ids[at]) for at in dropped[:_CUT_LABELS]]
-            cut = Cut(len(dropped), offsets[dropped[0]][0] if encoding else None, labels)
-
-        trace = None
-        if self._backend is not None:
-            whole = {at: self._added[t.id] for at, t in enumerate(tokens) if self._is_whole(t)}
-            # A cut inside a word leaves that word whole, since its first pieces depend on its end.
-            end = _end_of_word(offsets, words, dropped[0]) if dropped else len(text)
-            trace = Trace(self._backend, self._spelling, text[:end], tokens, whole, decoded)
-
-        type_ids = encoded.get("token_type_ids")
-        return Tokens(
-            text=text,
-            normalised=trace.normalised if trace else text,
-            words=trace.words if trace else [],
-            tokens=trace.tokens if trace else tokens,
-            token_type_ids=tuple(type_ids[at] for at in kept) if type_ids else None,
-            decoded=decoded,
-            pipeline=self._pipeline,
-            masks=[at for at, token in enumerate(tokens) if token.id == self._mask_id],
-            cut=cut,
+            problem = f"The text has {total:,} tokens, and this model takes at most {self.limit:,}."
+            if overflow == "refuse":
+                raise ExplorerError(
+                    f"{problem} Shorten it, or run what fits with --truncate (in Python, truncate=True)."
+                )
+            dropped = dropped if overflow == "cut" else []
+            left_out = f" The last {sum(end - start for start, end in dropped):,} are left out." if dropped else ""
+            notes = [] if self.provisional else [problem + left_out]
+        ids = without(encoded.ids, dropped)
+        unknown = self._unknown_positions(encoded)
+        return Reading(
+            prompt=prompt,
+            run=RunId(tuple(ids), tuple(without(encoded.type_ids, dropped)) if encoded.type_ids else None),
+            labels=self.labels(ids),
+            special=self._special,
+            unknown=frozenset([self._unknown_id] if unknown else []),
+            default_position=ids.index(self._mask_id) if self._mask_id in ids else len(ids) - 1,
+            counts=Counts(
+                sum(map(len, encoded.texts)),
+                count_words(encoded),
+                total,
+                len(unknown),
+                None if self.provisional else self.limit,
+            ),
+            cut=self._cut(encoded, dropped),
             provisional=self.provisional,
-            notes=(*notes, *(trace.notes if trace else [_NO_STEPS]), *self._notes),
+            notes=(*notes, *remarks_on(self.tokenizer, prompt, encoded, unknown)),
         )
+
+    def tokens(self, prompt: Prompt, overflow: Overflow = "refuse") -> Tokens:
+        """Every step, with what happens inside each word."""
+        reading = self.read(prompt, overflow)
+        positions = without(list(range(reading.counts.tokens)), reading.cut.spans if reading.cut else [])
+        return self._steps(reading, positions, explain=True)
+
+    def stretch(self, reading: Reading, start: int, end: int) -> Tokens:
+        """The steps of some of the whole text's tokens, cut or not."""
+        return self._steps(reading, self._around(self._encode(reading.prompt), start, end), explain=False)
+
+    def inside_word(self, reading: Reading, position: int) -> InsideWord:
+        """`position` counts the whole text's tokens."""
+        check_index("position", position, reading.counts.tokens, "This text")
+        record = self._steps(reading, self._around(self._encode(reading.prompt), position, position + 1), explain=True)
+        return inside_word(record, position - record.first)
+
+    def vocabulary(self) -> Vocabulary:
+        pieces = [self._look_up(id) for id in range(len(self.tokenizer))]
+        return Vocabulary(pieces, [self._spelling.label(piece) for piece in pieces])
 
     def label(self, id: int) -> str:
         return self._spelling.label(self._piece(id))
 
+    def labels(self, ids: Sequence[int]) -> list[str]:
+        return self._spelling.labels([self._piece(id) for id in ids])
+
     def text(self, id: int) -> str:
         return str(self.tokenizer.decode([id]))
 
-    def _piece(self, id: int) -> str:
+    def _encode(self, prompt: Prompt) -> Encoded:
+        """The latest is kept, since the app asks about one text many times."""
+        if (latest := self._latest) is None or latest[0] != prompt:
+            latest = self._latest = prompt, encode(self.tokenizer, prompt)
+        return latest[1]
+
+    def _look_up(self, id: int) -> str:
         # A model's vocabulary is often padded beyond its tokenizer's.
         try:
             piece = self.tokenizer.convert_ids_to_tokens(id)
@@ -84,35 +120,98 @@ class Reader:
             piece = None
         return f"‹id {id}›" if piece is None else str(piece)
 
-    def _token(self, text: str, id: int, span: Span, added: bool, word: int | None) -> Token:
-        piece = self._piece(id)
-        start, end = (0, 0) if added else span
-        unknown = id == self._unknown_id and not added and text[start:end].strip() != piece
+    def _is_unknown(self, encoded: Encoded, at: int) -> bool:
+        """GPT-2's unknown token is its end-of-text token, and is only ever typed."""
+        if encoded.ids[at] != self._unknown_id or encoded.added[at]:
+            return False
+        piece = self._piece(self._unknown_id)
+        return encoded.source(at).strip() != piece if encoded.rust else self._unknown_id != self.tokenizer.eos_token_id
+
+    def _unknown_positions(self, encoded: Encoded) -> list[int]:
+        if self._unknown_id not in encoded.ids:
+            return []
+        return [at for at, id in enumerate(encoded.ids) if id == self._unknown_id and self._is_unknown(encoded, at)]
+
+    def _cut(self, encoded: Encoded, dropped: list[tuple[int, int]]) -> Cut | None:
+        if not dropped:
+            return None
+        first, end = dropped[0]
+        start = encoded.span(first)[0] if encoded.rust and encoded.segment(first) == 0 else None
+        labels = self.labels(encoded.ids[first : min(first + _CUT_LABELS, end)])
+        return Cut(sum(end - start for start, end in dropped), start, labels, dropped)
+
+    def _around(self, encoded: Encoded, start: int, end: int) -> list[int]:
+        """Grown to whole words, or failing that to whole characters."""
+
+        def edge(at: int, step: int) -> int:
+            for distance in range(_LONGEST_WORD + 4):
+                if (
+                    not 0 < at < len(encoded.ids)
+                    or encoded.word(at) is None
+                    or encoded.word(at) != encoded.word(at - 1)
+                ):
+                    break
+                if distance >= _LONGEST_WORD and encoded.span(at) != encoded.span(at - 1):
+                    break
+                at += step
+            return at
+
+        return list(range(edge(max(start, 0), -1), edge(min(end, len(encoded.ids)), 1)))
+
+    def _steps(self, reading: Reading, positions: list[int], explain: bool) -> Tokens:
+        encoded = self._encode(reading.prompt)
+        ids = [encoded.ids[at] for at in positions]
+        tokens = [self._token(encoded, at, label) for at, label in zip(positions, self.labels(ids), strict=True)]
+        decoded, notes = self.tokenizer.decode(ids), (*reading.notes, *self._notes)
+        if encoded.rust and self._backend is not None and self._subwords:
+            trace = Trace(
+                self._backend, self._subwords, self._spelling.label, self._added, encoded, positions, tokens, decoded
+            )
+            text, normalised, tokens = trace.text, trace.normalised, trace.tokens
+            words = self._explained(trace, self._subwords) if explain else trace.words
+            differences = trace.normalised_changes, trace.decoded_changes
+            notes += (UNTRACED.replace("this word", "some words"),) * any(word.remark == UNTRACED for word in words)
+        else:
+            text = normalised = PAIR_JOINT.join(encoded.texts) if len(ids) == len(encoded.ids) else decoded
+            words, differences = [], ([], changes(text, decoded, ()))
+            notes += (_GIVEN_IDS if reading.prompt.form == "ids" else _NO_STEPS,)
+        return Tokens(
+            text=text,
+            normalised=normalised,
+            words=words,
+            tokens=tokens,
+            input_ids=ids,
+            token_type_ids=[encoded.type_ids[at] for at in positions] if encoded.type_ids else None,
+            attention_mask=[1] * len(ids),
+            decoded=decoded,
+            normalised_changes=differences[0],
+            decoded_changes=differences[1],
+            pipeline=self._pipeline if encoded.rust else None,
+            counts=reading.counts,
+            cut=reading.cut,
+            first=positions[0],
+            provisional=self.provisional,
+            notes=notes,
+        )
+
+    def _explained(self, trace: Trace, subwords: Subwords) -> list[Word]:
+        known: dict[tuple[str | None, ...], Word] = {}
+        for word, spelled in zip(trace.words, trace.spellings, strict=True):
+            if (key := (spelled, *word.pieces)) not in known:
+                known[key] = subwords.kept_whole(word) if spelled is None else subwords.explain(word, spelled)
+        return [known[spelled, *word.pieces] for word, spelled in zip(trace.words, trace.spellings, strict=True)]
+
+    def _token(self, encoded: Encoded, at: int, label: str) -> Token:
+        id, added, unknown = encoded.ids[at], bool(encoded.added[at]), self._is_unknown(encoded, at)
         special = added or (id in self._special and not unknown)
-        return Token(id, piece, self._spelling.label(piece), start, end, special, added, unknown, word)
-
-    def _is_whole(self, token: Token) -> bool:
-        return token.id in self._added and not token.added and not token.unknown
-
-    def _fit(self, added: list[int], overflow: Overflow) -> tuple[list[int], list[int], list[str]]:
-        """The positions kept and dropped, with a note. As in transformers, the template's tokens stay."""
-        everything = list(range(len(added)))
-        if self.limit is None or len(added) <= self.limit:
-            return everything, [], []
-        problem = f"The text has {len(added):,} tokens, and this model takes at most {self.limit:,}."
-        if overflow == "refuse":
-            raise ExplorerError(f"{problem} Shorten it, or run what fits with --truncate (in Python, truncate=True).")
-        if self.provisional:
-            problem = f"The text has {len(added):,} tokens."
-        if overflow == "keep":
-            return everything, [], [problem]
-        dropped = [at for at in everything if not added[at]][self.limit - len(added) :]
-        kept = [at for at in everything if at < dropped[0] or added[at]]
-        return kept, dropped, [f"{problem} The last {len(dropped):,} are left out."]
+        return Token(id, self._piece(id), label, *encoded.span(at), special, added, unknown, encoded.segment(at))
 
 
-def _end_of_word(offsets: list[Span], words: list[int | None], first_dropped: int) -> int:
-    last = first_dropped - 1
-    while last + 1 < len(words) and words[last + 1] == words[first_dropped - 1]:
-        last += 1
-    return offsets[last][1]
+def inside_word(record: Tokens, index: int) -> InsideWord:
+    """The word that one of a record's tokens belongs to."""
+    if record.pipeline is None:
+        raise Unavailable(f"There are no steps inside a word to show. {record.notes[-1]}")
+    if (number := record.tokens[index].word) is None:
+        raise Unavailable(f"{record.tokens[index].piece} was added by the template, and is part of no word.")
+    labels = [token.label for token in record.tokens if token.word == number]
+    return InsideWord(record.pipeline.model or "", record.words[number], labels)

@@ -1,5 +1,6 @@
 """A first text that suits the model."""
 
+from explorer.records.questions import Prompt
 from explorer.tokenizing.reader import Reader
 
 _OPEN_ENDED = (
@@ -18,5 +19,6 @@ def sample_text(reader: Reader, masked: bool) -> str:
 
 
 def _reads_well(reader: Reader, text: str) -> bool:
-    tokens = [token for token in reader.tokens(text, "keep").tokens if not token.special]
-    return len(tokens) <= _MAX_TOKENS_PER_WORD * len(text.split()) and not any(token.unknown for token in tokens)
+    reading = reader.read(Prompt(text), "keep")
+    plain = [id for id in reading.run.ids if id not in reading.special]
+    return len(plain) <= _MAX_TOKENS_PER_WORD * len(text.split()) and not reading.counts.unknown

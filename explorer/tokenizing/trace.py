@@ -1,81 +1,124 @@
-"""Follow each token through a Rust tokenizer's steps."""
+"""Follow a stretch of tokens through a Rust tokenizer's steps."""
 
+from collections.abc import Callable, Container
 from functools import cache
+from itertools import groupby
 
 from msgspec.structs import replace
-from tokenizers import AddedToken, Tokenizer
+from tokenizers import Tokenizer
 
-from explorer.records.tokens import Token, Word
-from explorer.tokenizing.spelling import Spelling
-from explorer.tokenizing.steps import find_in_order, replay_steps
-
-_INEXACT_WORDS = "Replaying this tokenizer's steps gave other pieces, so words are shown as they stand in the text."
+from explorer.records.tokens import PAIR_JOINT, Span, Token, Word
+from explorer.tokenizing.alignment import changes, find_in_order
+from explorer.tokenizing.encoding import Encoded
+from explorer.tokenizing.spelling import FALLBACK_BYTE
+from explorer.tokenizing.subwords import Subwords
 
 
 class Trace:
-    """The normalised text, the words, and each token's place in both and in the decoded text."""
+    """The text of some tokens, normalised and in words, and each token's place in every step."""
 
     def __init__(
         self,
         backend: Tokenizer,
-        spelling: Spelling,
-        text: str,
+        subwords: Subwords,
+        label: Callable[[str], str],
+        kept_whole: Container[int],
+        encoded: Encoded,
+        positions: list[int],
         tokens: list[Token],
-        whole: dict[int, AddedToken],
         decoded: str,
     ) -> None:
-        """`whole` has the added tokens found in the text, by position."""
-        self._backend, self._text, self._whole = backend, text, whole
+        """`kept_whole` has the ids that are found in the text before any other step."""
+        self._backend, self._subwords, self._encoded = backend, subwords, encoded
         self._normalise = cache(backend.normalizer.normalize_str) if backend.normalizer is not None else str
-        steps = replay_steps(backend, text, [((tokens[at].start, tokens[at].end), whole[at]) for at in whole])
-        self.normalised = steps.normalised
-        self.notes: tuple[str, ...] = ()
-        self.words, word_of = self._words(tokens, steps.words, spelling)
-        in_normalised = find_in_order(self._parts(tokens, decoding=False), steps.normalised)
-        in_decoded = find_in_order(self._parts(tokens, decoding=True), decoded)
+        self._whole = [token.id in kept_whole and not token.added and not token.unknown for token in tokens]
+
+        self.text, sources = self._excerpt(positions, tokens)
+        self.normalised = self._normalised(sources, tokens)
+        in_normalised = find_in_order(self._parts(tokens, sources, decoding=False), self.normalised)
+        in_decoded = find_in_order(self._parts(tokens, sources, decoding=True), decoded)
+        self.normalised_changes = changes(self.text, self.normalised, zip(sources, in_normalised, strict=True))
+        self.decoded_changes = changes(self.text, decoded, zip(sources, in_decoded, strict=True))
+
+        self.words: list[Word] = []
+        self.spellings: list[str | None] = []
+        """Each word in the vocabulary's notation. None for a token that was kept whole."""
+        numbers: list[int | None] = []
+        for word, group in groupby(range(len(tokens)), key=lambda index: encoded.word(positions[index])):
+            indices = list(group)
+            numbers += [None if word is None else len(self.words)] * len(indices)
+            if word is not None:
+                own = [tokens[index] for index in indices]
+                self.spellings.append(spelled := None if self._whole[indices[0]] else self._spell(own))
+                self.words.append(Word(own[0].piece if spelled is None else label(spelled), [t.piece for t in own]))
         self.tokens = [
-            replace(token, word=word_of.get(token.word), normalised_span=normalised, decoded_span=decoded)
-            for token, normalised, decoded in zip(tokens, in_normalised, in_decoded, strict=True)
+            replace(token, word=word, source_span=source, normalised_span=normalised, decoded_span=decoded)
+            for token, word, source, normalised, decoded in zip(
+                tokens, numbers, sources, in_normalised, in_decoded, strict=True
+            )
         ]
 
-    def _words(
-        self, tokens: list[Token], replayed: list[str], spelling: Spelling
-    ) -> tuple[list[Word], dict[int | None, int]]:
-        groups: dict[int, list[Token]] = {}
-        for token in tokens:
-            if token.word is not None:
-                groups.setdefault(token.word, []).append(token)
-        whole_words = {tokens[at].word for at in self._whole}
-        split = cache(lambda word: [piece.id for piece in self._backend.model.tokenize(word)])
+    def _excerpt(self, positions: list[int], tokens: list[Token]) -> tuple[str, list[Span]]:
+        """The part of the text, or of both texts, that these tokens come from, and their spans in it."""
+        encoded = self._encoded
+        parts: list[str] = []
+        shifts: dict[int, int] = {}
 
-        def agrees(index: int, group: list[Token]) -> bool:
-            ids = [token.id for token in group]
-            # A cut can fall inside the last word, so its pieces need only begin the same.
-            return index < len(replayed) and (index in whole_words or split(replayed[index])[: len(ids)] == ids)
+        def goes_on(at: int, segment: int) -> bool:
+            return 0 <= at < len(encoded.ids) and not encoded.added[at] and encoded.segment(at) == segment
 
-        if all(agrees(index, group) for index, group in groups.items()):
-            label = cache(spelling.label)
-            texts = [
-                group[0].piece if index in whole_words else label(replayed[index]) for index, group in groups.items()
-            ]
-        else:
-            texts = [self._text[group[0].start : group[-1].end] for group in groups.values()]
-            self.notes = (_INEXACT_WORDS,)
-        words = [Word(text, [t.piece for t in group]) for text, group in zip(texts, groups.values(), strict=True)]
-        return words, {index: number for number, index in enumerate(groups)}
+        for segment, text in enumerate(encoded.texts):
+            own = [(at, t) for at, t in zip(positions, tokens, strict=True) if not t.added and t.segment == segment]
+            if own or len(positions) == len(encoded.ids):
+                start = own[0][1].start if own and goes_on(own[0][0] - 1, segment) else 0
+                end = own[-1][1].end if own and goes_on(own[-1][0] + 1, segment) else len(text)
+                shifts[segment] = sum(len(part) + len(PAIR_JOINT) for part in parts) - start
+                parts.append(text[start:end])
+        self._joints = [(len(parts[0]), len(parts[0]) + len(PAIR_JOINT))] if len(parts) == 2 else []
+        spans = [(0, 0) if t.added else (t.start + shifts[t.segment], t.end + shifts[t.segment]) for t in tokens]
+        return PAIR_JOINT.join(parts), spans
 
-    def _parts(self, tokens: list[Token], decoding: bool) -> list[str | None]:
+    def _normalised(self, sources: list[Span], tokens: list[Token]) -> str:
+        """The normaliser sees only what lies between the tokens that are kept whole."""
+        kept = sorted([span for span, whole in zip(sources, self._whole, strict=True) if whole] + self._joints)
+        parts, reached = [], 0
+        for start, end in [*kept, (len(self.text), len(self.text))]:
+            between = self.text[reached:start]
+            parts += [between and self._normalise(between), self.text[max(start, reached) : end]]
+            reached = max(reached, end)
+        return "".join(parts)
+
+    def _parts(self, tokens: list[Token], sources: list[Span], decoding: bool) -> list[str | None]:
         """What to look for, for each token, in the normalised or the decoded text."""
         parts: list[str | None] = []
         reached = 0
-        for position, token in enumerate(tokens):
+        for token, (start, end), whole in zip(tokens, sources, self._whole, strict=True):
             if token.added:
                 parts.append(token.piece if decoding else "")
-            elif position in self._whole or (decoding and token.unknown):
+            elif whole or (decoding and token.unknown):
                 parts.append(token.piece)
-            elif parts and token.start < token.end <= reached:
+            elif parts and start < end <= reached:
                 parts.append(None)  # more bytes of the same character
             else:
-                parts.append(self._normalise(self._text[max(token.start, reached) : token.end]))
-            reached = max(reached, token.end)
+                parts.append(self._normalise(self.text[max(start, reached) : end]))
+            reached = max(reached, end)
         return parts
+
+    def _spell(self, tokens: list[Token]) -> str:
+        """The word that the subword model was given. Its pieces spell it, unless some of it is unknown."""
+        if any(token.unknown for token in tokens):
+            return self._spell_from_text(tokens)
+        pieces = [tokens[0].piece, *(token.piece.removeprefix(self._subwords.prefix) for token in tokens[1:])]
+        raw = (
+            bytes.fromhex(byte[1]) if (byte := FALLBACK_BYTE.fullmatch(piece)) else piece.encode() for piece in pieces
+        )
+        return b"".join(raw).decode(errors="replace").removesuffix(self._subwords.suffix)
+
+    def _spell_from_text(self, tokens: list[Token]) -> str:
+        source = self._normalise(self._encoded.texts[tokens[0].segment][tokens[0].start : tokens[-1].end])
+        splitter = self._backend.pre_tokenizer
+        words = [word for word, _ in splitter.pre_tokenize_str(source)] if splitter else [source]
+        # On its own, the word may gain a leading space, or split where one character became several.
+        candidates = [form for word in words for form in (word, word.removeprefix("▁"))]
+        ids = [token.id for token in tokens]
+        return next((c for c in candidates if [piece.id for piece in self._backend.model.tokenize(c)] == ids), source)

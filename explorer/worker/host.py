@@ -15,6 +15,7 @@ from explorer.errors import ExplorerError
 from explorer.records import questions as ask
 from explorer.records.model import ModelInfo
 from explorer.records.status import IMPORTING, Progress
+from explorer.records.tokens import Reading
 from explorer.tokenizing.provisional import provisional_reader
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import sample_text
@@ -34,6 +35,7 @@ class Host:
         self._announce = announce
         self._provisional: Reader | None = None
         self._model: Model | None = None
+        self._reading: tuple[ask.AskTokens, Reader, Reading] | None = None
         self._run: Run | None = None
         self._has_module_tree = False
         self._announcing_tree = threading.Lock()
@@ -94,10 +96,31 @@ class Host:
                     self._announce(tree)
 
     def answer_quickly(self, question: ask.QuickQuestion) -> Answer:
-        if isinstance(question, ask.AskSource):
-            return self._opened().source(question.module)
-        provisional = self._provisional if question.provisional else None
-        return (provisional or self._opened().reader).tokens(question.text, "cut")
+        match question:
+            case ask.AskSource():
+                return self._opened().source(question.module)
+            case ask.AskVocabulary():
+                return self._reader(question.provisional).vocabulary()
+            case ask.AskTokens():
+                return self._read(question)[1]
+            case ask.AskSteps():
+                reader, reading = self._read(question.text)
+                return reader.stretch(reading, question.start, question.end)
+            case ask.AskWord():
+                reader, reading = self._read(question.text)
+                return reader.inside_word(reading, question.position)
+            case _:
+                assert_never(question)
+
+    def _reader(self, provisional: bool) -> Reader:
+        return (self._provisional if provisional else None) or self._opened().reader
+
+    def _read(self, question: ask.AskTokens) -> tuple[Reader, Reading]:
+        """The latest is kept for the questions about its parts."""
+        if self._reading is None or self._reading[0] != question:
+            reader = self._reader(question.provisional)
+            self._reading = question, reader, reader.read(question.prompt, "cut")
+        return self._reading[1:]
 
     def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool]) -> Answer:
         if isinstance(question, ask.AskTensor):
@@ -112,6 +135,10 @@ class Host:
                 return run.predict(question.top, question.position, loss=False)
             case ask.AskActivity():
                 return run.activity(question.module, question.position, question.layer)
+            case ask.AskEmbedding():
+                return run.embedding(question.position)
+            case ask.AskSimilarity():
+                return run.similarity(question.layer, question.start, question.end)
             case ask.AskFault():
                 return run.first_fault()
             case _:

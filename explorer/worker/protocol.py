@@ -10,16 +10,32 @@ from msgspec import Struct
 
 from explorer.records import codec
 from explorer.records.attention import Attention, AttentionMap
+from explorer.records.embedding import Embedding, Similarity
 from explorer.records.inspection import Activity, Fault, Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.prediction import Prediction
 from explorer.records.questions import Question
 from explorer.records.report import LoadReport
 from explorer.records.status import Failure, Progress
-from explorer.records.tokens import Tokens
+from explorer.records.tokens import InsideWord, Reading, Tokens, Vocabulary
 
 News = Progress | Failure | ModelInfo | Tree | Settings | LoadReport
-Answer = News | Tokens | Attention | AttentionMap | Prediction | Activity | Fault | TensorStatistics | Source
+Answer = (
+    News
+    | Reading
+    | Tokens
+    | InsideWord
+    | Vocabulary
+    | Embedding
+    | Similarity
+    | Attention
+    | AttentionMap
+    | Prediction
+    | Activity
+    | Fault
+    | TensorStatistics
+    | Source
+)
 
 LENGTH = struct.Struct("!Q")
 

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from explorer.app.app import ExplorerApp
-from explorer.records.questions import ModelSpec
+from explorer.records.questions import ModelSpec, Prompt
 from explorer.records.state import State
 from explorer.worker.process import WorkerProcess
 
@@ -24,7 +24,7 @@ class User:
         return self.pilot.app.main.scene.state
 
     async def sees(self, *parts, without="earlier text"):
-        for _ in range(1000):
+        for _ in range(750):
             if all(part in self.screen for part in parts) and without not in self.screen:
                 return
             await asyncio.sleep(0.02)
@@ -36,7 +36,9 @@ def opened():
     """The app on a real worker."""
 
     @asynccontextmanager
-    async def open_app(model, size=(100, 30), **state):
+    async def open_app(model, size=(100, 30), text=None, prompt=None, **state):
+        given = prompt or (text and Prompt(text))
+        state |= {"prompt": given, "uses_sample": False} if given else {}
         spec = model if isinstance(model, ModelSpec | None) else ModelSpec(str(model))
         worker = spec and WorkerProcess(spec)
         async with ExplorerApp(State(spec, **state), worker).run_test(size=size) as pilot:

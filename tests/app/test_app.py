@@ -20,7 +20,7 @@ async def test_all_four_views_share_the_cursor(opened, folder_of, size):
     async with opened(folder_of("gpt2"), size) as user:
         await user.sees("ready", "cpu float32", "GPT2Block", "32×96", SENTENCE)
         await user.press("2", "left", "h")
-        await user.sees("token 11 · id", "split into pieces")
+        await user.sees("token 11 · id", "Spells each word")
         await user.press("3", "]", "]", "]", ".")
         await user.sees("where ·the looks", "head 2.1", strongest("gpt2", SENTENCE, 2, 1, 11))
         await user.press("4")
@@ -36,7 +36,7 @@ async def test_typing_reruns_the_model(opened, folder_of):
         await user.press(*"Hello, my dog")
         await user.sees("where ·dog looks", strongest("gpt2", "Hello, my dog", 0, 0, -1), without="Look here.")
         await user.press("ctrl+j", "q", "enter", "2")
-        await user.sees("dog ↵ q", "split into words")
+        await user.sees("dog ↵ q", "input_ids")
 
 
 async def test_editing_the_text_keeps_the_cursor_on_its_word(opened, folder_of):
@@ -64,7 +64,7 @@ async def test_a_long_text_runs_what_fits_and_marks_the_rest(opened, folder_of):
     text = " ".join(["john gave the bag"] * 20)
     async with opened(folder_of("bert"), text=text, view="attention") as user:
         await user.sees("64 tokens fit", "18 more are not run", "✂ 18 tokens not run", "where [SEP] looks")
-        assert user.state.text == text
+        assert user.state.prompt.text == text
 
 
 async def test_a_layer_out_of_range_says_so_and_a_key_mends_it(opened, folder_of):
@@ -133,7 +133,7 @@ async def test_editing_keeps_every_character(opened, folder_of):
         await user.sees("one␌two")
         await user.press("i", "x")
         await user.sees("ready", "sixx")
-        assert user.state.text == text + "x"
+        assert user.state.prompt.text == text + "x"
 
 
 async def test_a_killed_worker_is_reported_and_one_key_reloads(opened, folder_of):
@@ -146,7 +146,7 @@ async def test_a_killed_worker_is_reported_and_one_key_reloads(opened, folder_of
 
 
 async def test_help_and_the_palette_come_from_the_table_of_actions(opened):
-    async with opened(None, (80, 24)) as user:
+    async with opened(None, (80, 40)) as user:
         await user.sees("open a model")
         await user.press("escape", "?")
         await user.sees(*(action.title for action in ACTIONS))

@@ -77,9 +77,13 @@ async def test_without_a_tokenizer_the_weights_can_still_be_looked_at(opened, tm
 
 async def test_random_weights_are_named_in_every_view(opened, folder_of):
     async with opened(ModelSpec(str(folder_of("bert")), random_weights=True), (80, 24)) as user:
-        for key, title in zip("1234", ("modules", "from text to ids", "looks", "what stands at"), strict=True):
+        for key, title in zip("1234", ("modules", "input_ids", "looks", "what stands at"), strict=True):
             await user.press(key)
             await user.sees(title, "random weights · ready", "The weights are random")
+        await user.press("1")
+        await find(user, "query.weight")
+        await user.press("tab")
+        await user.sees("histogram", "The weights are random")
 
 
 async def test_a_large_download_waits_for_a_yes(opened, folder_of, hub, monkeypatch):

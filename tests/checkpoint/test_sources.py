@@ -123,6 +123,8 @@ def test_a_trainer_folder_opens_its_final_model_or_else_its_latest_whole_checkpo
 
     tiny.model("gpt2").save_pretrained(tmp_path)
     assert "the final model" in explorer.load(tmp_path).tree().notes[0]
+    os.truncate(tmp_path / "model.safetensors", 5000)
+    assert "incomplete or damaged, so checkpoint-1000" in explorer.load(tmp_path).tree().notes[0]
 
 
 def test_random_weights_are_the_same_each_time_and_every_result_says_so(folder):
@@ -198,6 +200,28 @@ def test_broken_files_are_named_and_the_tree_still_shows(folder, breakage):
     with pytest.raises(ExplorerError, match=message):
         explorer.load(folder).run(SENTENCE)
     assert tiny.outline_of(folder).tree().architecture == "GPT2LMHeadModel"
+
+
+def test_a_config_with_fewer_layers_than_the_weights_is_pointed_out_on_results(folder):
+    edit_config(folder, n_layer=2)
+    assert (
+        "blocks that the config leaves out, such as transformer.h.2"
+        in explorer.load(folder).run("a").predict().notes[0]
+    )
+
+
+@pytest.mark.parametrize("content", ['{"eos_token_id": 0,}', '{"eos_token_id": "<|endoftext|>"}'])
+def test_a_faulty_generation_config_is_reported_and_stops_nothing(folder, content):
+    (folder / "generation_config.json").write_text(content)
+    model = explorer.load(folder)
+    assert_is_the_tiny_model(model)
+    assert "isn't valid JSON" in " ".join(model.report.notes) or not model.report.special_tokens[1].agreed
+
+
+def test_a_config_under_another_name_is_not_silently_replaced(folder):
+    shutil.copy(folder / "config.json", folder / "config_v2.json")
+    with pytest.raises(ExplorerError, match=r"config_v2\.json isn't config\.json"):
+        explorer.load(folder / "config_v2.json")
 
 
 def test_a_broken_config_names_its_line(folder):

@@ -27,9 +27,33 @@ def test_the_stored_tree_doesnt_import_torch(folder_of):
 
 def test_tokens_json(folder_of):
     record = as_json("tokens", folder_of("bert"), "Shops")
-    assert record["words"] == [{"text": "shops", "pieces": ["shop", "##s"]}]
+    tries = [{"piece": "shops", "found": False}, {"piece": "shop", "found": True}, {"piece": "##s", "found": True}]
+    assert record["words"] == [{"text": "shops", "pieces": ["shop", "##s"], "tries": tries}]
     assert record["decoded"] == "[CLS] shops [SEP]"
     assert record["tokens"][2].items() >= {"piece": "##s", "start": 4, "end": 5, "special": False}.items()
+
+
+def test_a_pair_ids_and_the_special_token_options_reach_the_model(folder_of):
+    def keys(family, *arguments):
+        return " ".join(as_json("attention", folder_of(family), *arguments, "--position", 0)["keys"])
+
+    assert keys("bert", "john", "--pair", "mary") == "[CLS] john [SEP] mary [SEP]"
+    assert keys("bert", "john", "--no-special-tokens") == "john"
+    assert keys("bert", "--ids", "2, 6") == "[CLS] john"
+
+
+def test_a_conversation_is_read_from_a_file(tmp_path):
+    tiny.chat_tokenizer().save_pretrained(tiny.save(tmp_path, "llama"))
+    (tmp_path / "chat.json").write_bytes('\ufeff[{"role": "user",\r\n "content": "안녕"}]\r\n'.encode())
+    expected = "<s>user:안녕<|end|>assistant:"
+    assert as_json("tokens", tmp_path, "--messages", tmp_path / "chat.json")["decoded"] == expected
+    assert as_json("tokens", tmp_path, "안녕", "--chat", "--bos")["decoded"] == expected
+
+
+def test_the_printed_tokens_have_the_words_steps_and_on_request_the_embedding(folder_of):
+    printed = command("tokens", folder_of("albert"), "shops", "--position", 1, "--embedding").stdout
+    for part in ("inside shops", "✗ not in it", "projected", "nearest in the vocabulary"):
+        assert part in printed
 
 
 def test_attention_json(folder_of):
@@ -52,7 +76,7 @@ def test_predict_json(folder_of):
 def test_without_a_terminal_the_app_prints_every_view(folder_of):
     done = command(folder_of("bert"))
     assert done.returncode == 0
-    for part in ("BertForMaskedLM", "split into pieces", "where [MASK] looks", "what stands at [MASK]"):
+    for part in ("BertForMaskedLM", "input_ids", "where [MASK] looks", "what stands at [MASK]"):
         assert part in done.stdout
     assert "\x1b" not in done.stdout
 

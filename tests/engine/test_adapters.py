@@ -52,6 +52,13 @@ def test_the_adapters_tokenizer_and_resized_embeddings_win(tmp_path, folder_of):
     assert_runs_as(model, tuned, "John<new89> gave")
 
 
+def test_new_tokens_without_saved_embeddings_are_called_random(tmp_path, folder_of):
+    tuned = tiny.save_adapter(tmp_path, folder_of("llama"), vocabulary=410, modules_to_save=["lm_head"], **TARGETS)
+    assert explorer.load(tmp_path).notes == ()
+    tuned.save_pretrained(tmp_path, save_embedding_layers=False)
+    assert "random: rows 400 to 409 of model.embed_tokens.weight" in explorer.load(tmp_path).notes[0]
+
+
 def test_an_adapter_can_bring_its_own_head(tmp_path, folder_of):
     class ThreeLabels:
         def from_pretrained(base, **options):

@@ -9,14 +9,17 @@ from rich.color import ColorSystem
 from rich.segment import Segment
 
 from explorer.records.attention import MASKED, Attention, AttentionMap
+from explorer.records.questions import Prompt
 from explorer.render import heatmap, palette, text
-from explorer.render.attention_map import map_panel, resolution
+from explorer.render.attention_map import map_panel
 from explorer.render.attention_row import row_panel
 from explorer.render.bars import bar_chart
 from explorer.render.flow import Flow
+from explorer.render.matrix import resolution
 from explorer.render.token_table import token_table
 from explorer.render.tokens import steps_panel
-from explorer.tokenizing.reader import Reader
+from explorer.render.word import word_panel
+from explorer.tokenizing.reader import Reader, inside_word
 from tests.support import tiny
 from tests.support.programs import plain
 
@@ -78,23 +81,24 @@ def test_every_panel_fills_its_room_exactly(length, width, height, random):
     cells = AttentionMap(0, 0, labels, np.full(resolution(length, width, height), 0.5))
     weights = np.full((1, length), 1 / length)
     row = Attention(0, 0, 1, 1, [query], [""], labels, labels, weights, weights < 0, notes=("A note.",))
-    tokens = READER.tokens("".join(labels[:20]))
+    tokens = READER.tokens(Prompt("".join(labels[:20])))
     position = query % len(tokens.tokens)
     for panel in (
         map_panel(cells, width, height, "truecolor", query, key),
         row_panel(row, width, height, key),
         steps_panel(tokens, width, height, position),
         token_table(tokens, width, height, position),
+        word_panel(inside_word(tokens, position), width, height, 0),
     ):
         assert [cell_len(line) for line in plain(panel)] == [width] * height
         assert all(line.isprintable() for line in plain(panel))
 
 
 def test_the_cursors_token_is_marked_in_every_step():
-    record = Reader(tiny.wordpiece_tokenizer(), None).tokens("The SHOPS")
-    segments = [segment for line in steps_panel(record, 80, 30, position=2) for segment in line]
+    record = Reader(tiny.wordpiece_tokenizer(), None).tokens(Prompt("The SHOPS"))
+    segments = [segment for line in steps_panel(record, 80, 40, position=2) for segment in line]
     marked = [segment.text.strip() for segment in segments if segment.style == palette.CURSOR]
-    assert marked == ["SHOP", "shop", "shops", "shop", "shop", str(record.tokens[2].id), "shop"]
+    assert marked == ["SHOP", "shop", "shops", "shop", "shop", str(record.tokens[2].id), "0", "1", "shop"]
 
 
 def test_a_flow_turns_to_the_cursors_page():

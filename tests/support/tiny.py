@@ -134,3 +134,34 @@ def save_adapter(folder, base, base_name=None, model_class=None, vocabulary=None
 def outline_of(folder):
     """What is known of a folder's model without its weights."""
     return Loader(locate(ModelSpec(str(folder)), print), print).outline
+
+
+def chat_tokenizer():
+    tokenizer = byte_level_tokenizer()
+    tokenizer.add_special_tokens({"bos_token": "<s>", "eos_token": "<|end|>"})
+    start = [("<s>", tokenizer.bos_token_id)]
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=start)
+    tokenizer.chat_template = (
+        "<s>{% for m in messages %}{{ m.role }}:{{ m.content }}<|end|>{% endfor %}"
+        "{% if add_generation_prompt %}assistant:{% endif %}"
+    )
+    return tokenizer
+
+
+def suffix_tokenizer():
+    """BPE that marks the end of a word, as openai-gpt's does."""
+    tokenizer = Tokenizer(models.BPE(unk_token="<unk>", end_of_word_suffix="</w>"))
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = decoders.BPEDecoder()
+    trainer = trainers.BpeTrainer(special_tokens=["<unk>"], end_of_word_suffix="</w>", show_progress=False)
+    tokenizer.train_from_iterator(CORPUS, trainer)
+    return transformers.TokenizersBackend(tokenizer_object=tokenizer, unk_token="<unk>")
+
+
+def fallback_tokenizer():
+    """BPE over the whole text as one word, with bytes for what it lacks, as Llama 2's is."""
+    pieces = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), *"▁Johnte", "▁J", "oh", "▁Joh", "▁t", "he", "▁the"]
+    merges = [("▁", "t"), ("h", "e"), ("▁t", "he"), ("o", "h"), ("▁", "J"), ("▁J", "oh")]
+    vocabulary = {piece: id for id, piece in enumerate(pieces)}
+    return transformers.LlamaTokenizer(vocab=vocabulary, merges=merges)

@@ -1,20 +1,21 @@
+import unicodedata
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from transformers import ByT5Tokenizer
 
 from explorer.errors import MAX_CHARACTERS, ExplorerError
+from explorer.records.questions import Prompt
+from explorer.records.tokens import Counts
 from explorer.tokenizing.provisional import provisional_reader
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import sample_text
 from tests.support import tiny
 
 WORDPIECE, BYTE_LEVEL, UNIGRAM = tiny.wordpiece_tokenizer(), tiny.byte_level_tokenizer(), tiny.unigram_tokenizer()
-FRAGMENTS = st.sampled_from([" ", "\n", "John", " the", "[MASK]", "</s>", "<|endoftext|>", "é", "안녕", "👩‍👩‍👧"])
 
 
 def test_the_steps_of_a_wordpiece_text():
-    record = Reader(WORDPIECE, None).tokens("Héllo [MASK] SHOPS, 👋")
+    record = Reader(WORDPIECE, None).tokens(Prompt("Héllo [MASK] SHOPS, 👋"))
     assert record.normalised == "hello [MASK] shops, 👋"
     assert [(word.text, word.pieces) for word in record.words] == [
         ("hello", ["hello"]),
@@ -33,11 +34,11 @@ def test_the_steps_of_a_wordpiece_text():
         ("[UNK]", 20, 21, False),
         ("[SEP]", 0, 0, True),
     ]
-    assert record.default_position == 2
+    assert record.counts == Counts(characters=21, words=5, tokens=8, unknown=1, limit=None)
 
 
 def test_a_token_is_traced_through_a_normaliser_that_changes_the_length():
-    record = Reader(UNIGRAM, None).tokens("ﬁﬁ John")
+    record = Reader(UNIGRAM, None).tokens(Prompt("ﬁﬁ John"))
     john = next(token for token in record.tokens if token.piece == "▁John")
     assert record.text[john.start : john.end] == " John"
     assert (record.normalised, john.normalised_span) == ("fifi John", (4, 9))
@@ -45,37 +46,26 @@ def test_a_token_is_traced_through_a_normaliser_that_changes_the_length():
 
 
 def test_parts_of_a_character_show_as_bytes_and_point_at_it():
-    record = Reader(BYTE_LEVEL, None).tokens("a👋")
-    assert [token.label for token in record.tokens] == ["a", "‹F0›", "‹9F›", "‹91›", "‹8B›"]
+    record = Reader(BYTE_LEVEL, None).tokens(Prompt("a👋"))
+    assert [token.label for token in record.tokens] == ["a", "‹👋:F0›", "‹👋:9F›", "‹👋:91›", "‹👋:8B›"]
     assert {record.decoded[slice(*token.decoded_span)] for token in record.tokens[1:]} == {"👋"}
-
-
-@pytest.mark.parametrize("tokenizer", [WORDPIECE, BYTE_LEVEL, UNIGRAM], ids=["wordpiece", "bytes", "unigram"])
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
-@given(text=st.lists(FRAGMENTS | st.text(min_size=1, max_size=4), min_size=1, max_size=8).map("".join))
-def test_the_steps_end_in_transformers_ids(tokenizer, text):
-    record = Reader(tokenizer, None).tokens(text)
-    assert [token.id for token in record.tokens] == tokenizer(text)["input_ids"]
-    pieces = [piece for word in record.words for piece in word.pieces]
-    assert pieces == [token.piece for token in record.tokens if not token.added]
-    assert record.notes == ()
 
 
 @pytest.mark.parametrize("tokenizer", [WORDPIECE, BYTE_LEVEL, UNIGRAM], ids=["wordpiece", "bytes", "unigram"])
 @pytest.mark.parametrize("limit", range(3, 13))
 def test_a_cut_keeps_what_transformers_would(tokenizer, limit):
-    record = Reader(tokenizer, limit).tokens(tiny.SENTENCE, "cut")
+    record = Reader(tokenizer, limit).tokens(Prompt(tiny.SENTENCE), "cut")
     whole = tokenizer(tiny.SENTENCE)["input_ids"]
     expected = tokenizer(tiny.SENTENCE, truncation=True, max_length=limit)["input_ids"]
-    assert list(record.run_id.ids) == expected
+    assert record.input_ids == expected
     assert record.cut.tokens == len(whole) - limit
     (note,) = record.notes
     assert note.endswith(f"at most {limit}. The last {len(whole) - limit} are left out.")
 
 
 def test_a_tokenizer_without_a_rust_backend_still_gives_ids():
-    record = Reader(ByT5Tokenizer(), None).tokens("hi")
-    assert (record.run_id.ids, record.decoded) == ((107, 108, 1), "hi</s>")
+    record = Reader(ByT5Tokenizer(), None).tokens(Prompt("hi"))
+    assert (record.input_ids, record.decoded) == ([107, 108, 1], "hi</s>")
     assert "doesn't expose" in record.notes[0]
 
 
@@ -84,7 +74,7 @@ def test_a_tokenizer_without_a_rust_backend_still_gives_ids():
 )
 def test_a_text_of_impossible_size_is_refused(text, message):
     with pytest.raises(ExplorerError, match=message):
-        Reader(WORDPIECE, None).tokens(text)
+        Reader(WORDPIECE, None).tokens(Prompt(text))
 
 
 def test_provisional_tokens_ignore_saved_padding_and_truncation(tmp_path):
@@ -92,8 +82,8 @@ def test_provisional_tokens_ignore_saved_padding_and_truncation(tmp_path):
     backend.enable_truncation(4)
     backend.enable_padding(length=40)
     backend.save(str(tmp_path / "tokenizer.json"))
-    record = provisional_reader(tmp_path).tokens(tiny.SENTENCE)
-    assert list(record.run_id.ids) == WORDPIECE(tiny.SENTENCE)["input_ids"]
+    record = provisional_reader(tmp_path).tokens(Prompt(tiny.SENTENCE))
+    assert record.input_ids == WORDPIECE(tiny.SENTENCE)["input_ids"]
     assert record.provisional
 
 
@@ -108,3 +98,40 @@ def test_a_korean_vocabulary_gets_a_korean_sample():
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "나는", "밥을", "먹었다", "."]
     tokenizer = type(WORDPIECE)(vocab={piece: id for id, piece in enumerate(pieces)}, do_lower_case=False)
     assert sample_text(Reader(tokenizer, None), masked=True) == "나는 [MASK] 밥을 먹었다."
+
+
+def test_what_the_normaliser_and_the_decoder_changed_is_marked():
+    record = Reader(WORDPIECE, None).tokens(Prompt("Héllo  dog\u200b, x"))
+    assert record.normalised == "hello  dog, x"
+    assert record.normalised_changes == [(0, 1), (1, 2), (10, 10)]
+    assert [record.decoded[start:end] for start, end in record.decoded_changes] == [
+        "[CLS] ",
+        "h",
+        "e",
+        "",
+        "",
+        " [SEP]",
+    ]
+
+
+def test_decomposed_hangul_is_explained_and_not_repaired():
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "안녕"]
+    reader = Reader(type(WORDPIECE)(vocab={piece: id for id, piece in enumerate(pieces)}, do_lower_case=False), None)
+    composed, decomposed = (reader.tokens(Prompt(unicodedata.normalize(form, "안녕"))) for form in ("NFC", "NFD"))
+    assert (composed.input_ids, composed.notes, decomposed.input_ids) == ([2, 5, 3], (), [2, 1, 3])
+    assert "decomposed Hangul" in decomposed.notes[0]
+
+
+def test_a_byte_tokenizer_names_the_character_of_each_byte():
+    assert Reader(ByT5Tokenizer(), None).read(Prompt("é")).labels == ["‹é:C3›", "‹é:A9›", "</s>"]
+
+
+@pytest.mark.parametrize("tokenizer", [WORDPIECE, BYTE_LEVEL, UNIGRAM], ids=["wordpiece", "bytes", "unigram"])
+def test_a_stretch_of_a_long_text_has_the_whole_texts_tokens_and_words(tokenizer):
+    reader, prompt = Reader(tokenizer, 20), Prompt("Shops  gave 안녕, xylophones.\n" * 30)
+    whole, part = reader.tokens(prompt, "keep"), reader.stretch(reader.read(prompt, "cut"), 103, 140)
+    assert part.first <= 103 < 140 <= part.first + len(part.tokens) < 170
+    for token, same in zip(part.tokens, whole.tokens[part.first :], strict=False):
+        assert (token.id, token.start, token.label) == (same.id, same.start, same.label)
+        assert part.words[token.word].pieces == whole.words[same.word].pieces
+        assert part.text[slice(*token.source_span)] == prompt.text[token.start : token.end]

@@ -5,9 +5,10 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View, dated, latest
 from explorer.records.attention import Attention, AttentionMap
 from explorer.records.questions import AskAttention, AskAttentionMap, Question
-from explorer.render.attention_map import map_panel, resolution
+from explorer.render.attention_map import map_panel
 from explorer.render.attention_row import ranked_keys, row_panel
 from explorer.render.lines import message
+from explorer.render.matrix import resolution
 
 _ADVICE = "[ ] change the layer, and , . the head. 1, 2 and 4 are the other views."
 

@@ -6,6 +6,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.geometry import Size
 
+from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.records.base import Record
 from explorer.records.questions import Question, RunQuestion
@@ -39,6 +40,18 @@ class Panels(NamedTuple):
 class View:
     split_from: ClassVar[int] = 120
     """In a narrower terminal, the side panel is a second page."""
+
+    page: str | None = None
+    """The page that is open in place of the view's first."""
+
+    def turn_to(self, page: str | None) -> None:
+        """Or back, from that page."""
+        self.page = None if page == self.page else page
+
+    def step_token(self, scene: Scene, steps: int) -> Scene:
+        if scene.tokens is None:
+            return scene
+        return scene.choosing(position=stepped(scene.position, steps, len(scene.tokens.labels)))
 
     @property
     def has_side(self) -> bool:
@@ -90,8 +103,8 @@ def tokens_notice(scene: Scene) -> Notice | None:
         return Notice(failure.message, palette.WARNING, "Press i to edit the text.")
     if scene.tokens is None:
         return Notice("tokenizing…")
-    if not 0 <= scene.position < len(scene.tokens.tokens):
-        last = len(scene.tokens.tokens) - 1
+    if not 0 <= scene.position < len(scene.tokens.labels):
+        last = len(scene.tokens.labels) - 1
         return Notice(f"There is no position {scene.position}: this text has 0 to {last}.", palette.WARNING, "Press ←.")
     return None
 

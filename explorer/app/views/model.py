@@ -1,7 +1,5 @@
 """The module tree with the selected node's details, and pages for its source, the config and the load report."""
 
-from typing import Literal
-
 from textual.geometry import Size
 
 from explorer.app.scene import Scene
@@ -16,34 +14,31 @@ from explorer.render.node import node_panel, tensor_resolution
 from explorer.render.outline import Node
 from explorer.render.tree import tree_panel
 
-Page = Literal["tree", "source", "config", "report"]
-
 
 class ModelView(View):
     def __init__(self) -> None:
         self.cursor = TreeCursor()
-        self.page: Page = "tree"
         self._top: int | None = None
         self._seeking_fault = False
         self._remark = ""
 
     @property
     def has_side(self) -> bool:
-        return self.page == "tree"
+        return self.page is None
 
     def side_width(self, width: int) -> int:
         return max(width * 2 // 5, 54)
 
-    def turn_to(self, page: Page) -> None:
-        """Or back to the tree, from that page."""
-        self.page, self._top = "tree" if page == self.page else page, None
+    def turn_to(self, page: str | None) -> None:
+        super().turn_to(page)
+        self._top = None
 
     def reveal(self, path: str) -> None:
-        self.page = "tree"
+        self.page = None
         self.cursor.reveal(path)
 
     def seek_fault(self) -> None:
-        self.page, self._seeking_fault = "tree", True
+        self.page, self._seeking_fault = None, True
 
     def absorb(self, scene: Scene) -> Scene:
         if scene.tree:
@@ -66,7 +61,7 @@ class ModelView(View):
         return [question for question in (fault, self._about_node(scene, layout.side)) if question]
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
-        if self.page != "tree":
+        if self.page is not None:
             assert layout.main is not None
             return self._draw_document(scene, layout.main)
         if scene.tree is None or (node := self.cursor.node) is None:
@@ -81,12 +76,12 @@ class ModelView(View):
         if layout.side:
             found, token = self._found(scene, layout.side), ""
             if isinstance(found, Activity) and scene.tokens:
-                token = text.token(scene.tokens.tokens[found.position].label)
+                token = text.token(scene.tokens.labels[found.position])
             side = node_panel(scene.tree, node, found, token, *layout.side, layout.colours)
         return Panels(main, side)
 
     def move(self, scene: Scene, steps: int) -> Scene:
-        if self.page == "tree":
+        if self.page is None:
             self._remark = ""
             self.cursor.move(steps)
         elif self._top is not None:
@@ -94,7 +89,7 @@ class ModelView(View):
         return scene
 
     def select(self, scene: Scene) -> Scene:
-        if self.page != "tree" or (node := self.cursor.node) is None:
+        if self.page is not None or (node := self.cursor.node) is None:
             return scene
         self.cursor.toggle()
         layer = _attention_layer(node)

@@ -1,27 +1,120 @@
-"""The tokenizer's steps."""
+"""The tokenizer's steps, with pages for the inside of a word and for the embedding."""
 
-from explorer.app.cursor import stepped
+from textual.geometry import Size
+
+from explorer.app.cursor import stepped, to_run, to_whole
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, View, dated, tokens_notice
+from explorer.app.views.base import Layout, Notice, Panels, View, dated, latest, opening_notice, tokens_notice
+from explorer.records.embedding import Embedding, Similarity
+from explorer.records.questions import AskEmbedding, AskSimilarity, AskSteps, AskVocabulary, AskWord, Question
+from explorer.records.status import Failure
+from explorer.records.tokens import InsideWord, Reading, Tokens
+from explorer.render import palette
+from explorer.render.embedding import embedding_panel, similarity_panel
+from explorer.render.lines import message, page_start
+from explorer.render.matrix import resolution
 from explorer.render.token_table import token_table
 from explorer.render.tokens import steps_panel
+from explorer.render.word import count_steps, word_panel
+
+# The steps are asked for this many tokens at a time, so a text of any length scrolls alike.
+_STRETCH = 512
+_BACK = "Esc goes back to the steps."
 
 
 class TokensView(View):
+    def __init__(self) -> None:
+        self.wants_vocabulary = False
+        self._beyond: tuple[Reading, int, int] | None = None
+        """Where this view's cursor is among the tokens that aren't run, with the text and shared position of then."""
+        self._word: InsideWord | None = None
+        self._step = 0
+
+    @property
+    def has_side(self) -> bool:
+        return self.page != "word"
+
     def side_width(self, width: int) -> int:
-        return max(width * 3 // 10, 52)
+        return width * 2 // 5 if self.page == "embedding" else max(width * 3 // 10, 52)
+
+    def questions(self, scene: Scene, layout: Layout) -> list[Question]:
+        asked, reading = scene.tokens_question, scene.tokens
+        if asked is None or reading is None or not scene.answer_to(asked):
+            return []
+        questions: list[Question] = [AskVocabulary(asked.provisional)] * self.wants_vocabulary
+        at = self._position(scene, reading)
+        if self.page == "word":
+            return [*questions, AskWord(asked, at)]
+        if self.page != "embedding":
+            return [*questions, AskSteps(asked, at // _STRETCH * _STRETCH, (at // _STRETCH + 1) * _STRETCH)]
+        if scene.run and layout.main:
+            questions.append(AskEmbedding(scene.run, scene.position))
+        if scene.run and layout.side:
+            length = len(scene.run.ids)
+            size = min(resolution(length, *layout.side))
+            start = page_start(scene.position, size, length)
+            questions.append(AskSimilarity(scene.run, scene.state.layer, start, start + size))
+        return questions
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         if notice := tokens_notice(scene):
             return notice
-        assert scene.tokens is not None
-        current = not scene.is_tokenizing
+        if self.page == "embedding":
+            return self._draw_embedding(scene, layout)
+        question, answer = scene.answers.get(AskWord if self.page == "word" else AskSteps, (None, None))
+        current = question is not None and question.text.prompt == scene.prompt
+        if isinstance(answer, Failure):
+            return Notice(answer.message, palette.WARNING, f"← → choose another token. {_BACK}")
+        if isinstance(answer, InsideWord) and layout.main:
+            return self._draw_word(answer, layout.main, current)
+        if not isinstance(answer, Tokens) or scene.tokens is None:
+            return Notice("tokenizing…") if scene.connected else opening_notice(scene)
+        at = self._position(scene, scene.tokens)
         return Panels(
-            dated(steps_panel(scene.tokens, *layout.main, scene.position), current) if layout.main else [],
-            dated(token_table(scene.tokens, *layout.side, scene.position), current) if layout.side else [],
+            dated(steps_panel(answer, *layout.main, at), current) if layout.main else [],
+            dated(token_table(answer, *layout.side, at), current) if layout.side else [],
         )
 
+    def step_token(self, scene: Scene, steps: int) -> Scene:
+        """Only here can the cursor go on into the part of a text that isn't run."""
+        if (reading := scene.tokens) is None or self.page == "embedding":
+            return super().step_token(scene, steps)
+        at = stepped(self._position(scene, reading), steps, reading.counts.tokens)
+        position = to_run(reading, at)
+        self._beyond = None if to_whole(reading, position) == at else (reading, position, at)
+        return scene.choosing(position=position)
+
     def move(self, scene: Scene, steps: int) -> Scene:
-        if scene.tokens is None:
-            return scene
-        return scene.choosing(position=stepped(scene.position, steps, len(scene.tokens.tokens)))
+        if self.page != "word":
+            return self.step_token(scene, steps)
+        self._step = stepped(self._step, steps, count_steps(self._word) if self._word else 0)
+        return scene
+
+    def select(self, scene: Scene) -> Scene:
+        self.turn_to("word")
+        return scene
+
+    def _position(self, scene: Scene, reading: Reading) -> int:
+        """Among the whole text's tokens."""
+        if self._beyond and self._beyond[:2] == (reading, scene.position):
+            return self._beyond[2]
+        return to_whole(reading, scene.position)
+
+    def _draw_word(self, record: InsideWord, size: Size, current: bool) -> Panels:
+        if self._word is None or record.word != self._word.word:
+            self._step = 0
+        self._word = record
+        return Panels(dated(word_panel(record, *size, self._step), current), [])
+
+    def _draw_embedding(self, scene: Scene, layout: Layout) -> Panels | Notice:
+        main, side = [], []
+        if layout.main:
+            if isinstance(found := latest(scene, AskEmbedding, Embedding, _BACK), Notice):
+                return found
+            main = dated(embedding_panel(found[0], *layout.main), found[1])
+        if layout.side:
+            if isinstance(similar := latest(scene, AskSimilarity, Similarity, _BACK), Notice):
+                return Panels(main, message(similar.text, *layout.side, "cosines", similar.style))
+            position = scene.position if similar[1] else None
+            side = dated(similarity_panel(similar[0], *layout.side, layout.colours, position), similar[1])
+        return Panels(main, side)

@@ -34,6 +34,8 @@ class _Field(Input, OrderedKeys):
 
 
 class Chooser(ModalScreen[str], Generic[Item]):
+    when_empty = "nothing matches"
+
     AUTO_FOCUS = "Input"
     DEFAULT_CLASSES = "chooser"
     BINDINGS: ClassVar[list[BindingType]] = [Binding(key, action, priority=True) for key, action in _KEYS.items()]
@@ -96,7 +98,7 @@ class Chooser(ModalScreen[str], Generic[Item]):
         start = page_start(self._selected, height - 1, len(self._items))
         lines = [self._line(at, width) for at in range(start, min(start + height - 1, len(self._items)))]
         more = f"{self._selected + 1:,} of {len(self._items):,}" if len(self._items) > len(lines) else ""
-        self._list.show([*lines, [Segment(more if self._items else "nothing matches", palette.MUTED)]])
+        self._list.show([*lines, [Segment(more if self._items else self.when_empty, palette.MUTED)]])
 
     def _line(self, index: int, width: int) -> Line:
         name, remark = map(text.visible, self.describe(self._items[index]))

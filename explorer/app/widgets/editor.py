@@ -1,16 +1,14 @@
 """The text box."""
 
-from rich.style import Style
 from rich.text import Text
 from textual.content import Content
 from textual.events import Key, Paste
 from textual.widgets import TextArea
 
 from explorer.app.widgets.ordered_keys import OrderedKeys
-from explorer.records.tokens import Tokens
 from explorer.render import palette, text
 
-_LEFT_OUT = palette.MUTED + Style(strike=True)
+_LONGEST_WRAPPED = 100_000
 # TextArea would turn each of these into a newline. While it holds the text, Unicode noncharacters stand for them.
 _HIDE_BREAKS = {ord(character): 0xFDD0 + index for index, character in enumerate("\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")}
 _RESTORE_BREAKS = {stand_in: code for code, stand_in in _HIDE_BREAKS.items()}
@@ -23,8 +21,8 @@ _CONTROLS = {
 
 
 class Editor(TextArea, OrderedKeys, can_focus=False):
-    def __init__(self) -> None:
-        super().__init__(id="editor", highlight_cursor_line=False, show_cursor=False, placeholder="")
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id, highlight_cursor_line=False, show_cursor=False, placeholder="")
         self.cursor_blink = False  # an idle screen sends nothing
         self.match_cursor_bracket = False
         self.border_title = "text"
@@ -51,6 +49,7 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
         """Show a text that didn't come from typing, without reporting it as an edit."""
         if value != self._mirrored:
             self._mirrored = value
+            self.soft_wrap = len(value) <= _LONGEST_WRAPPED  # wrapping a megabyte takes longer than tokenizing it
             with self.prevent(TextArea.Changed):
                 self.load_text(value.translate(_HIDE_BREAKS))
 
@@ -64,24 +63,16 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
         if editing and self.cursor_location == (0, 0):
             self.move_cursor(self.document.end)
 
-    def annotate(self, tokens: Tokens | None, hint: str) -> None:
-        """The token count and a hint on the border, and the part that the model doesn't get, struck out."""
-        title = "text"
-        if tokens and tokens.cut:
-            title += f" · {len(tokens.tokens):,} tokens fit · {tokens.cut.tokens:,} more are not run"
-        elif tokens:
-            title += f" · {text.counted(len(tokens.tokens), 'token')}"
-        if tokens and tokens.provisional:
-            title = "text · provisional tokens"
+    def annotate(self, title: str, alarming: bool, hint: str, cut_start: int | None) -> None:
+        """A title and a hint on the border, and the text from character `cut_start` on struck out."""
         if (title, hint) != self._captions:
             self._captions = title, hint
-            cut = tokens is not None and tokens.cut is not None and not tokens.provisional
-            self.border_title = Content.styled(title, "$warning" if cut else "$muted")
+            self.border_title = Content.styled(title, "$warning" if alarming else "$muted")
             self.border_subtitle = Content(text.visible(hint))
 
-        cut_at = None
-        if tokens and tokens.cut and (start := tokens.cut.start) is not None and not tokens.provisional:
-            cut_at = tokens.text.count("\n", 0, start), start - tokens.text.rfind("\n", 0, start) - 1
+        cut_at, whole = None, self._mirrored or ""
+        if cut_start is not None:
+            cut_at = whole.count("\n", 0, cut_start), cut_start - whole.rfind("\n", 0, cut_start) - 1
         if cut_at != self._cut_at:
             self._cut_at = cut_at
             self.notify_style_update()  # drops the cached lines
@@ -92,5 +83,5 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
             self.document.get_line(line_index).translate(_RESTORE_BREAKS).translate(_CONTROLS), end="", no_wrap=True
         )
         if self._cut_at and line_index >= self._cut_at[0]:
-            line.stylize(_LEFT_OUT, self._cut_at[1] if line_index == self._cut_at[0] else 0)
+            line.stylize(palette.LEFT_OUT, self._cut_at[1] if line_index == self._cut_at[0] else 0)
         return line

@@ -15,13 +15,15 @@ from textual.widgets import Static
 from explorer.app.actions import ACTIONS
 from explorer.render import palette
 
-_LEFT_GROUPS = ("Views", "Cursor", "Model view")
+_LEFT_GROUPS = ("Views", "Cursor", "Model view", "Tokens view")
 _SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Esc closes"
 
 
 class Help(ModalScreen[None]):
     AUTO_FOCUS = "#dialog"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q,enter", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,question_mark,q,enter", "dismiss"),
+    ]
 
     def compose(self) -> ComposeResult:
         left, right = Table.grid(padding=(0, 1)), Table.grid(padding=(0, 1))
@@ -31,5 +33,5 @@ class Help(ModalScreen[None]):
             for action in actions:
                 table.add_row(Text(" ".join(action.key_names), palette.ACCENT), Text(action.title))
         with VerticalScroll(id="dialog") as dialog:
-            dialog.border_title, dialog.border_subtitle = "keys", _SYMBOLS
+            dialog.border_title, dialog.border_subtitle = "keys · ↑ ↓ scroll", _SYMBOLS
             yield Static(Columns([left, right], padding=(0, 4)))

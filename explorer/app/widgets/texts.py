@@ -1,0 +1,42 @@
+"""The editor, and a second one for the other text of a pair."""
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from explorer.app.scene import Scene
+from explorer.app.widgets.editor import Editor
+from explorer.records.tokens import Reading
+from explorer.render import text
+
+_FORMS = {"text": "text", "chat": "user's message", "messages": "conversation as JSON", "ids": "ids"}
+
+
+class Texts(Vertical):
+    def __init__(self) -> None:
+        super().__init__(id="texts")
+        self.first, self.second = Editor("editor"), Editor("pair")
+        self.second.display = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.first, self.second)
+
+    def show(self, scene: Scene, reading: Reading | None, most_lines: int) -> None:
+        prompt = scene.state.prompt
+        parts = [_FORMS[prompt.form], "with BOS" * prompt.bos, "no special tokens" * (not prompt.special_tokens)]
+        cut = reading.cut if reading and not reading.provisional else None
+        if reading and reading.provisional:
+            parts.append("provisional tokens")
+        elif reading and cut:
+            parts.append(f"{len(reading.labels):,} tokens fit · {cut.tokens:,} more are not run")
+        elif reading:
+            parts.append(text.counted(len(reading.labels), "token"))
+        # In any other form, the editor doesn't hold the text that the offsets are about.
+        cut_at = cut.start if cut and reading and reading.prompt == scene.prompt and prompt.form == "text" else None
+
+        self.first.mirror(scene.prompt.text if scene.prompt else "")
+        self.first.annotate(" · ".join(filter(None, parts)), cut is not None, scene.state.hint, cut_at)
+        self.first.styles.max_height = most_lines + 2
+        self.second.display = prompt.pair is not None or self.screen.focused is self.second
+        self.second.mirror(prompt.pair or "")
+        self.second.annotate("second text of the pair · empty it to remove it", False, "", None)
+        self.second.styles.max_height = max(most_lines - 1, 1) + 2

@@ -1,0 +1,45 @@
+"""Searches the vocabulary by text or id."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from explorer.app.widgets.chooser import Chooser
+from explorer.records.tokens import Vocabulary
+from explorer.render import text
+
+
+class VocabularySearch(Chooser[int]):
+    def __init__(self, ids_in_text: Sequence[int]) -> None:
+        super().__init__("search the vocabulary", "Enter finds it in the text · Esc closes", "a text or an id")
+        self._in_text = Counter(ids_in_text)
+        self._vocabulary: Vocabulary | None = None
+        self._folded: list[str] = []
+        self.when_empty = "reading the vocabulary…"
+
+    def supply(self, vocabulary: Vocabulary) -> None:
+        if vocabulary is not self._vocabulary:
+            self._vocabulary, self._folded = vocabulary, [label.lower() for label in vocabulary.labels]
+            self.when_empty = Chooser.when_empty
+            self.redraw(afresh=True)
+
+    def matches(self, query: str) -> Sequence[int]:
+        """The id itself, then pieces spelled so, then those that contain it, shortest first."""
+        if self._vocabulary is None or not query:
+            return range(len(self._folded))
+        pieces, folded, wanted = self._vocabulary.pieces, self._folded, query.lower()
+        exact = [int(query)] if query.isdecimal() and len(query) < 10 and int(query) < len(pieces) else []
+        exact += [pieces.index(query)] if query in pieces else []
+        containing = [id for id, label in enumerate(folded) if wanted in label]
+        return list(dict.fromkeys(exact + sorted(containing, key=lambda id: len(folded[id]))))
+
+    def describe(self, item: int) -> tuple[str, str]:
+        assert self._vocabulary is not None
+        label, piece = self._vocabulary.labels[item], self._vocabulary.pieces[item]
+        facts = (f"{self._in_text[item]}× in the text" * (item in self._in_text), text.token(piece) * (piece != label))
+        return text.token(label), " · ".join(filter(None, (*facts, f"id {item}")))
+
+    def action_complete(self) -> None:
+        return None
+
+    def choose(self, item: int) -> None:
+        self.dismiss(str(item))

@@ -1,0 +1,50 @@
+"""Gives commands the same arguments and options for a model and for a text."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from explorer.cli import options as o
+from explorer.records.questions import ModelSpec
+
+Command = Callable[..., None]
+
+
+def spec_from(
+    model: o.Model,
+    *,
+    device: o.Device = "cpu",
+    dtype: o.Dtype = None,
+    revision: o.Revision = None,
+    tokenizer: o.Tokenizer = None,
+    base: o.Base = None,
+    random_weights: o.RandomWeights = False,
+    trust_remote_code: o.TrustRemoteCode = False,
+) -> ModelSpec:
+    return ModelSpec(model, revision, device, dtype, tokenizer, base, random_weights, trust_remote_code)
+
+
+def made_by(*, optional_model: bool = False, **makers: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Each named parameter of the command is made by a function, and Typer sees that function's parameters instead."""
+
+    def decorate(command: Command) -> Command:
+        taken = {name: inspect.signature(maker).parameters for name, maker in makers.items()}
+        own = [
+            p.replace(kind=p.KEYWORD_ONLY)
+            for p in inspect.signature(command).parameters.values()
+            if p.name not in makers
+        ]
+        shared = [parameter for parameters in taken.values() for parameter in parameters.values()]
+        shared = [p.replace(default="") if optional_model and p.name == "model" else p for p in shared]
+        parameters = sorted([*own, *shared], key=lambda parameter: parameter.kind)
+
+        def wrapper(**arguments: Any) -> None:
+            made = {name: makers[name](**{key: arguments.pop(key) for key in keys}) for name, keys in taken.items()}
+            command(**made, **arguments)
+
+        vars(wrapper)["__signature__"] = inspect.Signature(parameters)
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        wrapper.__name__, wrapper.__doc__ = command.__name__, command.__doc__
+        return wrapper
+
+    return decorate

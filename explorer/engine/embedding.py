@@ -1,0 +1,104 @@
+"""How a token becomes the vector that the first block receives, and how alike tokens' vectors are."""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from explorer.engine.capture import Capture, tensors_in
+from explorer.errors import Unavailable, check_index
+from explorer.records.embedding import Vector
+
+_ROWS_PER_PIECE = 8192
+_TABLES = {"type": "segment", "segment": "segment", "pos": "position", "wpe": "position", "lang": "language"}
+
+
+def stages(capture: Capture) -> list[tuple[str, str, Tensor]]:
+    """Role, module and (token, width) values of each step that the model takes before its first block."""
+    hf, found = capture.hf, list[tuple[str, str, Tensor]]()
+    table, begun = hf.get_input_embeddings(), False
+    if not capture.layers:
+        raise Unavailable(f"The embedding isn't available for {type(hf).__name__}: its blocks weren't found.")
+
+    def keep(role: str, path: str, value: Any) -> None:
+        # Reformer pads its input, so there can be more rows than tokens.
+        if isinstance(value, Tensor) and value.is_floating_point() and value.ndim in (2, 3):
+            rows = value.reshape(-1, value.shape[-1])
+            if len(rows) >= capture.length:
+                found.append((role, path, rows[: capture.length].float().to("cpu", copy=True)))
+
+    def before_blocks(path: str, module: nn.Module, args: Any, output: Any) -> None:
+        roles = [role for role, _, _ in found]
+        if begun or (role := _role(path, module, module is table and "token" not in roles)) is None:
+            return
+        if role in ("normalised", "projected") and args and roles[-1:] in (["position"], ["segment"]):
+            keep("sum", "", args[0])
+        keep(role, path, output)
+
+    def first_block(_: nn.Module, args: Any, kwargs: Any) -> None:
+        nonlocal begun
+        if not begun:
+            keep("result", "", kwargs.get("hidden_states", next(tensors_in((args, kwargs)), None)))
+        begun = True
+
+    with ExitStack() as hooks:
+        for path, module in hf.named_modules():
+            if not any(module.children()) or "Position" in type(module).__name__:
+                hooks.enter_context(module.register_forward_hook(partial(before_blocks, path)))
+        hooks.enter_context(capture.layers[0].block.register_forward_pre_hook(first_block, with_kwargs=True))
+        capture.replay([])
+    return found
+
+
+def vectors_at(capture: Capture, found: list[tuple[str, str, Tensor]], position: int, id: int) -> list[Vector]:
+    table = _table(capture)
+    row = table[id].float().cpu()
+    vectors = []
+    for role, path, values in found:
+        if role == "token":
+            vectors.append(Vector("token", path, tuple(table.shape), row.numpy().copy()))
+            if torch.equal(values[position], row):
+                continue
+            role = "scaled"  # Gemma's table multiplies what it looks up
+        vectors.append(Vector(role, path, tuple(values.shape), values[position].numpy().copy()))
+    return vectors
+
+
+def neighbours(capture: Capture, id: int, vocabulary: int, count: int) -> list[tuple[int, float]]:
+    """The other rows of the table with the largest cosine."""
+    table = _table(capture)[:vocabulary]
+    row = nn.functional.normalize(_table(capture)[id].float(), dim=0)
+    pieces = (piece.float() for piece in table.split(_ROWS_PER_PIECE))
+    cosines = torch.cat([piece @ row / piece.norm(dim=1).clamp_min(1e-12) for piece in pieces]).cpu()
+    values, ids = cosines.topk(min(count + 1, len(cosines)))
+    return [(other, value) for other, value in zip(ids.tolist(), values.tolist(), strict=True) if other != id][:count]
+
+
+def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
+    """(token, token), in a layer's output."""
+    check_index("layer", layer, len(capture.layers), "This model")
+    output = capture.layers[layer].output
+    hidden = getattr(output, "hidden_states", None)
+    hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))
+    if hidden.ndim != 3 or len(hidden) != 1 or hidden.shape[1] < capture.length:
+        raise Unavailable(f"Layer {layer}'s output, {list(hidden.shape)}, isn't one vector for each token.")
+    unit = nn.functional.normalize(hidden[0, start:end].float(), dim=1)
+    return (unit @ unit.T).clamp(-1, 1).cpu()
+
+
+def _table(capture: Capture) -> Tensor:
+    module = capture.hf.get_input_embeddings()
+    if not isinstance(module, nn.Embedding) or not module.weight.is_floating_point() or module.weight.is_meta:
+        raise Unavailable(f"This model's embeddings, a {type(module).__name__}, aren't a plain table of vectors.")
+    return module.weight.detach()
+
+
+def _role(path: str, module: nn.Module, is_token_table: bool) -> str | None:
+    kind, name = type(module).__name__, path.rpartition(".")[2].lower()
+    if is_token_table:
+        return "token"
+    if isinstance(module, nn.Embedding) or ("Position" in kind and "Rotary" not in kind):
+        return next((role for part, role in _TABLES.items() if part in name), "other table")
+    return "normalised" if "Norm" in kind else "projected" if isinstance(module, nn.Linear) else None

@@ -1,0 +1,38 @@
+"""A token as the vectors that the model works with."""
+
+from msgspec import Struct
+
+from explorer.records.base import Array, Record
+
+
+class Vector(Struct, frozen=True, eq=False):
+    role: str
+    """`token`, `position`, `segment`, `sum`, `normalised`, `projected`, `result`…"""
+    module: str
+    shape: tuple[int, ...]
+    """Of the whole text's tensor, or of the table."""
+    values: Array
+
+
+class Neighbour(Struct, frozen=True):
+    id: int
+    label: str
+    similarity: float
+
+
+class Embedding(Record, frozen=True):
+    position: int
+    id: int
+    label: str
+    vectors: list[Vector]
+    """In the order that the model makes them. The last is what its first block receives."""
+    neighbours: list[Neighbour]
+
+
+class Similarity(Record, frozen=True):
+    """Cosines between a stretch of the text's tokens, in one layer's output."""
+
+    layer: int
+    first: int
+    labels: list[str]
+    cells: Array  # (token, token)

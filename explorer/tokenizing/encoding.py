@@ -1,0 +1,129 @@
+"""A prompt in any of its forms, through the tokenizer once."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.errors import ExplorerError, check_text, summarise
+from explorer.records.questions import Prompt
+from explorer.records.tokens import Span
+
+
+@dataclass
+class Encoded:
+    texts: list[str]
+    """One, or the two of a pair."""
+    ids: list[int]
+    added: list[int]
+    """1 where the template or `bos` put the token."""
+    type_ids: list[int] | None
+    rust: Any = None
+    """The Rust tokenizer's encoding, which knows offsets and words. Asked token by token, since its lists are slow."""
+    shift: int = 0
+    """How many tokens we put before the encoding's."""
+
+    def segment(self, at: int) -> int:
+        if self.added[at] or len(self.texts) == 1:
+            return 0
+        if self.rust is None:
+            return self.type_ids[at] if self.type_ids else 0
+        return self.rust.token_to_sequence(at - self.shift) or 0
+
+    def span(self, at: int) -> Span:
+        return (0, 0) if self.rust is None or self.added[at] else self.rust.token_to_chars(at - self.shift)
+
+    def word(self, at: int) -> tuple[int, int] | None:
+        """Its segment, and its number there."""
+        if self.rust is None or self.added[at]:
+            return None
+        return self.segment(at), self.rust.token_to_word(at - self.shift)
+
+    def source(self, at: int) -> str:
+        return self.texts[self.segment(at)][slice(*self.span(at))]
+
+
+def encode(tokenizer: Any, prompt: Prompt) -> Encoded:
+    check_text(prompt.text)
+    if prompt.pair is not None and prompt.form != "text":
+        raise ExplorerError("A pair is two plain texts, so it can't go with a chat, messages or ids. Leave one out.")
+    if prompt.form == "ids":
+        ids = _parse_ids(prompt.text, len(tokenizer))
+        encoded = Encoded([tokenizer.decode(ids)], ids, [0] * len(ids), None)
+    elif prompt.form == "text":
+        texts = [prompt.text, *([check_text(prompt.pair)] if prompt.pair else [])]
+        encoded = _tokenize(tokenizer, texts, prompt.special_tokens)
+    else:
+        # A chat template writes its own special tokens.
+        encoded = _tokenize(tokenizer, [_conversation(tokenizer, prompt)], special_tokens=False)
+    if prompt.bos:
+        _start_with_bos(tokenizer, encoded)
+    if not encoded.ids:
+        raise ExplorerError("The text gives no tokens: this tokenizer drops all of it. Type some words.")
+    return encoded
+
+
+def _tokenize(tokenizer: Any, texts: list[str], special_tokens: bool) -> Encoded:
+    result = tokenizer(
+        *texts,
+        add_special_tokens=special_tokens,
+        return_special_tokens_mask=True,
+        return_attention_mask=False,
+        verbose=False,
+    )
+    rust = result.encodings[0] if result.encodings else None
+    return Encoded(texts, result["input_ids"], result["special_tokens_mask"], result.get("token_type_ids"), rust)
+
+
+def _start_with_bos(tokenizer: Any, encoded: Encoded) -> None:
+    if (bos := tokenizer.bos_token_id) is None:
+        raise ExplorerError("This tokenizer has no BOS token to put first. Leave out --bos (in the app, press b).")
+    if encoded.ids[:1] != [bos]:
+        encoded.ids, encoded.added, encoded.shift = [bos, *encoded.ids], [1, *encoded.added], 1
+        encoded.type_ids = encoded.type_ids and [0, *encoded.type_ids]
+
+
+def _parse_ids(text: str, vocabulary: int) -> list[int]:
+    """Also as Python or torch prints them."""
+    if re.search(r"\]\s*,?\s*\[", text):
+        raise ExplorerError("These are several lists of ids. Give one.")
+    ids = []
+    for part in re.findall(r"[^\s,\[\]()]+", text.strip().removeprefix("tensor")):
+        if not re.fullmatch(r"-?[0-9]{1,18}", part):
+            raise ExplorerError(f"{part[:20]!r} isn't an id. Give whole numbers, such as 464,412.")
+        if not 0 <= int(part) < vocabulary:
+            raise ExplorerError(f"There is no id {part}. This vocabulary has 0 to {vocabulary - 1}.")
+        ids.append(int(part))
+    return ids
+
+
+def _conversation(tokenizer: Any, prompt: Prompt) -> str:
+    """A conversation that doesn't end with the assistant's turn gets the prompt for one."""
+    if not tokenizer.chat_template:
+        raise ExplorerError("This tokenizer has no chat template. Give a plain text, or open an instruct model.")
+    data = {"messages": [{"role": "user", "content": prompt.text}]} if prompt.form == "chat" else _parse(prompt.text)
+    try:
+        rendered = tokenizer.apply_chat_template(
+            data["messages"],
+            tools=data.get("tools"),
+            tokenize=False,
+            add_generation_prompt=data["messages"][-1]["role"] != "assistant",
+        )
+    except Exception as error:
+        raise ExplorerError(f"The chat template refuses this conversation. {summarise(error)}") from error
+    return check_text(rendered)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    shape = 'Give one list such as [{"role": "user", "content": "Hello"}], or an object with it under "messages".'
+    try:
+        parsed = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ExplorerError(f"The conversation isn't JSON at line {error.lineno}: {error.msg}. {shape}") from error
+    data = parsed if isinstance(parsed, dict) else {"messages": parsed}
+    if not isinstance(messages := data.get("messages"), list) or not messages:
+        raise ExplorerError(f"The conversation has no messages. {shape}")
+    for number, message in enumerate(messages, start=1):
+        if not (isinstance(message, dict) and "role" in message and message.keys() & {"content", "tool_calls"}):
+            raise ExplorerError(f'Message {number} lacks a "role" or a "content". {shape}')
+    return data

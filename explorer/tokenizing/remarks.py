@@ -1,0 +1,42 @@
+"""Things about a tokenized text that usually mean a mistake. They are pointed out, never repaired."""
+
+import re
+from typing import Any
+
+from explorer.records.questions import Prompt
+from explorer.tokenizing.encoding import Encoded
+
+_LOOSE_HANGUL = re.compile("[\u1100-\u1112][\u1161-\u1175]")
+_DECOMPOSED = (
+    "The text has decomposed Hangul (NFD, as in macOS file names). It looks like the usual syllables, but this "
+    "vocabulary doesn't have it, so the model gets {}. Normalising the text to NFC would change that."
+)
+
+
+def remarks_on(tokenizer: Any, prompt: Prompt, encoded: Encoded, unknown: list[int]) -> list[str]:
+    remarks = []
+    if doubled := _doubled(tokenizer, prompt, encoded):
+        piece = tokenizer.convert_ids_to_tokens(encoded.ids[doubled])
+        cause = "The input has it twice."
+        if encoded.added[doubled] or encoded.added[doubled - 1]:
+            cause = "The tokenizer adds it, and the text has it too: delete it, or use --no-special-tokens."
+        remarks.append(f"{piece} is doubled, at positions {doubled - 1} and {doubled}. {cause}")
+    if any(_LOOSE_HANGUL.search(encoded.source(at)) for at in unknown):
+        remarks.append(_DECOMPOSED.format(tokenizer.unk_token))
+    return remarks
+
+
+def _doubled(tokenizer: Any, prompt: Prompt, encoded: Encoded) -> int | None:
+    """The position of the second of two equal boundary tokens that aren't both the template's."""
+    ids = encoded.ids
+    boundaries = {getattr(tokenizer, f"{role}_token_id", None) for role in ("bos", "eos", "cls", "sep")}
+    # Among given ids, two in the middle may be a pair's template.
+    places = (1, len(ids) - 1) if prompt.form == "ids" else [at for at, id in enumerate(ids) if id in boundaries]
+    for at in places:
+        if (
+            0 < at < len(ids)
+            and ids[at] == ids[at - 1] in boundaries
+            and not (encoded.added[at] and encoded.added[at - 1])
+        ):
+            return at
+    return None
