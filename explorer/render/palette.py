@@ -24,7 +24,7 @@ ACCENT = Style(color=ACCENT_COLOUR)
 CHOSEN = ACCENT + STRONG
 BAR = Style(color=Color.from_ansi(30))
 WARNING = Style(color=WARNING_COLOUR)
-CHANGED = Style(color=Color.from_ansi(229))
+CHANGED = Style(color=Color.from_ansi(229), underline=True)
 LEFT_OUT = MUTED + Style(strike=True)
 CURSOR = Style(color=ACCENT_COLOUR, reverse=True, bold=True)
 

@@ -1,17 +1,22 @@
 """Outside text and numbers, made safe and readable. All text that we didn't write goes through `visible`."""
 
 import math
+import re
 import unicodedata
 
 from rich.cells import cell_len
 
 _WHITESPACE = {" ": "·", "\n": "↵", "\t": "→"}
+# Terminals disagree on how wide an emoji is with a variation selector or a skin tone.
+_UNEVEN = re.compile("[\ufe0f\U0001f3fb-\U0001f3ff]")
 
 
 def visible(text: str, spaces: bool = False) -> str:
     """Nothing in the result can command a terminal or hide. With `spaces`, spaces show as dots."""
     if not text.isprintable():
         text = "".join(character if character.isprintable() else _name(character) for character in text)
+    if not text.isascii():
+        text = _UNEVEN.sub(lambda found: _name(found[0]), text)
     return text.replace(" ", _WHITESPACE[" "]) if spaces else text
 
 

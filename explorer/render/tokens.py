@@ -204,7 +204,7 @@ def _early_steps(record: Tokens, labels: list[str], width: int) -> list[_Step]:
     return [
         _Step(
             "special tokens",
-            _said("Sets aside those in the text, to keep them whole", f"{len(found) or 'none'} found"),
+            _said("Keeps those in the text whole", f"{len(found) or 'none'} found"),
             _characters(record.text, found, width),
             lambda at: tokens[at].source_span,
         ),

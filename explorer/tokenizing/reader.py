@@ -38,7 +38,7 @@ class Reader:
         self._special = frozenset(id for id, token in self._added.items() if token.special)
         literal = {token.content for token in self._added.values()}
         self._spelling = Spelling(self._pipeline, literal, bytes_as_latin_1=getattr(tokenizer, "vocab_size", 0) == 256)
-        self._subwords = Subwords(self._backend, self._spelling.label) if self._backend is not None else None
+        self._subwords = Subwords(self._backend, self._spelling.labels) if self._backend is not None else None
         self._unknown_id, self._mask_id = tokenizer.unk_token_id, tokenizer.mask_token_id
         self._piece = cache(self._look_up)
         self._latest: tuple[Prompt, Encoded] | None = None

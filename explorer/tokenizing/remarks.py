@@ -21,6 +21,10 @@ def remarks_on(tokenizer: Any, prompt: Prompt, encoded: Encoded, unknown: list[i
         if encoded.added[doubled] or encoded.added[doubled - 1]:
             cause = "The tokenizer adds it, and the text has it too: delete it, or use --no-special-tokens."
         remarks.append(f"{piece} is doubled, at positions {doubled - 1} and {doubled}. {cause}")
+    if prompt.pair and encoded.type_ids is None and any(encoded.added) and encoded.rust and any(encoded.rust.type_ids):
+        remarks.append(
+            "This tokenizer gives out no token_type_ids, so the model gets none to tell the two texts apart."
+        )
     if any(_LOOSE_HANGUL.search(encoded.source(at)) for at in unknown):
         remarks.append(_DECOMPOSED.format(tokenizer.unk_token))
     return remarks

@@ -16,8 +16,8 @@ UNTRACED = "Following this tokenizer's rules gave other pieces than it did, so i
 
 
 class Subwords:
-    def __init__(self, backend: Tokenizer, label: Callable[[str], str]) -> None:
-        self._model, self._label = backend.model, label
+    def __init__(self, backend: Tokenizer, labels: Callable[[list[str]], list[str]]) -> None:
+        self._model, self._labels = backend.model, labels
         self.kind = type(backend.model).__name__
         self.prefix: str = getattr(self._model, "continuing_subword_prefix", None) or ""
         self.suffix: str = getattr(self._model, "end_of_word_suffix", None) or ""
@@ -51,7 +51,7 @@ class Subwords:
         """BPE: join the pair with the lowest rank, leftmost first, until no pair has one."""
         if self._model.ignore_merges and self._has(spelled):
             remark = "The whole word is in the vocabulary, and this tokenizer then skips the merges."
-            return replace(word, symbols=[self._label(spelled)], merges=[], remark=remark), [spelled]
+            return replace(word, symbols=self._labels([spelled]), merges=[], remark=remark), [spelled]
         symbols = self._symbols(spelled)
         pieces = dict(enumerate(symbols))
         after, before = {at: at + 1 for at in pieces}, {at: at - 1 for at in pieces}
@@ -73,12 +73,15 @@ class Subwords:
                 continue  # one of the two has been merged since
             left, right, joint = pieces[at], pieces.pop(after[at]), after[at]
             pieces[at] = left + right[len(self.prefix) :]
-            merges.append(Merge(left, right, rank, at, joint, self._label(pieces[at])))
             after[at] = after[joint]
+            # With three bytes on each side, a partial character can be named.
+            preceding, following = symbols[max(at - 3, 0) : at], symbols[after[at] : after[at] + 3]
+            label = self._labels([*preceding, pieces[at], *following])[len(preceding)]
+            merges.append(Merge(left, right, rank, at, joint, label))
             before[after[at]] = at
             offer(before[at])
             offer(at)
-        return replace(word, symbols=[self._label(s) for s in symbols], merges=merges), list(pieces.values())
+        return replace(word, symbols=self._labels(symbols), merges=merges), list(pieces.values())
 
     def _symbols(self, spelled: str) -> list[str]:
         symbols: list[str] = []

@@ -109,7 +109,14 @@ def test_a_flow_turns_to_the_cursors_page():
 
 @pytest.mark.parametrize(
     ("label", "shown"),
-    [(" a\n\t", "·a↵→"), ("\x1b\x9b", "␛‹U+009B›"), ("\u202e", "‹U+202E›"), ("\u0301", "◌\u0301"), ("", "∅")],
+    [
+        (" a\n\t", "·a↵→"),
+        ("\x1b\x9b", "␛‹U+009B›"),
+        ("\u202e", "‹U+202E›"),
+        ("\u0301", "◌\u0301"),
+        ("", "∅"),
+        ("❤\ufe0f", "❤‹U+FE0F›"),
+    ],
 )
 def test_invisible_characters_are_shown(label, shown):
     assert text.token(label) == shown

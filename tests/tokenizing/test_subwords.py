@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 
@@ -33,6 +35,13 @@ def test_merges_come_in_the_order_of_their_ranks():
         ("▁", "J", 4),
         ("▁J", "oh", 5),
     ]
+
+
+def test_merged_bytes_name_their_character():
+    word = word_of("byte_level", "안녕하세요")
+    assert word.symbols[:3] == ["‹안:EC›", "‹안:95›", "‹안:88›"]
+    assert not any(re.search("‹[0-9A-F]+›", merge.label) for merge in word.merges)
+    assert word.merges[-1].label == "안녕하세요"
 
 
 def test_wordpiece_says_why_a_word_is_unknown():

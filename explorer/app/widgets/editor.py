@@ -9,14 +9,16 @@ from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.render import palette, text
 
 _LONGEST_WRAPPED = 100_000
-# TextArea would turn each of these into a newline. While it holds the text, Unicode noncharacters stand for them.
-_HIDE_BREAKS = {ord(character): 0xFDD0 + index for index, character in enumerate("\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")}
-_RESTORE_BREAKS = {stand_in: code for code, stand_in in _HIDE_BREAKS.items()}
-# Each stays one character, so that the cursor keeps its place.
-_CONTROLS = {
-    code: text.control_picture(chr(code)) or "�"
-    for code in (*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)
-    if code != 9
+# TextArea would turn these into newlines.
+_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+# These join emoji or reorder text, which each terminal does differently, and the box would lose its shape.
+_SHAPERS = "".join(map(chr, (0x200D, 0xFE0F, *range(0x1F3FB, 0x1F400), *range(0x202A, 0x202F), *range(0x2066, 0x206A))))
+# While the editor holds the text, Unicode noncharacters stand for both.
+_HIDE = {ord(character): 0xFDD0 + index for index, character in enumerate(_BREAKS + _SHAPERS)}
+_RESTORE = {stand_in: code for code, stand_in in _HIDE.items()}
+# Each is drawn as one character, so that the cursor keeps its place.
+_DRAWN = {
+    code: text.control_picture(chr(code)) or "◦" for code in (*range(0x20), *range(0x7F, 0xA0), *_HIDE) if code != 9
 }
 
 
@@ -31,9 +33,9 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
         self._captions = ("", "")
 
     async def on_key(self, event: Key) -> None:
-        if event.character and event.character > "\x9f" and not event.is_printable:
-            # TextArea drops these, though people type them: no-break and ideographic spaces, and joiners.
-            event.stop()
+        if event.character and event.character > "\x9f":
+            # TextArea would drop some that people type: no-break and ideographic spaces, and joiners.
+            event.prevent_default().stop()
             self.insert_pasted(event.character)
 
     def on_paste(self, event: Paste) -> None:
@@ -43,7 +45,7 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
     def insert_pasted(self, pasted: str) -> None:
         """Terminals send a pasted line break as CR."""
         lines = pasted.replace("\r\n", "\n").replace("\r", "\n")
-        self.move_cursor(self.replace(lines.translate(_HIDE_BREAKS), *self.selection).end_location)
+        self.move_cursor(self.replace(lines.translate(_HIDE), *self.selection).end_location)
 
     def mirror(self, value: str) -> None:
         """Show a text that didn't come from typing, without reporting it as an edit."""
@@ -51,10 +53,10 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
             self._mirrored = value
             self.soft_wrap = len(value) <= _LONGEST_WRAPPED  # wrapping a megabyte takes longer than tokenizing it
             with self.prevent(TextArea.Changed):
-                self.load_text(value.translate(_HIDE_BREAKS))
+                self.load_text(value.translate(_HIDE))
 
     def edited_text(self) -> str:
-        self._mirrored = self.text.translate(_RESTORE_BREAKS)
+        self._mirrored = self.text.translate(_RESTORE)
         return self._mirrored
 
     def set_editing(self, editing: bool) -> None:
@@ -79,9 +81,7 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
             self.refresh()
 
     def get_line(self, line_index: int) -> Text:
-        line = Text(
-            self.document.get_line(line_index).translate(_RESTORE_BREAKS).translate(_CONTROLS), end="", no_wrap=True
-        )
+        line = Text(self.document.get_line(line_index).translate(_RESTORE).translate(_DRAWN), end="", no_wrap=True)
         if self._cut_at and line_index >= self._cut_at[0]:
             line.stylize(palette.LEFT_OUT, self._cut_at[1] if line_index == self._cut_at[0] else 0)
         return line
