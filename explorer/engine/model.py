@@ -85,7 +85,10 @@ class Model:
     def run_reading(self, reading: Reading) -> Run:
         """Its results also say what the app shows in other places, such as a cut and the load report's main points."""
         warnings = tuple(f"transformers warned: {warning}" for warning in self.report.warnings)
-        return Run(self.hf, self.reader, reading.run, (*self.notes, *reading.notes, *self.report.notes, *warnings))
+        notes = (*self.notes, *reading.notes, *self.report.notes, *warnings)
+        if reading.prompt.form == "text" and reading.labels[-1].isspace() and not reading.cut:
+            notes += ("The text ends in whitespace, and the model reads that as its last token.",)
+        return Run(self.hf, self.reader, reading.run, notes)
 
     def run_ids(self, id: RunId, still_wanted: Callable[[], bool]) -> Run:
         return Run(self.hf, self.reader, id, self.notes, still_wanted)

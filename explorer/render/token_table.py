@@ -5,7 +5,7 @@ from rich.segment import Segment
 from explorer.records.tokens import Tokens
 from explorer.render import palette, text
 from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, page_start
-from explorer.render.tokens import token_style
+from explorer.render.steps import token_style
 
 
 def token_table(record: Tokens, width: int, height: int, position: int) -> list[Line]:

@@ -50,6 +50,12 @@ def test_loss_equals_transformers_on_a_text_of_several_passes():
     assert model.run(text).predict().loss == pytest.approx(expected, abs=1e-5)
 
 
+def test_whitespace_left_at_the_end_is_pointed_out():
+    model = load("gpt2")
+    assert "ends in whitespace" in model.run("John\n").predict().notes[0]
+    assert model.run("John").predict().notes == ()
+
+
 def test_one_token_has_no_loss():
     assert load("gpt2").run("When").predict().loss is None
 

@@ -1,0 +1,123 @@
+"""Lays out the screen, and draws the scene on it."""
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from explorer.app import chrome
+from explorer.app.actions import ACTIONS, Action
+from explorer.app.scene import Scene
+from explorer.app.session import Session
+from explorer.app.views.attention import AttentionView
+from explorer.app.views.base import View, opening_notice, tokens_notice
+from explorer.app.views.model import ModelView
+from explorer.app.views.predict import PredictView
+from explorer.app.views.tokens import TokensView
+from explorer.app.widgets.editor import Editor
+from explorer.app.widgets.picture import Picture
+from explorer.app.widgets.stage import Stage
+from explorer.app.widgets.texts import Texts
+from explorer.app.widgets.vocabulary import VocabularySearch
+from explorer.records.questions import AskVocabulary
+from explorer.records.state import State, ViewName
+from explorer.records.tokens import Vocabulary
+from explorer.render.lines import wrap
+from explorer.render.strip import token_strip
+from explorer.worker.process import WorkerProcess
+
+_VIEWS: dict[ViewName, type[View]] = {
+    "model": ModelView,
+    "tokens": TokensView,
+    "attention": AttentionView,
+    "predict": PredictView,
+}
+_ROWS_PER_TEXT_LINE = 16
+
+
+class Display(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = ""
+
+    def __init__(self, state: State, worker: WorkerProcess | None) -> None:
+        super().__init__()
+        self.session = Session(state, worker, self, self.redraw)
+        self._views = new_views()
+        self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
+        self._texts, self._stage, self._banner = Texts(), Stage(), Picture("banner")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._header, self._texts, self._strip, self._tabs, self._stage, self._banner, self._footer)
+
+    async def on_mount(self) -> None:
+        self.screen_layout_refresh_signal.subscribe(self, lambda _: self.redraw())
+        self.session.listen()
+
+    async def on_unmount(self) -> None:
+        await self.session.close()
+
+    @property
+    def scene(self) -> Scene:
+        return self.session.scene
+
+    @property
+    def view(self) -> View:
+        return self._views[self.scene.state.view]
+
+    @property
+    def _editor(self) -> Editor:
+        """The one being typed in."""
+        return self.focused if isinstance(self.focused, Editor) else self._texts.first
+
+    @property
+    def _model_view(self) -> ModelView:
+        view = self._views["model"]
+        assert isinstance(view, ModelView)
+        return view
+
+    def redraw(self) -> None:
+        scene = self.session.scene = self.view.absorb(self.scene)
+        width, height = self.size
+        if not self._stage.size.width:
+            self.session.ask([])
+            return
+        self.session.ask(self.view.questions(scene, self._stage.layout_for(self.view)))
+
+        text_lines = max(height // _ROWS_PER_TEXT_LINE, 1)
+        tokens = scene.tokens if tokens_notice(scene) is None else None
+        strip = (
+            token_strip(tokens, width).page(range(scene.position, scene.position + 1), text_lines) if tokens else [[]]
+        )
+        self._strip.styles.height = len(strip)
+        self._strip.show(strip)
+        self._texts.show(scene, tokens, text_lines + 1)
+        self._header.show([chrome.header(scene, self.session.is_running, width)])
+        self._tabs.show([chrome.tabs(scene, width)])
+        self._footer.show([chrome.footer(filter(self._is_worth_listing, ACTIONS), width)])
+        _, vocabulary = scene.answers.get(AskVocabulary, (None, None))
+        if isinstance(vocabulary, Vocabulary) and isinstance(self.app.screen, VocabularySearch):
+            self.app.screen.supply(vocabulary)
+        notice = self._stage.show(self.view, scene)
+        # A view that has something to show must not hide why the model isn't running.
+        halted = opening_notice(scene) if scene.failure or scene.is_asking else None
+        banner = wrap(f"{halted.text} {halted.advice}", width - 2, halted.style) if halted and halted != notice else []
+        self._banner.styles.height = len(banner)
+        self._banner.show([[Segment(" "), *line] for line in banner])
+
+    def applies(self, action: Action) -> bool:
+        return ("editor" if isinstance(self.focused, Editor) else self.scene.state.view) in action.where
+
+    def _is_worth_listing(self, action: Action) -> bool:
+        scene = self.scene
+        useful = {
+            "layer": scene.state.view == "attention" or self.view.page == "embedding",
+            "head": scene.state.view == "attention",
+            "page": self._stage.has_pages(self.view),
+            "cancel": scene.is_opening and not scene.is_asking,
+            "download": scene.is_asking,
+            "fold": self.view.page is None,
+            "retry": scene.failure is not None or scene.is_cancelled,
+        }
+        return self.applies(action) and useful.get(action.footer, True)
+
+
+def new_views() -> dict[ViewName, View]:
+    return {name: view() for name, view in _VIEWS.items()}
