@@ -72,20 +72,22 @@ def neighbours(capture: Capture, id: int, vocabulary: int, count: int) -> list[t
     row = nn.functional.normalize(_table(capture)[id].float(), dim=0)
     pieces = (piece.float() for piece in table.split(_ROWS_PER_PIECE))
     cosines = torch.cat([piece @ row / piece.norm(dim=1).clamp_min(1e-12) for piece in pieces]).cpu()
-    values, ids = cosines.topk(min(count + 1, len(cosines)))
-    return [(other, value) for other, value in zip(ids.tolist(), values.tolist(), strict=True) if other != id][:count]
+    values, ids = cosines.topk(min(max(count, 0) + 1, len(cosines)))
+    return [(other, value) for other, value in zip(ids.tolist(), values.tolist(), strict=True) if other != id][
+        : max(count, 0)
+    ]
 
 
 def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
-    """(token, token), in a layer's output."""
+    """(token from start to end, every token), in a layer's output."""
     check_index("layer", layer, len(capture.layers), "This model")
     output = capture.layers[layer].output
     hidden = getattr(output, "hidden_states", None)
     hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))
     if hidden.ndim != 3 or len(hidden) != 1 or hidden.shape[1] < capture.length:
         raise Unavailable(f"Layer {layer}'s output, {list(hidden.shape)}, isn't one vector for each token.")
-    unit = nn.functional.normalize(hidden[0, start:end].float(), dim=1)
-    return (unit @ unit.T).clamp(-1, 1).cpu()
+    unit = nn.functional.normalize(hidden[0, : capture.length].float(), dim=1)
+    return (unit[start:end] @ unit.T).clamp(-1, 1).cpu()
 
 
 def _table(capture: Capture) -> Tensor:

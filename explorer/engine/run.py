@@ -124,8 +124,12 @@ class Run:
         """Cosines between the tokens from `start` to `end`, in a layer's output."""
         self._positions(start)
         end = len(self.id.ids) if end is None else min(end, len(self.id.ids))
-        cells = embedding.cosines(self._capture, layer, start, end)
-        return Similarity(layer, start, self._labels[start:end], cells.numpy(), notes=self._notes_on(cells))
+        cosines = embedding.cosines(self._capture, layer, start, end)
+        cells = cosines[:, start:end].clone()
+        cosines.diagonal(start).fill_(-torch.inf)
+        values, others = (part.tolist() for part in cosines.max(dim=1))
+        closest = [(at, self._labels[at], value) for at, value in zip(others, values, strict=True) if value >= -1]
+        return Similarity(layer, start, self._labels[start:end], cells.numpy(), closest, notes=self._notes_on(cells))
 
     def first_fault(self) -> Fault:
         """The first module whose output holds a NaN or an infinity, if any does."""

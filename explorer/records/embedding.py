@@ -36,3 +36,5 @@ class Similarity(Record, frozen=True):
     first: int
     labels: list[str]
     cells: Array  # (token, token)
+    closest: list[tuple[int, str, float]]
+    """For each of these tokens, the position, label and cosine of the most alike other one in the whole text."""

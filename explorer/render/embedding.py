@@ -70,9 +70,10 @@ def similarity_panel(
         None if position is None or not 0 <= position - record.first < len(record.labels) else position - record.first
     )
     closest, detail = None, ""
-    if index is not None and len(record.labels) > 1:
-        closest = next(int(other) for other in (-record.cells[index]).argsort() if other != index)
-        detail = f"closest {clip(text.token(record.labels[closest]), 12)} {record.cells[index, closest]:.3f}"
+    if index is not None and len(record.closest) == len(record.labels):
+        at, label, cosine = record.closest[index]
+        closest = at - record.first if 0 <= at - record.first < len(record.labels) else None
+        detail = f"closest {clip(text.token(label), 12)} at {at}: {cosine:.3f}"
     legend = heatmap.legend(colours, width, (lowest + 1) / 2, 1, start=lowest)
     title = heading(f"cosines after layer {record.layer}", detail)
     return frame(grid.body(index, closest, height), width, height, title, legend)

@@ -49,7 +49,7 @@ def encode(tokenizer: Any, prompt: Prompt) -> Encoded:
         raise ExplorerError("A pair is two plain texts, so it can't go with a chat, messages or ids. Leave one out.")
     if prompt.form == "ids":
         ids = _parse_ids(prompt.text, len(tokenizer))
-        encoded = Encoded([tokenizer.decode(ids)], ids, [0] * len(ids), None)
+        encoded = Encoded([tokenizer.decode(ids)], ids, [0] * len(ids), _segments(tokenizer, ids))
     elif prompt.form == "text":
         texts = [prompt.text, *([check_text(prompt.pair)] if prompt.pair else [])]
         encoded = _tokenize(tokenizer, texts, prompt.special_tokens)
@@ -81,6 +81,19 @@ def _start_with_bos(tokenizer: Any, encoded: Encoded) -> None:
     if encoded.ids[:1] != [bos]:
         encoded.ids, encoded.added, encoded.shift = [bos, *encoded.ids], [1, *encoded.added], 1
         encoded.type_ids = encoded.type_ids and [0, *encoded.type_ids]
+
+
+def _segments(tokenizer: Any, ids: list[int]) -> list[int] | None:
+    """A pair's ids get their segments back, where the tokenizer's own pairs change segment after the first SEP."""
+    if (separator := tokenizer.sep_token_id) not in ids[:-1]:
+        return None
+
+    def split(some: list[int]) -> list[int]:
+        first = some.index(separator) + 1 if separator in some else len(some)
+        return [0] * first + [1] * (len(some) - first)
+
+    example = tokenizer("a", "b")
+    return split(ids) if example.get("token_type_ids") == split(example["input_ids"]) else None
 
 
 def _parse_ids(text: str, vocabulary: int) -> list[int]:

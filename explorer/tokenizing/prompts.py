@@ -31,6 +31,6 @@ def prompt_of(
     if messages is not None:
         return Prompt(json.dumps(messages), "messages", pair, bos, special_tokens)
     if ids is not None:
-        listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        listed = ids.tolist() if hasattr(ids, "tolist") else [int(id) for id in ids]
         return Prompt(str(listed), "ids", pair, bos, special_tokens)
     return Prompt("" if text is None else text, "chat" if chat else "text", pair, bos, special_tokens)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.questions import Prompt, RunId
 from explorer.records.tokens import PAIR_JOINT, Counts, Cut, InsideWord, Reading, Token, Tokens, Vocabulary, Word
@@ -22,6 +24,7 @@ _CUT_LABELS = 40
 # A stretch grows to whole words, but some tokenizers take a whole text as one word.
 _LONGEST_WORD = 128
 _NO_STEPS = "This tokenizer is written in Python and doesn't expose its steps or offsets."
+_PART_OF_WORD = "This word is long, so these are the steps of only its part around the cursor."
 _GIVEN_IDS = "These ids were given directly, so no step made them."
 
 
@@ -54,8 +57,13 @@ class Reader:
                     f"{problem} Shorten it, or run what fits with --truncate (in Python, truncate=True)."
                 )
             dropped = dropped if overflow == "cut" else []
-            left_out = f" The last {sum(end - start for start, end in dropped):,} are left out." if dropped else ""
-            notes = [] if self.provisional else [problem + left_out]
+            if count := sum(end - start for start, end in dropped):
+                problem += (
+                    f" {count:,} are left out, the longer text's end first."
+                    if prompt.pair
+                    else f" The last {count:,} are left out."
+                )
+            notes = [] if self.provisional else [problem]
         ids = without(encoded.ids, dropped)
         unknown = self._unknown_positions(encoded)
         return Reading(
@@ -90,8 +98,13 @@ class Reader:
     def inside_word(self, reading: Reading, position: int) -> InsideWord:
         """`position` counts the whole text's tokens."""
         check_index("position", position, reading.counts.tokens, "This text")
-        record = self._steps(reading, self._around(self._encode(reading.prompt), position, position + 1), explain=True)
-        return inside_word(record, position - record.first)
+        encoded = self._encode(reading.prompt)
+        positions = self._around(encoded, position, position + 1)
+        found = inside_word(self._steps(reading, positions, explain=True), position - positions[0])
+        neighbours = [at for at in (positions[0] - 1, positions[-1] + 1) if 0 <= at < len(encoded.ids)]
+        if any(encoded.word(at) == encoded.word(position) for at in neighbours):
+            return replace(found, word=replace(found.word, remark=_PART_OF_WORD))
+        return found
 
     def vocabulary(self) -> Vocabulary:
         pieces = [self._look_up(id) for id in range(len(self.tokenizer))]

@@ -1,6 +1,7 @@
 """Things about a tokenized text that usually mean a mistake. They are pointed out, never repaired."""
 
 import re
+import unicodedata
 from typing import Any
 
 from explorer.records.questions import Prompt
@@ -25,9 +26,16 @@ def remarks_on(tokenizer: Any, prompt: Prompt, encoded: Encoded, unknown: list[i
         remarks.append(
             "This tokenizer gives out no token_type_ids, so the model gets none to tell the two texts apart."
         )
-    if any(_LOOSE_HANGUL.search(encoded.source(at)) for at in unknown):
+    if prompt.form == "ids" and encoded.type_ids:
+        remarks.append("These ids look like a pair, so those after the first separator get token_type_id 1.")
+    loose = next((source for at in unknown if _LOOSE_HANGUL.search(source := encoded.source(at))), None)
+    if loose and tokenizer.unk_token_id not in _ids(tokenizer, unicodedata.normalize("NFC", loose)):
         remarks.append(_DECOMPOSED.format(tokenizer.unk_token))
     return remarks
+
+
+def _ids(tokenizer: Any, text: str) -> list[int]:
+    return list(tokenizer(text, add_special_tokens=False)["input_ids"])
 
 
 def _doubled(tokenizer: Any, prompt: Prompt, encoded: Encoded) -> int | None:

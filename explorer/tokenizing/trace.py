@@ -95,6 +95,9 @@ class Trace:
         for token, (start, end), whole in zip(tokens, sources, self._whole, strict=True):
             if token.added:
                 parts.append(token.piece if decoding else "")
+            elif token.piece == "▁" and not self.text[start:end].isspace():
+                parts.append("")  # a word's marker on its own, which has the offsets of the character after it
+                continue
             elif whole or (decoding and token.unknown):
                 parts.append(token.piece)
             elif parts and start < end <= reached:

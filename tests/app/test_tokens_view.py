@@ -35,7 +35,7 @@ async def test_the_vocabulary_is_searched_by_text_and_by_id(opened, folder_of):
         await user.press("/", *"pari")
         await user.sees("paris", without="[PAD]")
         await user.press(*["backspace"] * 4, *str(bag))
-        await user.sees(f"1× in the text · id {bag}")
+        await user.sees(f"1× in the run · id {bag}")
         await user.press("enter")
         await user.sees(f"token 2 · id {bag}")
 
@@ -74,5 +74,7 @@ async def test_the_steps_go_on_past_what_the_model_takes(opened, folder_of):
         await user.sees("token 2001", "paris · characters 10000–10005 · not run")
         await user.press("<", "<")
         await user.sees("token 1001 · id")
+        await user.press("v")
+        await user.sees("past what the model takes")
         await user.press("3")
         await user.sees("where gave looks", "token 62")

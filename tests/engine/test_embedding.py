@@ -69,3 +69,10 @@ def test_similarity_is_the_cosine_of_that_layers_outputs(family):
     hidden = hidden_states(model)[2][0, 2:9]
     expected = torch.cosine_similarity(hidden[:, None], hidden[None], dim=-1)
     np.testing.assert_allclose(model.run(SENTENCE).similarity(1, 2, 9).cells, expected, atol=1e-5)
+
+
+def test_the_closest_token_is_sought_in_the_whole_text():
+    model = load("gpt2")
+    hidden = hidden_states(model)[1][0]
+    expected = torch.cosine_similarity(hidden[:, None], hidden[None], dim=-1).fill_diagonal_(-1).argmax(dim=1)
+    assert [at for at, _, _ in model.run(SENTENCE).similarity(0, 9, 11).closest] == expected[9:11].tolist()

@@ -56,6 +56,13 @@ def test_a_conversation_gives_the_chat_templates_ids_with_one_bos(chat, turns):
     assert record.input_ids.count(chat.tokenizer.bos_token_id) == 1
 
 
+def test_a_pairs_ids_run_as_the_pair_does(bert):
+    pair = bert.run("John gave", pair="The bag")
+    again = bert.run(ids=list(np.array(pair.id.ids)))
+    assert again.id == pair.id
+    assert "look like a pair" in again.attention(0, 0).notes[0]
+
+
 def test_chat_is_one_user_message(chat):
     assert chat.run("Hello", chat=True).id == chat.run(messages=TURNS[:1]).id
 

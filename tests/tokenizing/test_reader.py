@@ -135,3 +135,19 @@ def test_a_stretch_of_a_long_text_has_the_whole_texts_tokens_and_words(tokenizer
         assert (token.id, token.start, token.label) == (same.id, same.start, same.label)
         assert part.words[token.word].pieces == whole.words[same.word].pieces
         assert part.text[slice(*token.source_span)] == prompt.text[token.start : token.end]
+
+
+def test_hangul_that_is_unknown_in_either_form_gets_no_advice():
+    assert Reader(WORDPIECE, None).tokens(Prompt(unicodedata.normalize("NFD", "한"))).notes == ()
+
+
+def test_a_lone_word_marker_doesnt_derail_the_trace():
+    record = Reader(UNIGRAM, None).tokens(Prompt("<to> a"))
+    assert [record.decoded[start:end] for start, end in record.decoded_changes] == ["unk>", "<unk", "</s>"]
+
+
+def test_part_of_a_very_long_word_says_that_it_is_a_part():
+    reader = Reader(BYTE_LEVEL, None)
+    remarks = [reader.inside_word(reader.read(Prompt("xq" * length)), 5).word.remark for length in (20, 400)]
+    assert remarks[0] is None
+    assert "only its part" in remarks[1]

@@ -78,6 +78,7 @@ class TokensView(View):
     def step_token(self, scene: Scene, steps: int) -> Scene:
         """Only here can the cursor go on into the part of a text that isn't run."""
         if (reading := scene.tokens) is None or self.page == "embedding":
+            self._beyond = None
             return super().step_token(scene, steps)
         at = stepped(self._position(scene, reading), steps, reading.counts.tokens)
         position = to_run(reading, at)
@@ -107,6 +108,8 @@ class TokensView(View):
         return Panels(dated(word_panel(record, *size, self._step), current), [])
 
     def _draw_embedding(self, scene: Scene, layout: Layout) -> Panels | Notice:
+        if scene.tokens and self._position(scene, scene.tokens) != to_whole(scene.tokens, scene.position):
+            return Notice("This token is past what the model takes, so it has no vectors.", palette.WARNING, "Press ←.")
         main, side = [], []
         if layout.main:
             if isinstance(found := latest(scene, AskEmbedding, Embedding, _BACK), Notice):

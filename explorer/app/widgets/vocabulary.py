@@ -9,9 +9,9 @@ from explorer.render import text
 
 
 class VocabularySearch(Chooser[int]):
-    def __init__(self, ids_in_text: Sequence[int]) -> None:
-        super().__init__("search the vocabulary", "Enter finds it in the text · Esc closes", "a text or an id")
-        self._in_text = Counter(ids_in_text)
+    def __init__(self, ids_in_run: Sequence[int]) -> None:
+        super().__init__("search the vocabulary", "Enter finds it in the run · Esc closes", "a text or an id")
+        self._in_run = Counter(ids_in_run)
         self._vocabulary: Vocabulary | None = None
         self._folded: list[str] = []
         self.when_empty = "reading the vocabulary…"
@@ -35,7 +35,7 @@ class VocabularySearch(Chooser[int]):
     def describe(self, item: int) -> tuple[str, str]:
         assert self._vocabulary is not None
         label, piece = self._vocabulary.labels[item], self._vocabulary.pieces[item]
-        facts = (f"{self._in_text[item]}× in the text" * (item in self._in_text), text.token(piece) * (piece != label))
+        facts = (f"{self._in_run[item]}× in the run" * (item in self._in_run), text.token(piece) * (piece != label))
         return text.token(label), " · ".join(filter(None, (*facts, f"id {item}")))
 
     def action_complete(self) -> None:
