@@ -14,6 +14,7 @@ PICTURE = Path(__file__).with_name("attention.svg")
 
 async def main():
     os.environ["COLORTERM"] = "truecolor"
+    os.environ["XDG_STATE_HOME"] = os.devnull  # keeps this run out of the recent models
     spec = ModelSpec("openai-community/gpt2")
     app = ExplorerApp(State(spec, view="attention", layer=9, head=9), WorkerProcess(spec))
     async with app.run_test(size=(140, 24)) as pilot:

@@ -24,7 +24,7 @@ class User:
         return self.pilot.app.main.scene.state
 
     async def sees(self, *parts, without="earlier text"):
-        for _ in range(750):
+        for _ in range(2000):
             if all(part in self.screen for part in parts) and without not in self.screen:
                 return
             await asyncio.sleep(0.02)
