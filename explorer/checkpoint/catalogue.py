@@ -30,10 +30,10 @@ class Folder(NamedTuple):
 
 def cached_models() -> dict[str, int]:
     """Bytes on disk, by name."""
-    from huggingface_hub import CacheNotFound, scan_cache_dir
+    from huggingface_hub import CacheNotFound, constants, scan_cache_dir
 
     try:
-        repos = scan_cache_dir().repos
+        repos = scan_cache_dir(constants.HF_HUB_CACHE).repos
     except (CacheNotFound, OSError):
         return {}
     configs = {files.CONFIG, files.ADAPTER_CONFIG}

@@ -23,7 +23,9 @@ def metered_bar(subject: str, total: int, report: Report) -> Any:
         done, now = min(max(counts.values()), total), time.monotonic()
         if done > 0 and now - reported >= _REPORT_EVERY_SECONDS:
             reported = now
-            report(Progress("downloading", subject, done, total, (now - started) * (total - done) / done))
+            # The first few bytes say more about the wait for an answer than about the speed.
+            left = (now - started) * (total - done) / done if done >= min(total / 10, 1e6) else None
+            report(Progress("downloading", subject, done, total, left))
 
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:

@@ -9,7 +9,7 @@ from explorer.checkpoint.store import Store
 from explorer.errors import ExplorerError
 from explorer.records.inspection import Setting, Settings
 
-# They describe the file or the session, and aren't choices that could differ from a default.
+# They describe the file, and aren't choices that could differ from a default.
 _BOOKKEEPING = {"transformers_version", "_from_model_config", "architectures"}
 
 
