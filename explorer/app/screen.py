@@ -106,8 +106,7 @@ class MainScreen(Display, inherit_bindings=False):
     def action_new_text(self) -> None:
         if self.scene.state.prompt.form in ("messages", "ids"):
             self.session.scene = self.scene.prompting(form="text")
-        self._texts.first.set_editing(True)
-        self.redraw()
+        self.action_edit()
         self._texts.first.clear()
 
     def action_toggle_chat(self) -> None:

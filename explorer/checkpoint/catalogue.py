@@ -4,12 +4,12 @@ import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 import platformdirs
 
 from explorer.checkpoint import files
+from explorer.own_files import write_privately
 
 STARTERS = {
     "openai-community/gpt2": "next token, 124M",
@@ -75,11 +75,7 @@ def remember(name: str) -> None:
         path = Path(name).expanduser()
         name = str(path.absolute()) if path.exists() else name
         models = list(dict.fromkeys([name, *recent_models()]))[:_RECENT_KEPT]
-        file = _recent_file()
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-            json.dump({"format": _RECENT_FORMAT, "models": models}, draft)
-        Path(draft.name).replace(file)
+        write_privately(_recent_file(), json.dumps({"format": _RECENT_FORMAT, "models": models}).encode())
 
 
 def _recent_file() -> Path:

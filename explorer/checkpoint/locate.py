@@ -69,7 +69,7 @@ def _find(name: str, revision: str | None, with_code: bool, report: Report) -> t
             raise ExplorerError(f"Can't read {name}: {error.strerror}. Check its permissions.") from error
     store = _snapshot(name.strip(), revision, with_code, report)
     if not files.has_config(store.folder):
-        raise ExplorerError(f"{store.name} has no config.json, so it isn't a transformers model. Check the name.")
+        raise _not_a_model(store.name)
     return store, ()
 
 
@@ -121,7 +121,7 @@ def _snapshot(name: str, revision: str | None, with_code: bool, report: Report) 
     if files.CONFIG not in wanted and files.ADAPTER_CONFIG not in wanted:
         health.refuse_other_formats(repo, listed)
     if not wanted:
-        raise ExplorerError(f"{repo} has no config.json, so it isn't a transformers model. Check the name.")
+        raise _not_a_model(repo)
     return Store(repo, hub.download(repo, revision, wanted, "the config and tokenizer", report), on_hub=True)
 
 
@@ -132,3 +132,7 @@ def _is_whole(folder: Path, with_code: bool) -> bool:
     # An adapter, or a model for images or sound, needn't have a vocabulary.
     others = (files.ADAPTER_CONFIG, files.PREPROCESSOR_CONFIG)
     return files.has_vocabulary(folder) or any((folder / name).is_file() for name in others)
+
+
+def _not_a_model(name: str) -> ExplorerError:
+    return ExplorerError(f"{name} has no config.json, so it isn't a transformers model. Check the name.")

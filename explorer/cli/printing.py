@@ -56,7 +56,7 @@ class Printer:
         )
         position = reading.default_position if position is None else position
         check_index("position", position, len(reading.labels), "This text")
-        record = reader.tokens(prompt, "cut" if truncate else "keep")
+        record = reader.every_step(reading)
         if with_embedding:
             embedding = self._run(reading).embedding(position)
             record = structs.replace(

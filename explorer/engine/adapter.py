@@ -10,7 +10,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from explorer.checkpoint.store import Store
 from explorer.checkpoint.stored import read_headers
 from explorer.engine.quiet import quietly_loading
-from explorer.engine.weights import seeded
+from explorer.engine.seeding import seeded
 from explorer.errors import ExplorerError
 from explorer.records.report import AdapterReport
 

@@ -15,10 +15,9 @@ from transformers import PreTrainedModel
 from explorer.engine import anatomy, patching
 from explorer.engine.attention_call import AttentionCall
 from explorer.engine.patching import Function
+from explorer.engine.seeding import seeded
 from explorer.errors import Abandoned, ExplorerError, Unavailable, summarise
 from explorer.records.questions import RunId
-
-SEED = 0
 
 
 @dataclass
@@ -140,17 +139,13 @@ class Capture:
         return logits.float().cpu()
 
     def _call_model(self) -> Any:
-        # Reformer hashes at random. A fixed seed gives the same answer each time, and the caller's state is kept.
-        device = self._inputs["input_ids"].device
-        with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-            seeded = torch.default_generator.manual_seed(SEED).get_state()
-            if device.type == "cuda":
-                torch.cuda.default_generators[device.index].manual_seed(SEED)
+        with seeded(self._inputs["input_ids"].device):  # Reformer hashes at random
+            before = torch.get_rng_state()
             try:
                 output = self.hf(**self._inputs)
             except Exception as error:
                 raise ExplorerError(f"{type(self.hf).__name__} failed on this text. {summarise(error)}") from error
-            self.draws_random_numbers |= not torch.equal(seeded, torch.get_rng_state())
+            self.draws_random_numbers |= not torch.equal(before, torch.get_rng_state())
         return output
 
 

@@ -68,14 +68,12 @@ def vectors_at(capture: Capture, found: list[tuple[str, str, Tensor]], position:
 
 def neighbours(capture: Capture, id: int, vocabulary: int, count: int) -> list[tuple[int, float]]:
     """The other rows of the table with the largest cosine."""
-    table = _table(capture)[:vocabulary]
-    row = nn.functional.normalize(_table(capture)[id].float(), dim=0)
-    pieces = (piece.float() for piece in table.split(_ROWS_PER_PIECE))
+    table, count = _table(capture), max(count, 0)
+    row = nn.functional.normalize(table[id].float(), dim=0)
+    pieces = (piece.float() for piece in table[:vocabulary].split(_ROWS_PER_PIECE))
     cosines = torch.cat([piece @ row / piece.norm(dim=1).clamp_min(1e-12) for piece in pieces]).cpu()
-    values, ids = cosines.topk(min(max(count, 0) + 1, len(cosines)))
-    return [(other, value) for other, value in zip(ids.tolist(), values.tolist(), strict=True) if other != id][
-        : max(count, 0)
-    ]
+    values, ids = cosines.topk(min(count + 1, len(cosines)))
+    return [(other, value) for other, value in zip(ids.tolist(), values.tolist(), strict=True) if other != id][:count]
 
 
 def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:

@@ -14,9 +14,10 @@ from explorer.checkpoint.locate import Checkpoint
 from explorer.checkpoint.settings import generation_values, quantisation_of
 from explorer.engine import anatomy, architecture, placement, weights
 from explorer.engine.adapter import Adapter, adapter_notes
-from explorer.engine.capture import SEED, check_takes_text
+from explorer.engine.capture import check_takes_text
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly_loading
+from explorer.engine.seeding import SEED
 from explorer.engine.special_tokens import compare_special_tokens
 from explorer.engine.tree import Quantised
 from explorer.errors import ExplorerError
@@ -48,7 +49,17 @@ class Loader:
             weights.untie_as_loading_would(skeleton, self._store)
         if self._adapter:
             self._adapter.outline(skeleton)
-        return self._model(skeleton, ExplorerError("The tokenizer hasn't loaded."), LoadReport([]))
+        scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
+        return Model(
+            hf=skeleton,
+            reader_or_problem=ExplorerError("The tokenizer hasn't loaded."),
+            report=LoadReport([], notes=self._checkpoint.notes + self._generation_notes),
+            notes=self._notes,
+            stored_config=self._config,
+            generation=self._generation,
+            device=str(self._device),
+            quantised=Quantised(scheme, skeleton) if scheme else None,
+        )
 
     @cached_property
     def unloaded(self) -> Model:
@@ -59,7 +70,9 @@ class Loader:
         except ExplorerError as problem:
             reader = problem
         special = compare_special_tokens(reader if isinstance(reader, Reader) else None, self._config, self._generation)
-        return self._model(self.outline.hf, reader, LoadReport(special))
+        return replace(
+            self.outline, reader_or_problem=reader, report=LoadReport(special, notes=self.outline.report.notes)
+        )
 
     def load(self) -> Model:
         unloaded, loaded = self.unloaded, self._load_base()
@@ -86,20 +99,6 @@ class Loader:
     def _class(self) -> Any:
         found = architecture.model_class(self._config, self._store, self._spec.trust_remote_code)
         return self._adapter.model_class(self._config, found) if self._adapter else found
-
-    def _model(self, skeleton: PreTrainedModel, reader: Reader | ExplorerError, report: LoadReport) -> Model:
-        scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
-        return Model(
-            hf=skeleton,
-            reader_or_problem=reader,
-            report=structs.replace(report, notes=self._checkpoint.notes + self._generation_notes),
-            notes=self._notes,
-            stored_config=self._config,
-            generation=self._generation,
-            device=str(self._device),
-            random_weights=self._spec.random_weights,
-            quantised=Quantised(scheme, skeleton) if scheme else None,
-        )
 
     def _load_base(self) -> weights.Loaded:
         if self._spec.random_weights:

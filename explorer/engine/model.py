@@ -32,7 +32,6 @@ class Model:
     """As the checkpoint has it. Loading writes our own dtype into the model's."""
     generation: dict[str, Any] = field(default_factory=dict)
     device: str = "cpu"
-    random_weights: bool = False
     quantised: Quantised | None = None
 
     @property
@@ -55,7 +54,6 @@ class Model:
             heads=heads,
             device=self.device,
             dtype=self.quantised.scheme if self.quantised else dtype_name(self.hf.dtype),
-            random_weights=self.random_weights,
             text_problem=str(problem) if problem else None,
         )
 

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module, metadata, util
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from types import SimpleNamespace
 from typing import Any
 
 import platformdirs
+
+from explorer.own_files import write_privately
 
 # This leans on both libraries' internals, so any other version is imported the ordinary way.
 _TESTED = {"torch": "2.13.", "transformers": "5.27."}
@@ -88,8 +89,5 @@ def _remembered(models: Path, scan: Callable[[Path], Any]) -> Any:
             return result
     result = scan(models)
     with suppress(OSError):
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-            pickle.dump((stamps, result), draft)
-        Path(draft.name).replace(file)
+        write_privately(file, pickle.dumps((stamps, result)))
     return result

@@ -9,7 +9,8 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from explorer.engine import attention, embedding, predict, watching
-from explorer.engine.capture import SEED, Capture
+from explorer.engine.capture import Capture
+from explorer.engine.seeding import SEED
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.attention import Attention, AttentionMap
 from explorer.records.base import Array

@@ -1,8 +1,6 @@
 """Fills a model with its checkpoint's weights, or with random ones."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from pickle import UnpicklingError
 from typing import Any, NamedTuple
@@ -17,8 +15,8 @@ from explorer.checkpoint import files
 from explorer.checkpoint.settings import quantisation_of
 from explorer.checkpoint.store import Store
 from explorer.checkpoint.stored import local_safetensors, read_headers
-from explorer.engine.capture import SEED
 from explorer.engine.quiet import quietly_loading
+from explorer.engine.seeding import seeded
 from explorer.engine.tree import ties
 from explorer.errors import ExplorerError
 
@@ -108,14 +106,6 @@ def untie_as_loading_would(skeleton: PreTrainedModel, store: Store) -> None:
         if name in homes and twin in homes and not homes[name].get_tensor(name).equal(homes[twin].get_tensor(twin)):
             owner, _, attribute = name.rpartition(".")
             setattr(skeleton.get_submodule(owner), attribute, deepcopy(skeleton.get_parameter(name)))
-
-
-@contextmanager
-def seeded() -> Iterator[None]:
-    """Whatever is initialised at random is the same each time, and the caller's random state is kept."""
-    with torch.random.fork_rng([], device_type="cpu"):
-        torch.default_generator.manual_seed(SEED)
-        yield
 
 
 def _from_dropped_blocks(hf: PreTrainedModel, unused: set[str]) -> tuple[str, ...]:

@@ -19,7 +19,6 @@ class ModelInfo(Record, frozen=True):
     device: str | None = None
     dtype: str | None = None
     provisional: bool = False
-    random_weights: bool = False
     text_problem: str | None = None
     """Why this model can't read a text, if it can't."""
 

@@ -14,7 +14,7 @@ _ROOMY_HEIGHT = 26
 # Where the axis can end, and into how many steps that divides evenly.
 _SCALES = {0.01: 5, 0.02: 4, 0.05: 5, 0.1: 5, 0.2: 4, 0.3: 3, 0.4: 4, 0.5: 5, 0.6: 3, 0.8: 4, 1.0: 5}
 _NARROWEST = 6
-_SCALE_WIDTH = 8
+SCALE_WIDTH = 8
 _WIDEST_COLUMN = 5
 
 
@@ -50,7 +50,7 @@ def column_chart(
     logarithmic: bool = False,
 ) -> list[Line]:
     """Upright bars from zero, with `ends` under the first and last. Where several share a column, the tallest shows."""
-    room, rows = max(width - _SCALE_WIDTH, 1), height - 1
+    room, rows = max(width - SCALE_WIDTH, 1), height - 1
     count = min(len(values), room)
     tallest = [0.0] * count
     for index, value in enumerate(values):
@@ -74,9 +74,9 @@ def column_chart(
             Segment(glyph * (size - (size > 2)) + " " * (size > 2), palette.ACCENT if x == mark else palette.BAR)
             for x, glyph in enumerate(drawn)
         )
-        lines.append([Segment(f"{right(label, _SCALE_WIDTH - 1)} ", palette.MUTED), *Segment.simplify(columns)])
+        lines.append([Segment(f"{right(label, SCALE_WIDTH - 1)} ", palette.MUTED), *Segment.simplify(columns)])
     axis = f"{ends[0]} {ends[1]:>{max(count * size - (size > 2) - len(ends[0]) - 1, 0)}}" if count > 1 else ends[0]
-    return [*lines, [Segment(" " * _SCALE_WIDTH + axis, palette.MUTED)]]
+    return [*lines, [Segment(" " * SCALE_WIDTH + axis, palette.MUTED)]]
 
 
 def _figure(width: int, height: int) -> Any:

@@ -29,7 +29,7 @@ def last_top(document: Document, height: int) -> int:
 def document_panel(document: Document, width: int, height: int, top: int) -> list[Line]:
     shown = document.lines[top : top + height - FRAME_HEIGHT]
     place = f"{top + 1}–{top + len(shown)} of {len(document.lines)}" if len(shown) < len(document.lines) else ""
-    footer = " · ".join(filter(None, (place, document.footer)))
+    footer = text.dotted(place, document.footer)
     return frame(shown, width, height, document.title, [Segment(footer, palette.MUTED)] if footer else None)
 
 

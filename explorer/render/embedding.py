@@ -7,7 +7,18 @@ from rich.segment import Segment
 
 from explorer.records.embedding import Embedding, Similarity, Vector
 from explorer.render import heatmap, palette, text
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, clip, frame, heading, left, note_lines, wrap
+from explorer.render.lines import (
+    FRAME_HEIGHT,
+    FRAME_WIDTH,
+    Line,
+    clip,
+    frame,
+    heading,
+    index_among,
+    left,
+    note_lines,
+    wrap,
+)
 from explorer.render.matrix import Grid
 
 _MEANINGS = {
@@ -49,8 +60,8 @@ def _vector_lines(vector: Vector, id: int, width: int, lines: int) -> list[Line]
         return [[role, Segment(left(text.shape(vector.shape), 11), palette.MUTED), numbers]]
     meaning = f"row {id} of the table" if vector.role == "token" else _MEANINGS.get(vector.role, "")
     norm = math.sqrt(float((vector.values**2).sum()))
-    facts = filter(None, (meaning, text.shape(vector.shape), f"norm {norm:.3g}", text.visible(vector.module)))
-    drawn = [[role, Segment(" · ".join(facts), palette.MUTED)], [Segment("  "), numbers]]
+    facts = text.dotted(meaning, text.shape(vector.shape), f"norm {norm:.3g}", text.visible(vector.module))
+    drawn = [[role, Segment(facts, palette.MUTED)], [Segment("  "), numbers]]
     if lines >= 4:
         finite = [value if math.isfinite(value) else 0 for value in values[: width - 20]]
         largest = max(map(abs, finite)) or 1
@@ -66,13 +77,11 @@ def similarity_panel(
     record: Similarity, width: int, height: int, colours: str | None, position: int | None
 ) -> list[Line]:
     grid, lowest = _grid(record, width, height, colours)
-    index = (
-        None if position is None or not 0 <= position - record.first < len(record.labels) else position - record.first
-    )
+    index = index_among(position, record.first, len(record.labels))
     closest, detail = None, ""
     if index is not None and len(record.closest) == len(record.labels):
         at, label, cosine = record.closest[index]
-        closest = at - record.first if 0 <= at - record.first < len(record.labels) else None
+        closest = index_among(at, record.first, len(record.labels))
         detail = f"closest {clip(text.token(label), 12)} at {at}: {cosine:.3f}"
     legend = heatmap.legend(colours, width, (lowest + 1) / 2, 1, start=lowest)
     title = heading(f"cosines after layer {record.layer}", detail)

@@ -114,3 +114,8 @@ def _edge(start: str, label: Line | None, end: str, width: int) -> Line:
 def refoot(panel: list[Line], footer: Line) -> list[Line]:
     """The same box with another footer."""
     return [*panel[:-1], _edge("╰", footer, "╯", width_of(panel[-1]))]
+
+
+def index_among(position: int | None, first: int, count: int) -> int | None:
+    """Where a position is among the `count` that are drawn from `first` on, if it is."""
+    return position - first if position is not None and 0 <= position - first < count else None

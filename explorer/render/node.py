@@ -8,14 +8,13 @@ from rich.segment import Segment
 from explorer.records.inspection import Activity, TensorStatistics
 from explorer.records.model import TensorInfo, Tree
 from explorer.render import heatmap, palette, text
-from explorer.render.bars import column_chart
+from explorer.render.bars import SCALE_WIDTH, column_chart
 from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, note_lines, spread, wrap
 from explorer.render.outline import Node, outline_of
 from explorer.render.tree import count_of, kind_of, shape_of
 
 _LABEL_WIDTH = 12
 _LOWEST_CHART, _TALLEST_CHART = 4, 10
-_CHART_MARGIN = 8
 _MOST_LISTED = 8
 
 
@@ -23,7 +22,7 @@ def tensor_resolution(width: int, height: int) -> tuple[int, int]:
     """The rows of a tensor's heatmap, and its columns, which are also the histogram's bins."""
     rest = height - FRAME_HEIGHT - 8
     lines = rest - min(max(rest // 2, _LOWEST_CHART), _TALLEST_CHART) - 2 * (height > 24)
-    return 2 * max(lines, 1), max(width - FRAME_WIDTH - _CHART_MARGIN, 1)
+    return 2 * max(lines, 1), max(width - FRAME_WIDTH - SCALE_WIDTH, 1)
 
 
 @lru_cache(maxsize=1)
@@ -77,7 +76,7 @@ def _what_it_is(tree: Tree, node: Node) -> dict[str, str | None]:
 
 def _storage(tensor: TensorInfo) -> str:
     size = None if tensor.bytes is None else text.byte_size(tensor.bytes)
-    return " · ".join(filter(None, (text.shape(tensor.shape), tensor.dtype, tensor.device, size)))
+    return text.dotted(text.shape(tensor.shape), tensor.dtype, tensor.device, size)
 
 
 def _parameters(node: Node, width: int) -> list[Line]:
@@ -143,12 +142,12 @@ def _values(record: TensorStatistics, width: int, room: int, colours: str | None
     rows, columns = record.magnitudes.shape
     linear = (record.magnitudes / (largest or 1)) ** 2  # undoes the square root that suits attention
     halves = [0, 0] if rows == 1 else list(range(rows))
-    cells = heatmap.paint(linear, halves, max((width - _CHART_MARGIN) // columns, 1), colours)
+    cells = heatmap.paint(linear, halves, max((width - SCALE_WIDTH) // columns, 1), colours)
     picture = [
         *gap,
         [*_caption("largest |value|", ""), Segment("  "), *heatmap.legend(colours, width - 30, largest / 2, largest)],
     ]
-    picture += [[Segment(" " * _CHART_MARGIN), *line] for line in cells]
+    picture += [[Segment(" " * SCALE_WIDTH), *line] for line in cells]
     height = min(room - len(lines) - len(picture) - len(gap) - 1, _TALLEST_CHART)
     if record.minimum < record.maximum:
         ends = f"{record.minimum:.3g}", f"{record.maximum:.3g}"

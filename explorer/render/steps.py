@@ -51,10 +51,6 @@ def _only(index: int | None) -> Span:
     return (0, 0) if index is None else (index, index + 1)
 
 
-def _said(*parts: str | None) -> str:
-    return " · ".join(filter(None, parts))
-
-
 @lru_cache(maxsize=4)
 def steps_of(record: Tokens, width: int) -> list[Step]:
     tokens, pipeline = record.tokens, record.pipeline
@@ -77,7 +73,7 @@ def steps_of(record: Tokens, width: int) -> list[Step]:
         *_early_steps(record, labels, width),
         Step(
             "template",
-            _said(
+            text.dotted(
                 "Adds special tokens",
                 " ".join(labels[at] for at in sorted(added)) or "none here",
             ),
@@ -101,7 +97,7 @@ def steps_of(record: Tokens, width: int) -> list[Step]:
         Step("attention_mask", "1 for every token, since nothing is padded", row(["1"] * len(ids)), _only, True),
         Step(
             "decode",
-            _said(
+            text.dotted(
                 "Turns the ids back into text",
                 differences(record.decoded_changes),
                 pipeline.decoder if pipeline else None,
@@ -132,13 +128,13 @@ def _early_steps(record: Tokens, labels: list[str], width: int) -> list[Step]:
     return [
         Step(
             "special tokens",
-            _said("Keeps those in the text whole", f"{len(found) or 'none'} found"),
+            text.dotted("Keeps those in the text whole", f"{len(found) or 'none'} found"),
             _characters(record.text, found, width),
             lambda at: tokens[at].source_span,
         ),
         Step(
             "normalise",
-            _said(
+            text.dotted(
                 "Tidies the characters",
                 pipeline.normaliser and changed,
                 pipeline.normaliser or "this tokenizer doesn't",
@@ -148,13 +144,13 @@ def _early_steps(record: Tokens, labels: list[str], width: int) -> list[Step]:
         ),
         Step(
             "words",
-            _said("Cuts where no token may cross", pipeline.pre_tokenizer or "this tokenizer doesn't"),
+            text.dotted("Cuts where no token may cross", pipeline.pre_tokenizer or "this tokenizer doesn't"),
             Flow([text.token(word.text) for word in words], lambda _: palette.PLAIN, width),
             lambda at: _only(tokens[at].word),
         ),
         Step(
             "pieces",
-            _said("Spells each word from the vocabulary", f"{split:,} split", pipeline.model),
+            text.dotted("Spells each word from the vocabulary", f"{split:,} split", pipeline.model),
             Flow([labels[at] for at in own], piece_style, width),
             lambda at: _only(place.get(at)),
         ),

@@ -43,6 +43,11 @@ def count(number: int) -> str:
     return str(number)
 
 
+def dotted(*parts: str | None) -> str:
+    """Facts in a row, without the empty ones."""
+    return " · ".join(filter(None, parts))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

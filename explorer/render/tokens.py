@@ -4,7 +4,7 @@ from rich.segment import Segment
 
 from explorer.records.tokens import Counts, Tokens
 from explorer.render import palette, text
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, note_lines
+from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, index_among, left, note_lines
 from explorer.render.steps import Step, is_cut, steps_of
 
 _NAME_WIDTH = 16
@@ -13,9 +13,7 @@ _NAME_WIDTH = 16
 def steps_panel(record: Tokens, width: int, height: int | None = None, position: int | None = None) -> list[Line]:
     """In a low panel the rows that say the same for every token go first, and then the lines of explanation."""
     inner = width - FRAME_WIDTH
-    index = (
-        None if position is None or not 0 <= position - record.first < len(record.tokens) else position - record.first
-    )
+    index = index_among(position, record.first, len(record.tokens))
     notes = note_lines(record.notes, inner)[: height // 4] if height else []
     room = height - FRAME_HEIGHT - len(notes) if height else None
     steps = steps_of(record, inner)
@@ -76,4 +74,4 @@ def _account(record: Tokens, index: int) -> str:
     spelled = f" is {text.token(token.piece)} in the vocabulary" if token.piece != token.label else ""
     origin = "added" if token.added else f"characters {token.start}–{token.end}" if record.pipeline else ""
     parts = (f"token {record.first + index}", f"id {token.id}", text.token(token.label) + spelled, origin)
-    return " · ".join(filter(None, (*parts, "not run" * is_cut(record, index))))
+    return text.dotted(*parts, "not run" * is_cut(record, index))

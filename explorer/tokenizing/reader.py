@@ -86,8 +86,10 @@ class Reader:
         )
 
     def tokens(self, prompt: Prompt, overflow: Overflow = "refuse") -> Tokens:
-        """Every step, with what happens inside each word."""
-        reading = self.read(prompt, overflow)
+        return self.every_step(self.read(prompt, overflow))
+
+    def every_step(self, reading: Reading) -> Tokens:
+        """The steps of the tokens that aren't cut, with what happens inside each word."""
         positions = without(list(range(reading.counts.tokens)), reading.cut.spans if reading.cut else [])
         return self._steps(reading, positions, explain=True)
 

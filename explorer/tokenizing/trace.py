@@ -33,8 +33,8 @@ class Trace:
         self._normalise = cache(backend.normalizer.normalize_str) if backend.normalizer is not None else str
         self._whole = [token.id in kept_whole and not token.added and not token.unknown for token in tokens]
 
-        self.text, sources = self._excerpt(positions, tokens)
-        self.normalised = self._normalised(sources, tokens)
+        self.text, sources, joints = self._excerpt(positions, tokens)
+        self.normalised = self._normalised(sources, joints)
         in_normalised = find_in_order(self._parts(tokens, sources, decoding=False), self.normalised)
         in_decoded = find_in_order(self._parts(tokens, sources, decoding=True), decoded)
         self.normalised_changes = changes(self.text, self.normalised, zip(sources, in_normalised, strict=True))
@@ -58,8 +58,8 @@ class Trace:
             )
         ]
 
-    def _excerpt(self, positions: list[int], tokens: list[Token]) -> tuple[str, list[Span]]:
-        """The part of the text, or of both texts, that these tokens come from, and their spans in it."""
+    def _excerpt(self, positions: list[int], tokens: list[Token]) -> tuple[str, list[Span], list[Span]]:
+        """The part of the text or texts that these tokens come from, their spans in it, and a pair's joint."""
         encoded = self._encoded
         parts: list[str] = []
         shifts: dict[int, int] = {}
@@ -74,13 +74,13 @@ class Trace:
                 end = own[-1][1].end if own and goes_on(own[-1][0] + 1, segment) else len(text)
                 shifts[segment] = sum(len(part) + len(PAIR_JOINT) for part in parts) - start
                 parts.append(text[start:end])
-        self._joints = [(len(parts[0]), len(parts[0]) + len(PAIR_JOINT))] if len(parts) == 2 else []
+        joints = [(len(parts[0]), len(parts[0]) + len(PAIR_JOINT))] if len(parts) == 2 else []
         spans = [(0, 0) if t.added else (t.start + shifts[t.segment], t.end + shifts[t.segment]) for t in tokens]
-        return PAIR_JOINT.join(parts), spans
+        return PAIR_JOINT.join(parts), spans, joints
 
-    def _normalised(self, sources: list[Span], tokens: list[Token]) -> str:
+    def _normalised(self, sources: list[Span], joints: list[Span]) -> str:
         """The normaliser sees only what lies between the tokens that are kept whole."""
-        kept = sorted([span for span, whole in zip(sources, self._whole, strict=True) if whole] + self._joints)
+        kept = sorted([span for span, whole in zip(sources, self._whole, strict=True) if whole] + joints)
         parts, reached = [], 0
         for start, end in [*kept, (len(self.text), len(self.text))]:
             between = self.text[reached:start]

@@ -61,4 +61,4 @@ class Picker(Chooser[Choice]):
 
     def _remark(self, name: str) -> str:
         size = f"cached, {text.byte_size(self._cached[name])}" if name in self._cached else None
-        return " · ".join(filter(None, ("recent" * (name in self._recent), size or catalogue.STARTERS.get(name))))
+        return text.dotted("recent" * (name in self._recent), size or catalogue.STARTERS.get(name))

@@ -34,7 +34,7 @@ class Texts(Vertical):
         cut_at = cut.start if cut and reading and reading.prompt == scene.prompt and prompt.form == "text" else None
 
         self.first.mirror(scene.prompt.text if scene.prompt else "")
-        self.first.annotate(" · ".join(filter(None, parts)), cut is not None, scene.state.hint, cut_at)
+        self.first.annotate(text.dotted(*parts), cut is not None, scene.state.hint, cut_at)
         self.first.styles.max_height = most_lines + 2
         self.second.display = prompt.pair is not None or self.screen.focused is self.second
         self.second.mirror(prompt.pair or "")

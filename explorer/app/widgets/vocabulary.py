@@ -36,7 +36,7 @@ class VocabularySearch(Chooser[int]):
         assert self._vocabulary is not None
         label, piece = self._vocabulary.labels[item], self._vocabulary.pieces[item]
         facts = (f"{self._in_run[item]}× in the run" * (item in self._in_run), text.token(piece) * (piece != label))
-        return text.token(label), " · ".join(filter(None, (*facts, f"id {item}")))
+        return text.token(label), text.dotted(*facts, f"id {item}")
 
     def action_complete(self) -> None:
         return None

@@ -1,0 +1,18 @@
+"""Whatever is drawn at random is the same each time, and the caller's random state is kept."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+SEED = 0
+_CPU = torch.device("cpu")
+
+
+@contextmanager
+def seeded(device: torch.device = _CPU) -> Iterator[None]:
+    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+        torch.default_generator.manual_seed(SEED)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index].manual_seed(SEED)
+        yield
