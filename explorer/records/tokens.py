@@ -28,6 +28,8 @@ class Token(Struct, frozen=True, gc=False):
     segment: int = 0
     """1 in the second text of a pair."""
     word: int | None = None
+    left_out: bool = False
+    """Doesn't fit into the model, and isn't run."""
     source_span: Span = (0, 0)
     normalised_span: Span = (0, 0)
     decoded_span: Span = (0, 0)

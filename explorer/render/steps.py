@@ -25,14 +25,7 @@ class Step(NamedTuple):
 
 def token_style(record: Tokens, index: int) -> Style:
     token = record.tokens[index]
-    return palette.LEFT_OUT if is_cut(record, index) else palette.WARNING if token.unknown else palette.PLAIN
-
-
-def is_cut(record: Tokens, index: int) -> bool:
-    """A record of only what fits has fewer tokens than its positions span, and none of them is cut."""
-    if record.cut is None or len(record.tokens) == record.counts.tokens - record.cut.tokens:
-        return False
-    return any(start <= record.first + index < end for start, end in record.cut.spans)
+    return palette.LEFT_OUT if token.left_out else palette.WARNING if token.unknown else palette.PLAIN
 
 
 def _characters(string: str, changed: list[Span], width: int) -> Flow:

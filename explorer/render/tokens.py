@@ -5,7 +5,7 @@ from rich.segment import Segment
 from explorer.records.tokens import Counts, Tokens
 from explorer.render import palette, text
 from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, index_among, left, note_lines
-from explorer.render.steps import Step, is_cut, steps_of
+from explorer.render.steps import Step, steps_of
 
 _NAME_WIDTH = 16
 
@@ -74,4 +74,4 @@ def _account(record: Tokens, index: int) -> str:
     spelled = f" is {text.token(token.piece)} in the vocabulary" if token.piece != token.label else ""
     origin = "added" if token.added else f"characters {token.start}–{token.end}" if record.pipeline else ""
     parts = (f"token {record.first + index}", f"id {token.id}", text.token(token.label) + spelled, origin)
-    return text.dotted(*parts, "not run" * is_cut(record, index))
+    return text.dotted(*parts, "not run" * token.left_out)

@@ -176,7 +176,9 @@ class Reader:
     def _steps(self, reading: Reading, positions: list[int], explain: bool) -> Tokens:
         encoded = self._encode(reading.prompt)
         ids = [encoded.ids[at] for at in positions]
-        tokens = [self._token(encoded, at, label) for at, label in zip(positions, self.labels(ids), strict=True)]
+        tokens = [
+            self._token(encoded, at, label, reading.cut) for at, label in zip(positions, self.labels(ids), strict=True)
+        ]
         decoded, notes = self.tokenizer.decode(ids), (*reading.notes, *self._notes)
         if encoded.rust and self._backend is not None and self._subwords:
             trace = Trace(
@@ -216,10 +218,21 @@ class Reader:
                 known[key] = subwords.kept_whole(word) if spelled is None else subwords.explain(word, spelled)
         return [known[spelled, *word.pieces] for word, spelled in zip(trace.words, trace.spellings, strict=True)]
 
-    def _token(self, encoded: Encoded, at: int, label: str) -> Token:
+    def _token(self, encoded: Encoded, at: int, label: str, cut: Cut | None) -> Token:
         id, added, unknown = encoded.ids[at], bool(encoded.added[at]), self._is_unknown(encoded, at)
         special = added or (id in self._special and not unknown)
-        return Token(id, self._piece(id), label, *encoded.span(at), special, added, unknown, encoded.segment(at))
+        left_out = cut is not None and any(start <= at < end for start, end in cut.spans)
+        return Token(
+            id,
+            self._piece(id),
+            label,
+            *encoded.span(at),
+            special,
+            added,
+            unknown,
+            encoded.segment(at),
+            left_out=left_out,
+        )
 
 
 def inside_word(record: Tokens, index: int) -> InsideWord:

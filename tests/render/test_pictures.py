@@ -131,3 +131,15 @@ def test_counts_are_rounded(number, shown):
 
 def test_a_tiny_weight_doesnt_look_like_zero():
     assert (text.fraction(3e-7), text.fraction(0.0)) == ("3e-07", "0.0000")
+
+
+@pytest.mark.parametrize("start", [0, 8, 16])
+def test_tokens_past_the_limit_are_marked_in_a_stretch_as_long_as_the_limit(start):
+    reader, prompt = Reader(tiny.wordpiece_tokenizer(), 8), Prompt("john gave " * 20)
+
+    def marked(record, position):
+        return "not run" in "".join(segment.text for segment in steps_panel(record, 100, position=position)[-1])
+
+    stretch = reader.stretch(reader.read(prompt, "cut"), start, start + 8)
+    assert [at for at in range(start, start + 8) if marked(stretch, at)] == list(range(max(start, 7), start + 8))
+    assert not any(marked(reader.tokens(prompt, "cut"), at) for at in range(8))
