@@ -1,0 +1,1 @@
+"""A sweep over tiny random models of every text architecture in transformers."""

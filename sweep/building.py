@@ -1,0 +1,79 @@
+"""Builds a tiny random model of any text model type, with an eager twin to compare against."""
+
+import copy
+import inspect
+
+import torch
+import transformers
+from transformers.models.auto.modeling_auto import (
+    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
+)
+
+from sweep.settings import NOT_TEXT_MODELS
+from sweep.shrinking import tiny_settings
+from sweep.weights import copy_weights, draw_weights
+
+# Where a type has several classes, the later mapping holds the one that people use.
+MODEL_TYPES = {
+    **MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    **MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+    **MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
+    "reformer": "ReformerModelWithLMHead",
+}
+IDS = (17, 143, 58, 201, 9, 76, 143, 230, 41, 112, 187, 17, 95, 164, 23, 249, 58, 131, 84, 219, 143, 37, 172)
+DECODER_IDS = (63, 208, 17, 121, 63, 190, 45)
+MOST_PARAMETERS = 30_000_000
+
+
+class CannotBuild(Exception):
+    """No tiny model of this type can be built and run on text."""
+
+
+def build(model_type):
+    """A model with the default attention, its eager twin, and the twin's output for IDS."""
+    if model_type in NOT_TEXT_MODELS:
+        raise CannotBuild(NOT_TEXT_MODELS[model_type])
+    try:
+        model, eager_model = _twins(model_type)
+        output = _run(eager_model)
+    except CannotBuild:
+        raise
+    except Exception as error:
+        raise CannotBuild(" ".join(f"{type(error).__name__}: {error}".split())[:160]) from error
+    if not output.logits.isfinite().all():
+        raise CannotBuild("its logits aren't finite")
+    return model, eager_model, output
+
+
+def _twins(model_type):
+    model_class = getattr(transformers, MODEL_TYPES[model_type])
+    settings = tiny_settings(model_class.config_class)
+
+    def construct(**options):
+        config = model_class.config_class(**copy.deepcopy(settings))
+        torch.manual_seed(0)
+        return model_class._from_config(config, **options).float().eval()
+
+    with torch.device("meta"):
+        parameters = construct().num_parameters()
+    if parameters > MOST_PARAMETERS:
+        raise CannotBuild(f"it still has {parameters:,} parameters after shrinking")
+    model, eager_model = construct(), construct(attn_implementation="eager")
+    draw_weights(eager_model)
+    copy_weights(eager_model, model)
+    return model, eager_model
+
+
+def _run(model):
+    ids = torch.tensor([IDS])
+    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "output_attentions": True}
+    accepted = inspect.signature(model.forward).parameters
+    if "use_cache" in accepted or any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+        inputs["use_cache"] = False
+    if model.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = torch.tensor([DECODER_IDS])
+    torch.manual_seed(0)
+    with torch.no_grad():
+        return model(**inputs)
