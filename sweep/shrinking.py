@@ -9,24 +9,26 @@ from sweep.settings import OVERRIDES, WINDOW
 LAYERS = 4
 HEADS = 4
 VOCABULARY = 300
-LAYER_COUNT = r"num_hidden_layers|n_layers?|num_layers|(num_)?(en|de)coder_layers|num_blocks|depth"
+LAYER_COUNT = r"(conf_)?num_hidden_layers|n_layers?|num_layers|(num_)?(en|de)coder_layers|num_blocks|depth"
 
 # The first pattern that matches a whole name gives the most that the setting may be.
 LIMITS = {
     LAYER_COUNT: LAYERS,
     r"hidden_size|d_model|n_embd|(emb_|embed_|embedding_)?dim|(\w+put_)?embedding_size|\w+_embed(_proj)?_dim": 64,
     r".*(intermediate_size|ffn_dim|ffn_hidden_size).*|d_ff|dff|dim_ff|d_inner|n_inner|hidden_dim|mlp_dim": 96,
-    r"(.*_)?(attention_heads|n_heads?|num_heads)|linear_num_value_heads": HEADS,
-    r"linear_num_key_heads": 2,
+    r"(.*_)?(attention_heads(_per_layer)?|n_heads?|num_heads)|linear_num_value_heads": HEADS,
+    r"lru_width|d_latents|hidden_size_global|(audio|router)_hidden_size": 64,
+    r"linear_num_key_heads|n_groups": 2,
     r"qk_(rope|nope)_head_dim|rotary_dim": 8,
     r".*head_dim|d_kv|d_head|dim_head|kv_channels|query_pre_attn_scalar|.*state_size|mamba_d_state": 16,
     r".*_rank|hc_lowrank|hidden_size_per_layer_input": 16,
     r"(mamba_)?chunk_size": 8,
-    r".*vocab_size(_per_layer_input|_base)?": VOCABULARY,
+    r".*vocab_size(_per_layer_input|_base)?|encoder_hash_byte_group_vocab": VOCABULARY,
     r"sliding_window(_size)?|local_attention|attention_chunk_size|(attention_)?window_size|attention_window": WINDOW,
+    r"index_topk|indexer_budget": 8,
     r"num_experts_per_tok(en)?|moe_topk|moe_k": 2,
     r".*num_(local_)?experts|n_routed_experts|zero_expert_num": 4,
-    r"n_group|topk_group|first_k_dense_replace": 1,
+    r"n_group|num_expert_group|topk_group|first_k_dense_replace": 1,
     r"max_position_embeddings": 4096,
 }
 # What to put where the default is None: the model needs a value, or would leave a feature unused.
@@ -62,11 +64,11 @@ def _shrink(config):
     for name, value in defaults.items():
         if isinstance(vars(config).get(name), PreTrainedConfig):
             settings[name] = _shrink(getattr(config, name))
-        elif name != "per_layer_config":
+        elif name != "per_layer_config":  # The constructor derives this one for the layers that remain.
             settings[name] = _shrink_value(name, value)
     if per_layer and depth > LAYERS:
         kept = _layers_to_keep(per_layer.values(), depth)
-        settings |= {name: [values[layer] for layer in kept] for name, values in per_layer.items()}
+        settings |= {name: [_shrink_value(name, values[layer]) for layer in kept] for name, values in per_layer.items()}
     _keep_features(defaults, settings)
     return _merge(settings, OVERRIDES.get(config.model_type, {}))
 
@@ -109,19 +111,18 @@ def _keep_features(defaults, settings):
         if defaults.get("head_dim") == defaults["qk_rope_head_dim"]:
             settings["head_dim"] = settings["qk_rope_head_dim"]
     if "use_sliding_window" in defaults:
-        settings["use_sliding_window"] = True
+        settings |= {"use_sliding_window": True, "sliding_window": WINDOW}
         if defaults.get("layer_types"):
             settings["layer_types"] = ["full_attention", "sliding_attention"] * (LAYERS // 2)
     if "attn_logit_softcapping" in defaults:
         settings["attn_logit_softcapping"] = FILLERS["attn_logit_softcapping"]
     if "attention_multiplier" in defaults:
         settings["attention_multiplier"] = 0.3
-    if defaults.get("num_kv_shared_layers"):
-        settings["num_kv_shared_layers"] = 2
 
 
 def _merge(settings, overrides):
+    merged = dict(settings)
     for name, value in overrides.items():
         nested = isinstance(value, dict) and isinstance(settings.get(name), dict)
-        settings[name] = _merge(settings[name], value) if nested else value
-    return settings
+        merged[name] = _merge(settings[name], value) if nested else value
+    return merged

@@ -5,7 +5,7 @@ import re
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from sweep.settings import QUERY_WEIGHTS_TO_DAMP
+from sweep.settings import SCORE_GAINS
 
 # These are added to the scores as they are, so they need the scores' own size.
 ADDED_TO_SCORES = re.compile(r"relative_attention_bias|position_bias|sinks?$")
@@ -14,11 +14,11 @@ ADDED_TO_SCORES = re.compile(r"relative_attention_bias|position_bias|sinks?$")
 @torch.no_grad()
 def draw_weights(model):
     torch.manual_seed(0)
-    queries = QUERY_WEIGHTS_TO_DAMP.get(model.config.model_type)
+    gains = SCORE_GAINS.get(model.config.model_type, {})
     for name, parameter in model.named_parameters():
-        if not parameter.is_floating_point() or not parameter.numel():
-            continue
         owner = model.get_submodule(name.rpartition(".")[0])
+        if "Sinusoidal" in type(owner).__name__ or not parameter.is_floating_point() or not parameter.numel():
+            continue
         if ADDED_TO_SCORES.search(name):
             parameter.normal_()
         elif parameter.ndim > 1:
@@ -26,8 +26,9 @@ def draw_weights(model):
         else:
             # Biases of zero and gains of one would hide a step that was left out.
             parameter.add_(torch.randn_like(parameter), alpha=0.05)
-        if queries and re.search(queries, name):
-            parameter.mul_(0.25)
+        for pattern, gain in gains.items():
+            if re.search(pattern, name):
+                parameter.mul_(gain)
 
 
 def _fan_in(owner, matrix):
