@@ -8,8 +8,11 @@ MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 32}
 DEBERTA = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "max_relative_positions": 16}
 SHARED_KEYS = {"layer_types": ALTERNATING, "num_kv_shared_layers": 2}
 GEMMA4 = {**SHARED_KEYS, "global_head_dim": 32}
-DOTS3 = {"swa_num_attention_heads": 2, "swa_num_key_value_heads": 2, "swa_q_lora_rank": 16, "swa_kv_lora_rank": 16}
-ZAMBA = {"layers_block_type": ["linear_attention", "hybrid"] * 2, "attention_hidden_size": 128, "attention_head_dim": 32}
+ZAMBA = {
+    "layers_block_type": ["linear_attention", "hybrid"] * 2,
+    "attention_hidden_size": 128,
+    "attention_head_dim": 32,
+}
 COMPASS_ROPE = {"rope_type": "default", "rope_theta": 10000.0, "mrope_section": [4, 2, 2]}
 
 # Keyed by a config's model type, so an entry also applies where that config is part of another.
@@ -29,7 +32,12 @@ OVERRIDES = {
         "n_recurrent_layers": 2,
         "n_output_layers": 2,
     },
-    "dots3_note_text": DOTS3,
+    "dots1": {"layer_types": ALTERNATING},
+    "dots3_note_text": {
+        **dict.fromkeys(["swa_num_attention_heads", "swa_num_key_value_heads"], 2),
+        **dict.fromkeys(["swa_q_lora_rank", "swa_kv_lora_rank", "swa_qk_nope_head_dim", "swa_v_head_dim"], 16),
+        "swa_head_dim": 24,
+    },
     "esm": {"pad_token_id": 1, "mask_token_id": 4, "position_embedding_type": "rotary"},
     "esmc": {"vocab_size": 300},
     "falcon_h1": {**MAMBA, "mamba_d_ssm": 128},
@@ -39,7 +47,12 @@ OVERRIDES = {
     "gpt_neo": {"attention_types": [[["global", "local"], 2]]},
     "granitemoehybrid": {**MAMBA, "layer_types": HYBRID},
     "hrm_text": {"num_layers_per_stack": 2, "H_cycles": 1, "L_cycles": 2, "num_hidden_layers": 6},
-    "inkling2_loop_text": {"loop_layer_index_start": 1, "loop_layer_index_end": 3, "loop_num_passes": 2},
+    "inkling2_loop_text": {
+        "n_layers_per_attn_res_block": 1,
+        "loop_layer_index_start": 1,
+        "loop_layer_index_end": 3,
+        "loop_num_passes": 2,
+    },
     "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1},
     "kolibri1_1": {
         "layer_types": ["sliding_attention", "indexed_attention"] * 2,
@@ -53,6 +66,13 @@ OVERRIDES = {
     "longt5": {"local_radius": WINDOW},
     "mamba2": {"head_dim": 32},
     "mellum": {"layer_types": ALTERNATING},
+    "minimax_m3_vl_text": {
+        "layer_types": ["full_attention", "indexed_attention"] * 2,
+        "index_block_size": 4,
+        "index_topk_blocks": 2,
+        "index_n_heads": 2,
+    },
+    "mobilebert": {"normalization_type": "layer_norm"},
     "musicgen_decoder": {"num_codebooks": 1},
     "musicgen_melody_decoder": {"num_codebooks": 1},
     "nemotron_h": {"layers_block_type": ["linear_attention", "full_attention", "moe", "full_attention"]},
@@ -87,7 +107,13 @@ SCORE_GAINS = {
     "gpt_neo": {"q_proj": 0.25},
     # In these, what all tokens have in common would swamp what tells them apart.
     **{name: {"word_embeddings": 4} for name in ("layoutlm", "megatron-bert", "roc_bert", "tapas", "xlm-roberta-xl")},
-    # Its keys are multiplied by a temperature that starts at zero.
+    # These amplify their queries or keys.
+    "nemotron": {"q_proj": 0.25},
+    "dory": {"sqk": 0.25},
+    **{name: {"q_b_proj": 0.5} for name in ("dots3_note", "dots3_note_text", "longcat_flash")},
+    "xlnet": {r"rel_attn\.[qkvor]$": 0.5},
+    # These compare vectors of a fixed length, and their temperature starts too small.
+    "reformer": {"query_key": 5},
     "zaya": {r"\.temp$": 20},
 }
 

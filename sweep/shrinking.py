@@ -17,7 +17,7 @@ LIMITS = {
     r"hidden_size|d_model|n_embd|(emb_|embed_|embedding_)?dim|(\w+put_)?embedding_size|\w+_embed(_proj)?_dim": 64,
     r".*(intermediate_size|ffn_dim|ffn_hidden_size).*|d_ff|dff|dim_ff|d_inner|n_inner|hidden_dim|mlp_dim": 96,
     r"(.*_)?(attention_heads(_per_layer)?|n_heads?|num_heads)|linear_num_value_heads": HEADS,
-    r"lru_width|d_latents|hidden_size_global|(audio|router)_hidden_size": 64,
+    r"lru_width|(true_hidden|intra_bottleneck)_size|d_latents|hidden_size_global|(audio|router)_hidden_size": 64,
     r"linear_num_key_heads|n_groups": 2,
     r"qk_(rope|nope)_head_dim|rotary_dim": 8,
     r".*head_dim|d_kv|d_head|dim_head|kv_channels|query_pre_attn_scalar|.*state_size|mamba_d_state": 16,
@@ -116,7 +116,9 @@ def _keep_features(defaults, settings):
             settings["layer_types"] = ["full_attention", "sliding_attention"] * (LAYERS // 2)
     if "attn_logit_softcapping" in defaults:
         settings["attn_logit_softcapping"] = FILLERS["attn_logit_softcapping"]
-    if "attention_multiplier" in defaults:
+    if "scale_embedding" in defaults:  # Otherwise sinusoidal positions swamp the tokens.
+        settings["scale_embedding"] = True
+    if "attention_multiplier" in defaults:  # The default of 1 stands in for the root of the head size.
         settings["attention_multiplier"] = 0.3
 
 

@@ -8,7 +8,7 @@ from transformers.pytorch_utils import Conv1D
 from sweep.settings import SCORE_GAINS
 
 # These are added to the scores as they are, so they need the scores' own size.
-ADDED_TO_SCORES = re.compile(r"relative_attention_bias|position_bias|sinks?$")
+ADDED_TO_SCORES = re.compile(r"relative_attention_bias|sinks?$")
 
 
 @torch.no_grad()
@@ -21,11 +21,11 @@ def draw_weights(model):
             continue
         if ADDED_TO_SCORES.search(name):
             parameter.normal_()
-        elif parameter.ndim > 1:
+        elif parameter.ndim > 1 and not name.endswith(".scale"):
             parameter.normal_(std=_fan_in(owner, parameter) ** -0.5)
         else:
             # Biases of zero and gains of one would hide a step that was left out.
-            parameter.add_(torch.randn_like(parameter), alpha=0.05)
+            parameter.add_(torch.randn_like(parameter), alpha=0.05 * (parameter.abs().mean().item() or 1))
         for pattern, gain in gains.items():
             if re.search(pattern, name):
                 parameter.mul_(gain)
