@@ -102,14 +102,13 @@ OVERRIDES = {
 SCORE_GAINS = {
     # These don't divide their scores by the root of the head size.
     **{name: {r"\.q\.weight": 0.25} for name in ("t5", "mt5", "umt5", "longt5", "switch_transformers")},
-    **{name: {"q_norm": 0.25} for name in ("gemma3n_text", "gemma4", "gemma4_text")},
+    **{name: {"q_norm": 0.25} for name in ("gemma3n", "gemma3n_text", "gemma4", "gemma4_text")},
     **{name: {"q_norm": 0.25} for name in ("gemma4_unified", "gemma4_unified_text")},
     "gpt_neo": {"q_proj": 0.25},
     # In these, what all tokens have in common would swamp what tells them apart.
     **{name: {"word_embeddings": 4} for name in ("layoutlm", "megatron-bert", "roc_bert", "tapas", "xlm-roberta-xl")},
     # These amplify their queries or keys.
     "nemotron": {"q_proj": 0.25},
-    "dory": {"sqk": 0.25},
     **{name: {"q_b_proj": 0.5} for name in ("dots3_note", "dots3_note_text", "longcat_flash")},
     "xlnet": {r"rel_attn\.[qkvor]$": 0.5},
     # These compare vectors of a fixed length, and their temperature starts too small.
