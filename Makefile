@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run install test lint bench peers screenshot
+.PHONY: run install test lint sweep bench peers screenshot
 
 run: $(INSTALLED)
 	@echo "Opening openai-community/gpt2. The first time, this downloads it from huggingface.co (550 MB)."
@@ -22,12 +22,15 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+sweep: $(INSTALLED)
+	@$(BIN)/python -m sweep $(ARGS)
+
 bench: $(INSTALLED)
-	@echo "Timing with openai-community/gpt2 (550 MB the first time). Run 'make peers' first to compare with other tools."
+	@echo "Timing with gpt2, BERT and SmolLM2 (1.3 GB the first time). Run 'make peers' first to compare with other tools."
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 peers: $(INSTALLED)
-	@echo "Downloading TransformerLens, sft-cli and a second torch into .venv-peers."
+	@echo "Downloading TransformerLens, BertViz, sft-cli and a second torch into .venv-peers."
 	$(BIN)/python -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r benchmarks/peers.txt
 

@@ -3,10 +3,18 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import keys, large_text, large_tree, launch, long_text, report
+from benchmarks import all_heads, keys, large_text, large_tree, launch, long_text, longest_text, report
 from benchmarks.workload import fetch_model
 
-GROUPS = {"launch": launch, "long-text": long_text, "keys": keys, "large-tree": large_tree, "large-text": large_text}
+GROUPS = {
+    "launch": launch,
+    "long-text": long_text,
+    "all-heads": all_heads,
+    "longest-text": longest_text,
+    "keys": keys,
+    "large-tree": large_tree,
+    "large-text": large_text,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", choices=GROUPS, action="append")

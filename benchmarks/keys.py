@@ -10,10 +10,11 @@ from benchmarks.workload import LEGEND, app, text_of
 _PRESSES = 100
 _MOVES = 30
 _VIEWS = {"2": "input_ids", "3": LEGEND, "4": "next token after"}
+_PAGES = {"3T": "grey: masked", "a": "query and key", "g": "all heads", "f$hhh ": "link"}
 
 
 def rows(folder, peers, repeats):
-    busy, redraw, moves, idle = {}, {}, [], 0
+    busy, redraw, moves, on_pages, idle = {}, {}, [], {keys: [] for keys in _PAGES}, 0
     for tokens in (16, 1024):
         with app("attention", text_of(tokens, folder, seed=0)) as terminal:
             terminal.wait_for(LEGEND)
@@ -23,10 +24,16 @@ def rows(folder, peers, repeats):
                 terminal.wait_for(marker, terminal.send(key))
                 terminal.settle()
                 moves += _bytes_of_token_moves(terminal)
+            for keys, marker in _PAGES.items():
+                terminal.wait_for(marker, terminal.send(keys))
+                terminal.settle(2)
+                on_pages[keys] += _bytes_of_token_moves(terminal)
+            terminal.send("f\x1b")
+            terminal.settle()
             since = time.perf_counter()
             time.sleep(3)
             idle += len(terminal.output(since))
-            terminal.wait_for(LEGEND, terminal.send("3$"))
+            terminal.wait_for("token", terminal.send("0$"))
             busy[tokens] = percentile_95(_token_moves_while_busy(terminal, tokens))
 
     for tokens in busy:
@@ -35,6 +42,10 @@ def rows(folder, peers, repeats):
     for tokens in redraw:
         yield Row(f"Key to another head's heatmap, {tokens:,} tokens", "app", redraw[tokens], "ms")
     yield Row("Bytes for a token move, at most", "app", max(moves) / 1000, "kB", limit=8)
+    for page, sizes in zip(
+        ("shaded text", "arithmetic", "grid", "table, ranked by link"), on_pages.values(), strict=True
+    ):
+        yield Row(f"The same on the {page}", "app", max(sizes) / 1000, "kB", limit=8)
     yield Row("Bytes when idle", "app", idle, "B", limit=0)
 
 

@@ -42,6 +42,53 @@ def transformer_lens(name):
     return attention
 
 
+def bertviz(name):
+    """Its result is a page of HTML. A browser has yet to draw that."""
+    import torch
+    from bertviz import head_view
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, attn_implementation="eager")
+
+    @torch.no_grad()
+    def page(text):
+        ids = tokenizer(text, return_tensors="pt")["input_ids"]
+        attentions = model(ids, output_attentions=True).attentions
+        return head_view(attentions, tokenizer.convert_ids_to_tokens(ids[0]), html_action="return").data
+
+    return page
+
+
+def plain_heads(name):
+    """Three of the table's eight scores."""
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, attn_implementation="eager")
+
+    @torch.no_grad()
+    def scores(text):
+        ids = tokenizer(text, return_tensors="pt")["input_ids"]
+        after_copy = (ids == ids.T).tril(-1).roll(1, dims=1)
+        return [
+            (
+                torch.special.entr(layer).sum(-1).mean(-1),
+                layer.diagonal(-1, 2, 3).mean(-1),
+                (layer * after_copy).sum((2, 3)),
+            )
+            for layer in model(ids, output_attentions=True).attentions
+        ]
+
+    return scores
+
+
+def our_heads(name):
+    import explorer
+
+    model = explorer.load(name)
+    return lambda text: model.run(text).heads().heads
+
+
 def ours(name):
     import explorer
 
@@ -73,13 +120,14 @@ def main(tool, name, work, text, *later_texts):
         tokens = len(tokenizer(content, verbose=False)["input_ids"])
         print(json.dumps({"seconds": time.perf_counter() - started, "tokens": tokens}))
         return
-    attention = {"plain": plain, "TransformerLens": transformer_lens, "ours": ours}[tool](name)
+    tools = {"plain": plain, "TransformerLens": transformer_lens, "BertViz": bertviz, "ours": ours}
+    attention = (tools | {"plain heads": plain_heads, "our heads": our_heads})[tool](name)
     print(attention(text)[-1], "DONE", flush=True)
     if work == "texts":
         loaded, seconds = reset_peak_memory(), []
         for later in later_texts:
             started = time.perf_counter()
-            assert attention(later).shape == (1024, 1024)
+            assert len(attention(later)) >= 12
             seconds.append(time.perf_counter() - started)
         print(json.dumps({"seconds": seconds, "megabytes": peak_memory() - loaded}))
 

@@ -20,13 +20,13 @@ OFFLINE = {"HF_HUB_OFFLINE": "1", "XDG_STATE_HOME": os.devnull}
 LEGEND = " 0.25 "
 
 
-def fetch_model():
+def fetch_model(name=MODEL):
     """Returns the model's folder."""
     from explorer.checkpoint.locate import locate
     from explorer.cli.output import Output
     from explorer.records.questions import ModelSpec
 
-    store = locate(ModelSpec(MODEL), Output().progress).model
+    store = locate(ModelSpec(name), Output().progress).model
     store.fetch_weights(Output().progress)
     return store.folder
 
@@ -34,15 +34,17 @@ def fetch_model():
 def text_of(tokens, folder, seed):
     """Random words that are one token each."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    words = sorted(piece[1:] for piece in tokenizer.get_vocab() if piece[0] == "Ġ" and piece[1:].isalpha())
-    text = "The " + " ".join(random.Random(seed).choices([word for word in words if word.isascii()], k=tokens - 1))
+    vocabulary = tokenizer.get_vocab()
+    pieces = [piece[1:] for piece in vocabulary if piece[0] == "Ġ"] if "Ġthe" in vocabulary else vocabulary
+    words = sorted(piece for piece in pieces if piece.isalpha() and piece.isascii())
+    text = "The " + " ".join(random.Random(seed).choices(words, k=tokens - len(tokenizer.encode("The"))))
     assert len(tokenizer.encode(text)) == tokens
     return text
 
 
-def app(view, text=SENTENCE):
-    return Terminal([EXPLORER, MODEL, text, "--view", view, *LAST_LAYER], env=OFFLINE)
+def app(view, text=SENTENCE, model=MODEL):
+    return Terminal([EXPLORER, model, text, "--view", view, *LAST_LAYER], env=OFFLINE)
 
 
-def script(python, tool, work, *texts):
-    return [python, "-P", str(Path(__file__).with_name("script.py")), tool, MODEL, work, *texts]
+def script(python, tool, work, *texts, model=MODEL):
+    return [python, "-P", str(Path(__file__).with_name("script.py")), tool, model, work, *texts]

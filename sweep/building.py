@@ -11,7 +11,7 @@ from transformers.models.auto.modeling_auto import (
     MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
 )
 
-from sweep.settings import NOT_TEXT_MODELS
+from sweep.settings import NOT_BUILDABLE
 from sweep.shrinking import tiny_settings
 from sweep.weights import copy_weights, draw_weights
 
@@ -32,19 +32,19 @@ class CannotBuild(Exception):
 
 
 def build(model_type):
-    """A model with the default attention, its eager twin, and the twin's output for IDS."""
-    if model_type in NOT_TEXT_MODELS:
-        raise CannotBuild(NOT_TEXT_MODELS[model_type])
+    """A model with the default attention, and its eager twin."""
+    if model_type in NOT_BUILDABLE:
+        raise CannotBuild(NOT_BUILDABLE[model_type])
     try:
         model, eager_model = _twins(model_type)
-        output = _run(eager_model)
+        output = eager_output(eager_model, DECODER_IDS if model.config.is_encoder_decoder else None)
     except CannotBuild:
         raise
     except Exception as error:
         raise CannotBuild(" ".join(f"{type(error).__name__}: {error}".split())[:160]) from error
     if not output.logits.isfinite().all():
         raise CannotBuild("its logits aren't finite")
-    return model, eager_model, output
+    return model, eager_model
 
 
 def _twins(model_type):
@@ -66,14 +66,14 @@ def _twins(model_type):
     return model, eager_model
 
 
-def _run(model):
+def eager_output(model, decoder_ids):
     ids = torch.tensor([IDS])
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "output_attentions": True}
     accepted = inspect.signature(model.forward).parameters
     if "use_cache" in accepted or any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
         inputs["use_cache"] = False
-    if model.config.is_encoder_decoder:
-        inputs["decoder_input_ids"] = torch.tensor([DECODER_IDS])
+    if decoder_ids:
+        inputs["decoder_input_ids"] = torch.tensor([decoder_ids])
     torch.manual_seed(0)
     with torch.no_grad():
         return model(**inputs)

@@ -117,7 +117,8 @@ SCORE_GAINS = {
 }
 
 NEEDS_ANOTHER_MODEL = "it drafts from another model's hidden states and keys, not from token ids"
-NOT_TEXT_MODELS = {
+NOT_BUILDABLE = {
+    "gemma3n": "its vision tower needs timm (`gemma3n_text` is its language model)",
     "gemma4_assistant": NEEDS_ANOTHER_MODEL,
     "gemma4_unified_assistant": NEEDS_ANOTHER_MODEL,
     "voxtral_realtime": "it can't run without audio",

@@ -44,6 +44,24 @@ def test_head_9_9_looks_at_mary_as_the_opening_hint_says(real_model):
     assert row.keys[row.weights[0].argmax()] == " Mary"
 
 
+def test_gpt2s_heads_have_their_published_roles():
+    heads = as_json("heads", GPT2, "--repeated")["heads"]
+
+    def best(score):
+        return [f"{head['layer']}.{head['head']}" for head in sorted(heads, key=lambda head: -head[score])]
+
+    assert set(best("induction")[:5]) == {"5.1", "5.5", "6.9", "7.2", "7.10"}
+    assert (best("previous_token")[0], best("duplicate_token")[0]) == ("4.11", "3.0")
+
+
+def test_t5s_decoder_reads_its_own_translation(real_model):
+    model = real_model("google-t5/t5-small")
+    text = "translate English to German: The house is wonderful."
+    run = model.run(text)
+    assert model.tokenizer.decode(run.decoder_ids, skip_special_tokens=True) == "Das Haus ist wunderbar."
+    assert model.run(text, decoder_text="Das Haus ist wunderbar.").decoder_ids == run.decoder_ids
+
+
 def test_gpt2_spells_korean_and_emoji_in_bytes(real_model):
     tokens = real_model(GPT2).tokens("안녕 👋").tokens
     assert [token.id for token in tokens] == [168, 243, 230, 167, 227, 243, 50169, 233]
@@ -88,7 +106,7 @@ def test_parameter_counts(real_model, name, parameters):
     assert real_model(name).tree().parameters == parameters
 
 
-@pytest.mark.parametrize("name", [GPT2, BERT, SMOL, ALBERT])
+@pytest.mark.parametrize("name", [GPT2, BERT, SMOL, ALBERT, GPT])
 def test_every_head_equals_transformers_eager_weights(real_model, name):
     model = real_model(name)
     text = f"{SENTENCE} her. The capital of France is Paris, and 2 + 2 = 4."

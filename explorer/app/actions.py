@@ -19,6 +19,15 @@ _KEY_NAMES = {
     "greater_than_sign": ">",
     "exclamation_mark": "!",
     "full_stop": ".",
+    "plus": "+",
+    "minus": "-",
+    "equals_sign": "=",
+    "left_curly_bracket": "{",
+    "right_curly_bracket": "}",
+    "shift+left": "⇧←",
+    "shift+right": "⇧→",
+    "shift+up": "⇧↑",
+    "shift+down": "⇧↓",
     "question_mark": "?",
     "escape": "Esc",
     "pageup": "PgUp",
@@ -48,6 +57,11 @@ class Action(NamedTuple):
 
 
 _EDITOR, _MODEL, _TOKENS = ("editor",), ("model",), ("tokens",)
+
+
+def _in_attention(keys: str, title: str, call: str, footer: str = "") -> Action:
+    return Action("Attention view", tuple(keys.split()), title, call, footer, ("attention",))
+
 
 ACTIONS = (
     *(
@@ -80,9 +94,32 @@ ACTIONS = (
     Action("Tokens view", ("enter",), "Inside the word", "select", "word", _TOKENS),
     Action("Tokens view", ("v",), "Embedding vectors", "turn_to('embedding')", "vectors", _TOKENS),
     Action("Tokens view", ("slash",), "Search the vocabulary", "search_vocabulary", "vocabulary", _TOKENS),
+    _in_attention("enter", "Open head, or arithmetic", "select"),
+    _in_attention("c", "Encoder, decoder or cross", "attend('next_kind')", "kind"),
+    _in_attention("g", "Grid of all heads", "turn_to('grid')", "grid"),
+    _in_attention("f slash", "Find heads in a table", "turn_to('table')", "find"),
+    _in_attention("a", "Arithmetic, step by step", "turn_to('arithmetic')", "arithmetic"),
+    _in_attention("T", "The whole text, shaded", "turn_to('text')", "text"),
+    _in_attention("s", "Sort by the next column", "attend('sort')", "sort"),
+    _in_attention("S", "Sort the other way", "attend('reverse_order')", "sort"),
+    _in_attention("space", "Choose this token as key", "attend('choose')", "choose"),
+    _in_attention("left_curly_bracket", "Previous key", "attend('step_other', -1)", "key"),
+    _in_attention("right_curly_bracket", "Next key", "attend('step_other', 1)", "key"),
+    _in_attention("plus equals_sign", "Zoom in", "attend('zoom', 1)", "zoom"),
+    _in_attention("minus", "Zoom out", "attend('zoom', -1)", "zoom"),
+    _in_attention("shift+left", "Pan left", "attend('pan', 0, -1)"),
+    _in_attention("shift+right", "Pan right", "attend('pan', 0, 1)"),
+    _in_attention("shift+up", "Pan up", "attend('pan', -1, 0)"),
+    _in_attention("shift+down", "Pan down", "attend('pan', 1, 0)"),
+    _in_attention("v", "What looks at this token", "attend('switch', 'incoming')", "reverse"),
+    _in_attention("m", "Mean of the layer's heads", "attend('switch', 'mean')", "mean"),
+    _in_attention("w", "Whole words", "attend('switch', 'words')", "words"),
+    _in_attention("z", "Scale without the sink", "attend('switch', 'without_sink')", "sink"),
+    _in_attention("R", "Repeated random tokens", "attend('repeat')", "repeat"),
     Action("Text", ("i",), "Edit the text", "edit", "edit"),
     Action("Text", ("n",), "Type a new text", "new_text", "new"),
-    Action("Text", ("p",), "Second text of a pair", "edit_pair"),
+    Action("Text", ("p",), "Second text of a pair", "edit_other('pair')"),
+    Action("Text", ("D",), "The decoder's text", "edit_other('decoder_text')", "decoder"),
     Action("Text", ("t",), "Chat template on or off", "toggle_chat"),
     Action("Text", ("b",), "BOS on or off", "switch('bos')"),
     Action("Text", ("x",), "Special tokens on or off", "switch('special_tokens')"),

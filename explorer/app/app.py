@@ -8,6 +8,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from rich.console import RenderableType
 from rich.traceback import Traceback
 from textual.app import App, SystemCommand
 from textual.events import Event, Key, Paste
@@ -16,6 +17,7 @@ from textual.theme import Theme
 
 from explorer.app.actions import ACTIONS
 from explorer.app.screen import MainScreen
+from explorer.app.terse import terse
 from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.records.state import State
 from explorer.render import palette
@@ -67,6 +69,9 @@ class ExplorerApp(App[None]):
                 yield SystemCommand(
                     action.title, " ".join(action.key_names), partial(self.main.run_action, action.call)
                 )
+
+    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
+        super()._display(screen, terse(renderable))
 
     def _fatal_error(self) -> None:
         # Textual's own report prints every local variable, the user's text and environment among them.

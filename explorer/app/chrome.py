@@ -12,7 +12,11 @@ from explorer.render.lines import Line, spread, width_of
 from explorer.render.progress import describe_progress
 
 # The first to go when the footer is too narrow.
-_DISPENSABLE = ("new", "NaN", "open", "row", "vocabulary", "layer", "head", "token", "report", "fold", "edit")
+_DISPENSABLE = (
+    *("new", "NaN", "open", "row", "vocabulary"),
+    *("key", "sink", "reverse", "words", "mean", "zoom", "text", "decoder", "choose", "arithmetic", "repeat"),
+    *("layer", "head", "token", "report", "fold", "edit"),
+)
 
 
 def header(scene: Scene, running: bool, width: int) -> Line:
@@ -48,7 +52,7 @@ def tabs(scene: Scene, width: int) -> Line:
         line.append(
             Segment(f" {number} {name.capitalize()} ", palette.CURSOR if name == scene.state.view else palette.MUTED)
         )
-    token = f"token {scene.position} · " if scene.tokens else ""
+    token = f"{'decoder ' * scene.in_decoder}token {scene.cursor} · " if scene.tokens else ""
     cursor = [Segment(f"{token}layer {scene.state.layer} · head {scene.state.head} ", palette.MUTED)]
     return spread(line, cursor, width) if width_of(line) + width_of(cursor) <= width else line
 

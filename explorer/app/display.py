@@ -8,7 +8,7 @@ from explorer.app import chrome
 from explorer.app.actions import ACTIONS, Action
 from explorer.app.scene import Scene
 from explorer.app.session import Session
-from explorer.app.views.attention import AttentionView
+from explorer.app.views.attention.view import AttentionView
 from explorer.app.views.base import View, opening_notice, tokens_notice
 from explorer.app.views.model import ModelView
 from explorer.app.views.predict import PredictView
@@ -22,7 +22,6 @@ from explorer.records.questions import AskVocabulary
 from explorer.records.state import State, ViewName
 from explorer.records.tokens import Vocabulary
 from explorer.render.lines import wrap
-from explorer.render.strip import token_strip
 from explorer.worker.process import WorkerProcess
 
 _VIEWS: dict[ViewName, type[View]] = {
@@ -73,19 +72,24 @@ class Display(Screen[None], inherit_bindings=False):
         assert isinstance(view, ModelView)
         return view
 
+    @property
+    def _attention_view(self) -> AttentionView:
+        view = self._views["attention"]
+        assert isinstance(view, AttentionView)
+        return view
+
     def redraw(self) -> None:
         scene = self.session.scene = self.view.absorb(self.scene)
         width, height = self.size
         if not self._stage.size.width:
             self.session.ask([])
             return
-        self.session.ask(self.view.questions(scene, self._stage.layout_for(self.view)))
+        layout = self._stage.layout_for(self.view)
+        self.session.ask(self.view.questions(scene, layout))
 
         text_lines = max(height // _ROWS_PER_TEXT_LINE, 1)
         tokens = scene.tokens if tokens_notice(scene) is None else None
-        strip = (
-            token_strip(tokens, width).page(range(scene.position, scene.position + 1), text_lines) if tokens else [[]]
-        )
+        strip = self.view.strip(scene, tokens, width, text_lines, layout.colours) if tokens else [[]]
         self._strip.styles.height = len(strip)
         self._strip.show(strip)
         self._texts.show(scene, tokens, text_lines + 1)
@@ -108,15 +112,14 @@ class Display(Screen[None], inherit_bindings=False):
     def _is_worth_listing(self, action: Action) -> bool:
         scene = self.scene
         useful = {
-            "layer": scene.state.view == "attention" or self.view.page == "embedding",
-            "head": scene.state.view == "attention",
             "page": self._stage.has_pages(self.view),
             "cancel": scene.is_opening and not scene.is_asking,
             "download": scene.is_asking,
+            "decoder": scene.state.view == "attention" and scene.kind in ("decoder", "cross"),
             "fold": self.view.page is None,
             "retry": scene.failure is not None or scene.is_cancelled,
         }
-        return self.applies(action) and useful.get(action.footer, True)
+        return self.applies(action) and useful.get(action.footer, True) and self.view.offers(action.footer, scene)
 
 
 def new_views() -> dict[ViewName, View]:

@@ -6,11 +6,11 @@ from typing import Any, Self
 from msgspec import structs
 
 from explorer.app.cursor import carried_over
-from explorer.records.attention import Attention
+from explorer.records.attention import AttentionShape
 from explorer.records.base import Record
 from explorer.records.inspection import Settings
 from explorer.records.model import ModelInfo, Tree
-from explorer.records.questions import AskTokens, Prompt, Question, RunId
+from explorer.records.questions import AskAttentionShape, AskTokens, Kind, Prompt, Question, RunId
 from explorer.records.report import LoadReport
 from explorer.records.state import State
 from explorer.records.status import Failure, Progress
@@ -79,6 +79,40 @@ class Scene:
         return self.state.position
 
     @property
+    def kind(self) -> Kind | None:
+        return self.state.kind or ("encoder" if self.info and self.info.encoder_decoder else None)
+
+    @property
+    def shape(self) -> AttentionShape | None:
+        """Of the attention in the current run, once that has been asked about."""
+        answer = self.answer_to(AskAttentionShape(self.run, self.kind)) if self.run else None
+        return answer if isinstance(answer, AttentionShape) else None
+
+    @property
+    def in_decoder(self) -> bool:
+        """Whether the cursor is in the decoder's text."""
+        state = self.state
+        return state.view == "attention" and (
+            self.kind == "decoder" or (self.kind == "cross" and not state.attention.incoming)
+        )
+
+    @property
+    def cursor(self) -> int:
+        """The position of the cursor, in whichever text it is in."""
+        if not self.in_decoder:
+            return self.position
+        last, position = len(self.shape.queries.labels) - 1 if self.shape else 0, self.state.decoder_position
+        return last if position is None else max(min(position, last), 0)
+
+    @property
+    def heads(self) -> list[int]:
+        """By layer: as the latest run had them, or else as the config says."""
+        _, shape = self.answers.get(AskAttentionShape, (None, None))
+        if isinstance(shape, AttentionShape):
+            return shape.heads
+        return [self.info.heads or 1] * (self.info.layers or 1) if self.info and not self.info.provisional else []
+
+    @property
     def is_opening(self) -> bool:
         return self.state.model is not None and self.failure is None and self.progress.stage != "ready"
 
@@ -94,14 +128,24 @@ class Scene:
         asked, answer = self.answers.get(type(question), (None, None))
         return answer if asked == question else None
 
+    def is_open(self, question: Question) -> bool:
+        answer = self.answer_to(question)
+        return answer is None or answer.is_partial
+
     def choosing(self, **changes: Any) -> Self:
         return replace(self, state=structs.replace(self.state, **changes))
 
+    def at(self, position: int) -> Self:
+        return self.choosing(**{"decoder_position" if self.in_decoder else "position": position})
+
+    def attending(self, **changes: Any) -> Self:
+        return self.choosing(attention=structs.replace(self.state.attention, **changes))
+
     def prompting(self, **changes: Any) -> Self:
-        """Any change to the prompt ends the hint, and a cancelled run."""
+        """Any change to the prompt ends the hint, the choice of a second token, and a cancelled run."""
         prompt = structs.replace(self.state.prompt, **changes)
         uses_sample = self.state.uses_sample and "text" not in changes
-        return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint=""), cancelled_run=None)
+        return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint="", other=None), cancelled_run=None)
 
     def with_news(self, news: Record) -> Self:
         match news:
@@ -121,8 +165,6 @@ class Scene:
 
     def with_answer(self, question: Question, answer: Record, run_seconds: float | None) -> Self:
         scene = replace(self, answers=self.answers | {type(question): (question, answer)}, run_seconds=run_seconds)
-        if isinstance(answer, Attention) and self.info:
-            return replace(scene, info=structs.replace(self.info, layers=answer.layers, heads=answer.heads))
         if isinstance(answer, Reading):
             old, position = self.tokens, self.state.position
             if old and position is not None and old.prompt != answer.prompt:

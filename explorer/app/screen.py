@@ -8,8 +8,8 @@ from textual.binding import Binding, BindingType
 from textual.events import Paste
 
 from explorer.app.actions import ACTIONS
-from explorer.app.cursor import stepped
 from explorer.app.display import Display, new_views
+from explorer.app.heads import step_head, step_layer
 from explorer.app.views.tokens import TokensView
 from explorer.app.widgets.editor import Editor
 from explorer.app.widgets.vocabulary import VocabularySearch
@@ -37,7 +37,8 @@ class MainScreen(Display, inherit_bindings=False):
         if event.text_area is self._texts.first:
             self.session.update(self.scene.prompting(text=self._texts.first.edited_text()))
         else:
-            self.session.update(self.scene.prompting(pair=self._texts.second.edited_text() or None))
+            option, editor = next(pair for pair in self._texts.others.items() if pair[1] is event.text_area)
+            self.session.update(self.scene.prompting(**{option: editor.edited_text() or None}))
 
     def on_paste(self, event: Paste) -> None:
         """A text pasted outside the editor replaces the one in it. Undo brings that back."""
@@ -53,12 +54,13 @@ class MainScreen(Display, inherit_bindings=False):
         self.session.update(self.view.step_token(self.scene, steps))
 
     def action_layer(self, steps: int) -> None:
-        if (info := self.scene.info) and not info.provisional:
-            self.session.update(self.scene.choosing(layer=stepped(self.scene.state.layer, steps, info.layers or 1)))
+        self.session.update(step_layer(self.scene, steps))
 
     def action_head(self, steps: int) -> None:
-        if (info := self.scene.info) and not info.provisional:
-            self.session.update(self.scene.choosing(head=stepped(self.scene.state.head, steps, info.heads or 1)))
+        self.session.update(step_head(self.scene, steps))
+
+    def action_attend(self, name: str, *arguments: object) -> None:
+        self.session.update(getattr(self._attention_view, name)(self.scene, *arguments))
 
     def action_move(self, steps: int) -> None:
         self.session.update(self.view.move(self.scene, steps))
@@ -98,12 +100,15 @@ class MainScreen(Display, inherit_bindings=False):
         self._texts.first.set_editing(True)
         self.redraw()
 
-    def action_edit_pair(self) -> None:
-        self._texts.second.display = True
-        self._texts.second.set_editing(True)
+    def action_edit_other(self, option: str) -> None:
+        if option == "decoder_text" and not (self.scene.kind or self.scene.state.prompt.decoder_text):
+            return
+        self._texts.others[option].display = True
+        self._texts.others[option].set_editing(True)
         self.redraw()
 
     def action_new_text(self) -> None:
+        self.session.scene = self.scene.choosing(set_aside=None)
         if self.scene.state.prompt.form in ("messages", "ids"):
             self.session.scene = self.scene.prompting(form="text")
         self.action_edit()
@@ -142,6 +147,8 @@ class MainScreen(Display, inherit_bindings=False):
     async def action_cancel(self) -> None:
         if self.view.page:
             self.action_turn_to(None)
+        elif self.scene.state.other is not None and self.scene.state.view == "attention":
+            self.session.update(self.scene.choosing(other=None))
         else:
             await self.session.cancel()
 

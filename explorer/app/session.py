@@ -8,10 +8,11 @@ from dataclasses import replace
 from textual.dom import DOMNode
 from textual.worker import Worker
 
+from explorer.app.repeated import with_own_text
 from explorer.app.scene import Scene
 from explorer.collector import collector_paused
 from explorer.records.model import Tree
-from explorer.records.questions import AllowDownload, ModelSpec, Question, QuickQuestion, run_of
+from explorer.records.questions import AllowDownload, AskAttentionShape, ModelSpec, Question, QuickQuestion, run_of
 from explorer.records.state import State
 from explorer.records.status import Failure
 from explorer.render.outline import outline_of
@@ -45,9 +46,11 @@ class Session:
         """Tell the worker what is still unanswered, of the tokens and of what the view needs."""
         scene = self.scene
         wanted = [scene.tokens_question, *filter(self._can_be_answered, for_view)]
-        unanswered = [question for question in wanted if question and not scene.answer_to(question)]
+        unanswered = [question for question in wanted if question and scene.is_open(question)]
         runs_known = {run_of(question) for question, _ in scene.answers.values()}
         self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
+        # The first question about a decoder has it write its text.
+        self.is_running |= any(isinstance(question, AskAttentionShape) for question in unanswered)
         if self._client:
             self._client.want([*unanswered, *[AllowDownload()] * scene.download_allowed])
 
@@ -59,11 +62,10 @@ class Session:
     async def open(self, spec: ModelSpec) -> None:
         """Ends the old worker first, so that two models never share the memory."""
         await self.close()
-        same_model = spec == self.scene.state.model
-        cursor = {} if same_model else {"layer": 0, "head": 0, "position": None, "hint": ""}
+        state = self.scene.state if spec == self.scene.state.model else _for_another_model(self.scene, spec)
         self._client = Client(WorkerProcess(spec))
         self.listen()
-        self.update(Scene(self.scene.choosing(model=spec, **cursor).state))
+        self.update(Scene(state))
 
     async def cancel(self) -> None:
         if self.scene.is_opening:
@@ -95,6 +97,12 @@ class Session:
                 self.update(replace(self.scene.with_news(reply.answer), connected=not client.lost))
             elif run_of(reply.question) in (None, self.scene.run):
                 self.update(self.scene.with_answer(reply.question, reply.answer, reply.run_seconds))
+
+
+def _for_another_model(scene: Scene, spec: ModelSpec) -> State:
+    """The text, the view and its options stay. Random ids mean nothing in another vocabulary."""
+    state = with_own_text(scene).prompting(decoder_text=None).state
+    return State(spec, state.prompt, state.uses_sample, state.view, options=state.options, attention=state.attention)
 
 
 def _nest_uncollected(tree: Tree) -> None:

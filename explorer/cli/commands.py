@@ -8,7 +8,7 @@ from explorer.cli import options as o
 from explorer.cli.shared_options import made_by, spec_from
 from explorer.cli.text_input import prompt_from
 from explorer.errors import ExplorerError, check_text
-from explorer.records.questions import ModelSpec, Prompt
+from explorer.records.questions import HeadId, ModelSpec, Prompt
 from explorer.records.state import State, ViewName
 
 if TYPE_CHECKING:
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 BAD_INPUT = 2
 
-_COMMANDS = """Commands print a view instead: explorer tree, tokens, attention or predict. Each has its own --help."""
+_COMMANDS = (
+    """Commands print a view instead: explorer tree, tokens, attention, heads or predict. Each has its own --help."""
+)
 
 printing = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 interactive = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -50,12 +52,15 @@ def app(
     layer: o.Layer = 0,
     head: o.Head = 0,
     position: o.Position = None,
+    kind: o.Kind = None,
     truncate: o.Truncate = False,
 ) -> None:
     """See what a transformer does with a text. Without a terminal, print an overview."""
     from explorer.cli.launch import has_terminal, launch
 
-    state = State(spec if spec.name else None, given[0], not given[1], view, layer, head, position, hint, spec)
+    positions = (None, position) if kind in ("decoder", "cross") else (position, None)
+    model = spec if spec.name else None
+    state = State(model, given[0], not given[1], view, layer, head, positions[0], hint, spec, kind, positions[1])
     if has_terminal(text_given=given[1]):
         raise typer.Exit(launch(state))
     if not spec.name:
@@ -97,12 +102,50 @@ def attention(
     layer: o.Layer = 0,
     head: o.Head = 0,
     position: o.Position = None,
+    key: o.Key = None,
+    kind: o.Kind = None,
+    words: o.Words = False,
+    mean: o.Mean = False,
+    arithmetic: o.Arithmetic = False,
     truncate: o.Truncate = False,
     json: o.Json = False,
 ) -> None:
-    """Print one head's attention, and where one token looks."""
+    """Print one head's attention, and where one token looks. With --key alone, what looks at that token."""
     prompt = _required(*given)
-    _printer(spec, json).attention(prompt, truncate, layer, head, position)
+    if arithmetic and (words or mean):
+        raise ExplorerError("The arithmetic is of one token in one head, so it can't go with --words or --mean.")
+    printer = _printer(spec, json).attention(prompt, truncate, kind)
+    if arithmetic:
+        printer.arithmetic(layer, head, position, key)
+    else:
+        printer.head(HeadId(layer, None if mean else head, kind, words), position, key)
+
+
+@printing.command("heads")
+@made_by(spec=spec_from, given=prompt_from)
+def heads(
+    spec: ModelSpec,
+    given: tuple[Prompt, bool],
+    sort: o.Sort = None,
+    position: o.Position = None,
+    key: o.Key = None,
+    kind: o.Kind = None,
+    repeated: o.Repeated = False,
+    grid: o.Grid = False,
+    truncate: o.Truncate = False,
+    json: o.Json = False,
+) -> None:
+    """Print every head's scores. With --key, also each head's attention from one token to that one."""
+    if repeated and given[1]:
+        raise ExplorerError("--repeated takes the place of a text. Leave one of them out.")
+    if key is None and (sort == "link" or position is not None):
+        raise ExplorerError("A link goes from --position to --key. Give --key too.")
+    prompt = None if repeated else _required(*given)
+    printer = _printer(spec, json).attention(prompt, truncate, kind)
+    if grid and not json:
+        printer.grid()
+    else:
+        printer.table(sort, position, key)
 
 
 @printing.command("predict")

@@ -1,9 +1,12 @@
 """The arguments and options that commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Argument, Option
+
+from explorer.records import questions
+from explorer.records.heads import Score
 
 _TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
 
@@ -26,6 +29,13 @@ Messages = Annotated[
 ]
 Ids = Annotated[str | None, Option(metavar="464,412", help="Give token ids instead of a text.", rich_help_panel=_TEXT)]
 Pair = Annotated[str | None, Option(metavar="TEXT", help="The second text of a pair.", rich_help_panel=_TEXT)]
+DecoderText = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="What a decoder reads, in place of its own greedy output.", rich_help_panel=_TEXT),
+]
+Repeated = Annotated[
+    bool, Option("--repeated", help="In place of a text, random tokens and the same again.", rich_help_panel=_TEXT)
+]
 Chat = Annotated[
     bool, Option("--chat", help="Put the text in the chat template, as the user's.", rich_help_panel=_TEXT)
 ]
@@ -64,7 +74,21 @@ Head = Annotated[int, Option(help="The head in that layer.", rich_help_panel=_CU
 Position = Annotated[
     int | None, Option(help="The token. By default the first mask, or the last.", rich_help_panel=_CURSOR)
 ]
+Key = Annotated[int | None, Option(help="The token that is looked at.", rich_help_panel=_CURSOR)]
+Kind = Annotated[
+    questions.Kind | None, Option(help="In an encoder-decoder. By default the encoder.", rich_help_panel=_CURSOR)
+]
 
+Words = Annotated[bool, Option("--words", help="Between whole words, not tokens.", rich_help_panel=_OUTPUT)]
+Mean = Annotated[bool, Option("--mean", help="The mean of the layer's heads.", rich_help_panel=_OUTPUT)]
+Arithmetic = Annotated[
+    bool, Option("--arithmetic", help="Each step from one query to its output.", rich_help_panel=_OUTPUT)
+]
+Sort = Annotated[
+    Score | None,
+    Option(metavar="SCORE", help=f"Largest first, by {', '.join(get_args(Score))}.", rich_help_panel=_OUTPUT),
+]
+Grid = Annotated[bool, Option("--grid", help="A thumbnail of each head, not the table.", rich_help_panel=_OUTPUT)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.", rich_help_panel=_OUTPUT)]
 Top = Annotated[int, Option(min=1, help="How many candidates.", rich_help_panel=_OUTPUT)]
 WithEmbedding = Annotated[

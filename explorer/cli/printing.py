@@ -10,21 +10,19 @@ from msgspec import structs
 
 from explorer.checkpoint.locate import locate
 from explorer.checkpoint.stored import stored_tree
+from explorer.cli.attention_printing import AttentionPrinter
 from explorer.cli.output import Output
 from explorer.engine import quick_start
 from explorer.errors import Unavailable, check_index
 from explorer.records.model import Tree
 from explorer.records.prediction import Prediction
-from explorer.records.questions import ModelSpec, Prompt
+from explorer.records.questions import HeadId, Kind, ModelSpec, Prompt
 from explorer.records.state import State
 from explorer.records.status import IMPORTING
 from explorer.records.tokens import Reading
 from explorer.render import palette
-from explorer.render.attention_map import map_panel
-from explorer.render.attention_row import row_panel
 from explorer.render.embedding import embedding_panel
 from explorer.render.lines import wrap
-from explorer.render.matrix import resolution
 from explorer.render.outline import Outline
 from explorer.render.prediction import prediction_panel
 from explorer.render.tokens import steps_panel
@@ -36,7 +34,6 @@ if TYPE_CHECKING:
     from explorer.engine.loading import Loader
     from explorer.engine.run import Run
 
-_MAP_HEIGHT = 43
 _WIDEST_PANEL = 140
 
 
@@ -72,13 +69,10 @@ class Printer:
             lines += embedding_panel(record.embedding, self._width)
         self._output.picture(lines, record.notes)
 
-    def attention(self, prompt: Prompt, truncate: bool, layer: int, head: int, position: int | None) -> None:
-        reading = self._to_run(prompt, truncate)
-        run = self._run(reading)
-        if self._as_json:
-            self._output.json(run.attention(layer, head, position))
-        else:
-            self._show_attention(run, layer, head, reading.default_position if position is None else position)
+    def attention(self, prompt: Prompt | None, truncate: bool, kind: Kind | None) -> AttentionPrinter:
+        """Without a prompt, of a repeated random sequence."""
+        reading = self._to_run(prompt or Prompt(str(self._loader.unloaded.repeated_ids()), "ids"), truncate)
+        return self._attention(self._run(reading), reading, kind)
 
     def predict(self, prompt: Prompt, truncate: bool, top: int, position: int | None) -> None:
         self._show_prediction(self._run(self._to_run(prompt, truncate)).predict(top, position))
@@ -98,7 +92,8 @@ class Printer:
         with self._if_available():
             run = self._run(reading)
             with self._if_available():
-                self._show_attention(run, state.layer, state.head, position)
+                head, in_decoder = HeadId(state.layer, state.head, state.kind), state.kind in ("decoder", "cross")
+                self._attention(run, reading, state.kind).head(head, state.decoder_position if in_decoder else position)
             self._show_prediction(run.predict(position=position))
 
     @contextmanager
@@ -131,13 +126,10 @@ class Printer:
         else:
             self._output.picture(tree_panel(tree, Outline(tree).unfold(), self._width), tree.notes)
 
-    def _show_attention(self, run: "Run", layer: int, head: int, position: int) -> None:
-        row = run.attention(layer, head, position)
-        length = len(run.id.ids)
-        height = min(_MAP_HEIGHT, length + 3)
-        cells = run.attention_map(layer, head, *resolution(length, self._width, height))
-        lines = map_panel(cells, self._width, height, self._output.colours, position, shrink=True)
-        self._output.picture(lines + row_panel(row, self._width), (*row.notes, *cells.notes))
+    def _attention(self, run: "Run", reading: Reading, kind: Kind | None) -> AttentionPrinter:
+        answers = run.attending(kind)
+        position = answers.last_query if kind in ("decoder", "cross") else reading.default_position
+        return AttentionPrinter(answers, position, self._output, self._width, self._as_json)
 
     def _show_prediction(self, prediction: Prediction) -> None:
         if self._as_json:

@@ -15,6 +15,7 @@ def prompt_from(
     messages: o.Messages = None,
     ids: o.Ids = None,
     pair: o.Pair = None,
+    decoder_text: o.DecoderText = None,
     chat: o.Chat = False,
     bos: o.Bos = False,
     no_special_tokens: o.NoSpecialTokens = False,
@@ -28,7 +29,12 @@ def prompt_from(
     form: Form = "messages" if messages else "ids" if ids is not None else "chat" if chat else "text"
     source = _read(path) if (path := file or messages) else text if ids is None else ids
     prompt = Prompt(
-        (source and check_text(source)) or "", form, (pair and check_text(pair)) or None, bos, not no_special_tokens
+        (source and check_text(source)) or "",
+        form,
+        (pair and check_text(pair)) or None,
+        bos,
+        not no_special_tokens,
+        (decoder_text and check_text(decoder_text)) or None,
     )
     return prompt, bool(given)
 

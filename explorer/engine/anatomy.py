@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
@@ -16,6 +17,7 @@ from explorer.records.model import Task
 
 # A wrapper that also takes images runs its language model alone when it is given none.
 _GENERATIVE = {*MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values(), *MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.values()}
+_ATTENTION = re.compile(r"Attention|Attn|MLA$")
 _POSITION_TABLE = re.compile(r"(^|\.)(wpe|position_embeddings?|positions_embed|embed_positions)$")
 
 
@@ -51,16 +53,30 @@ def token_limit(hf: PreTrainedModel) -> int | None:
 
 def layers_and_heads(hf: PreTrainedModel) -> tuple[int | None, int | None]:
     """As the config states them. A run counts for itself."""
-    config = hf.config.get_text_config()
+    config = hf.config if hf.config.is_encoder_decoder else hf.config.get_text_config()
     return _setting(config, "num_hidden_layers"), _setting(config, "num_attention_heads")
 
 
 def find_blocks(hf: PreTrainedModel) -> list[nn.Module]:
-    """The repeated blocks: the list of modules that holds the most parameters, in the language model."""
-    language_model = hf if hf.config.get_text_config() is hf.config else hf.get_decoder()
-    lists = [module for module in language_model.modules() if isinstance(module, nn.ModuleList)]
-    largest = max(lists, key=count_parameters, default=nn.ModuleList())
-    return list(dict.fromkeys(largest))
+    """The members of the lists that hold attention, or else of the largest list. Those for images just never run."""
+    lists = list(_outermost_lists(hf))
+    attending = [blocks for blocks in lists if any(map(is_attention, blocks.modules()))]
+    chosen = attending or sorted(lists, key=count_parameters)[-1:]
+    return list(dict.fromkeys(block for blocks in chosen for block in _members(blocks)))
+
+
+def is_attention(module: nn.Module) -> bool:
+    return bool(_ATTENTION.search(type(module).__name__))
+
+
+def _outermost_lists(module: nn.Module) -> Iterator[nn.ModuleList]:
+    for child in module.children():
+        yield from [child] if isinstance(child, nn.ModuleList) else _outermost_lists(child)
+
+
+def _members(blocks: nn.ModuleList) -> Iterator[nn.Module]:
+    for block in blocks:
+        yield from _members(block) if isinstance(block, nn.ModuleList) else [block]
 
 
 def repeated_blocks(hf: PreTrainedModel) -> dict[str, int]:

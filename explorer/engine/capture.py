@@ -3,7 +3,7 @@
 import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,8 +13,11 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from explorer.engine import anatomy, patching
-from explorer.engine.attention_call import AttentionCall
+from explorer.engine.attention import recorder
+from explorer.engine.attention.call import Call
+from explorer.engine.attention.recorder import Recorder, Written
 from explorer.engine.patching import Function
+from explorer.engine.placement import input_device
 from explorer.engine.seeding import seeded
 from explorer.errors import Abandoned, ExplorerError, Unavailable, summarise
 from explorer.records.questions import RunId
@@ -25,39 +28,45 @@ class Layer:
     """One execution of a block. ALBERT runs the same block for all its layers."""
 
     block: nn.Module
-    calls: list[AttentionCall] = field(default_factory=list)
+    in_decoder: bool
+    """Only in an encoder-decoder."""
+    calls: list[Call | Written | None] = field(default_factory=list)
     output: Any = None
 
 
 class Capture:
-    def __init__(self, hf: PreTrainedModel, run: RunId, still_wanted: Callable[[], bool]) -> None:
+    def __init__(
+        self, hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None, still_wanted: Callable[[], bool]
+    ) -> None:
         _check_runnable(hf, run)
-        self.hf, self.length = hf, len(run.ids)
+        self.hf, self.length, self.output_length = hf, len(run.ids), len(decoder_ids or run.ids)
         self.task = anatomy.task_of(hf)
+        self.has_logits = self.task is not None or hf.can_generate()
         self.blocks = anatomy.find_blocks(hf)
         self.layers: list[Layer] = []
         self.current_layer: int | None = None
         """While the model runs, the layer that it is in."""
         self.draws_random_numbers = self.attends_outside_blocks = False
-        self._inputs = _inputs(hf, run)
+        self._inputs = _inputs(hf, run, decoder_ids)
+        in_encoder = set(hf.get_encoder().modules() if decoder_ids else self.blocks)
+
+        def record_attention(call: Call | Written | None) -> None:
+            if self.current_layer is not None:
+                self.layers[-1].calls.append(call)
+            elif call is None or call.shape[2] == self.length:
+                self.attends_outside_blocks = True
+
+        attention = Recorder(record_attention)
 
         def record_block(block: nn.Module, run_block: Callable[[], Any]) -> Any:
             if not still_wanted():
                 raise Abandoned
-            self.layers.append(layer := Layer(block))
-            layer.output = run_block()
+            self.layers.append(layer := Layer(block, block not in in_encoder))
+            layer.output = attention.without_weights(run_block())
             return layer.output
 
-        def record_attention(chosen: Function, eager: Function, /, *args: Any, **kwargs: Any) -> Any:
-            result = chosen(*args, **kwargs)
-            if self.current_layer is None:
-                self.attends_outside_blocks = True
-            else:
-                self.layers[-1].calls.append(AttentionCall(eager, chosen is not eager, args, kwargs, result[0]))
-            return result
-
-        with patching.step(hf), patching.around_attention(record_attention):
-            self._last_logits = self._forward([self.length - 1], record_block)
+        with patching.step(hf), attention.recording(hf, self.length):
+            self._last_logits = self._forward([self.output_length - 1], record_block, attention.attend)
 
     @property
     def vocabulary(self) -> int:
@@ -65,42 +74,52 @@ class Capture:
 
     def logits(self, positions: list[int]) -> Tensor:
         """(position, vocabulary)."""
-        return self._last_logits if positions == [self.length - 1] else self.replay(positions)
+        return self._last_logits if positions == [self.output_length - 1] else self.replay(positions)
 
     def replay(
         self,
         positions: list[int] | None,
         really: int | None = None,
+        watch: Callable[[], AbstractContextManager[object]] = nullcontext,
         before_full_pass: Callable[[], None] = lambda: None,
     ) -> Tensor:
-        """The blocks return what they recorded, but for layer `really`, and the model runs the rest itself.
+        """The blocks return what they recorded, and the model runs the rest itself. Layer `really` runs, in `watch`.
 
         Returns the logits at the positions, or at all of them for None.
         """
         faithful = True
 
-        def recorded(_: nn.Module, run_block: Callable[[], Any]) -> Any:
+        def watched(_: nn.Module, run_block: Callable[[], Any]) -> Any:
+            with watch() if self.current_layer == really else nullcontext():
+                return run_block()
+
+        def recorded(block: nn.Module, run_block: Callable[[], Any]) -> Any:
             nonlocal faithful
             output = self.layers[self.current_layer or 0].output
             if self.current_layer == really:
-                faithful = _agree(next(tensors_in(fresh := run_block())), next(tensors_in(output)), self.hf.dtype)
+                fresh = watched(block, run_block)
+                faithful = _agree(next(tensors_in(fresh)), next(tensors_in(output)), self.hf.dtype)
                 return fresh
             return output
 
         with patching.step(self.hf), suppress(ExplorerError):
-            logits = self._forward(None if positions is None else [*positions, self.length - 1], recorded)
+            logits = self._forward(None if positions is None else [*positions, self.output_length - 1], recorded)
             if faithful and _agree(logits[-1:], self._last_logits, self.hf.dtype):
                 return logits if positions is None else logits[:-1]
         # This model keeps state outside its blocks' outputs, so only a full pass is right.
         before_full_pass()
-        return self.full_pass(positions)
+        with patching.step(self.hf):
+            return self._forward(positions, watched)
 
     def full_pass(self, positions: list[int] | None) -> Tensor:
         with patching.step(self.hf):
             return self._forward(positions, lambda _, run_block: run_block())
 
     def _forward(
-        self, positions: list[int] | None, each_block: Callable[[nn.Module, Callable[[], Any]], Any]
+        self,
+        positions: list[int] | None,
+        each_block: Callable[[nn.Module, Callable[[], Any]], Any],
+        attend: Function = recorder.attend,
     ) -> Tensor:
         """Runs the model, and multiplies by the vocabulary at these positions only."""
         chosen = slice(None) if positions is None else positions
@@ -108,7 +127,7 @@ class Capture:
 
         def narrow(_: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
             nonlocal narrowed
-            if not args or args[0].shape[:-1] != (1, self.length):
+            if not args or args[0].shape[:-1] != (1, self.output_length):
                 return None
             narrowed = True
             return (args[0][:, chosen], *args[1:])
@@ -120,7 +139,12 @@ class Capture:
             self.current_layer = None
 
         def around(block: nn.Module, forward: Function, /, *args: Any, **kwargs: Any) -> Any:
-            return each_block(block, partial(forward, *args, **kwargs))
+            if hookless := self.current_layer is None:  # SqueezeBERT calls its blocks' `forward` directly
+                enter()
+            output = each_block(block, partial(forward, *args, **kwargs))
+            if hookless:
+                leave()
+            return output
 
         self.current_layer = None
         with ExitStack() as stack:
@@ -130,16 +154,18 @@ class Capture:
                 stack.enter_context(block.register_forward_hook(leave))
                 stack.enter_context(patching.around_forward([block], partial(around, block)))
             stack.enter_context(patching.cache_sized_activations(self.hf))
-            if self.task and isinstance(head := self.hf.get_output_embeddings(), nn.Module):
+            stack.enter_context(patching.around_attention(attend))
+            if self.has_logits and isinstance(head := self.hf.get_output_embeddings(), nn.Module):
                 stack.enter_context(head.register_forward_pre_hook(narrow))
             output = self._call_model()
-        if not self.task:
+        if not self.has_logits:
             return torch.empty(1, 0)
         logits: Tensor = output.logits[0] if narrowed else output.logits[0, chosen]
         return logits.float().cpu()
 
     def _call_model(self) -> Any:
-        with seeded(self._inputs["input_ids"].device):  # Reformer hashes at random
+        # Seeded, because Reformer hashes at random.
+        with seeded(self._inputs["input_ids"].device), patching.settings_kept(self.hf):
             before = torch.get_rng_state()
             try:
                 output = self.hf(**self._inputs)
@@ -166,9 +192,6 @@ def check_takes_text(hf: PreTrainedModel) -> None:
 
 def _check_runnable(hf: PreTrainedModel, run: RunId) -> None:
     check_takes_text(hf)
-    name = type(hf).__name__
-    if hf.config.is_encoder_decoder:
-        raise Unavailable(f"{name} is an encoder-decoder, and those can't be run yet. Its tree and tokens still work.")
     with suppress(NotImplementedError):
         rows = getattr(hf.get_input_embeddings(), "num_embeddings", None)
         if rows is not None and max(run.ids) >= rows:
@@ -178,13 +201,15 @@ def _check_runnable(hf: PreTrainedModel, run: RunId) -> None:
             )
 
 
-def _inputs(hf: PreTrainedModel, run: RunId) -> dict[str, Any]:
+def _inputs(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None) -> dict[str, Any]:
     """What `model(**tokenizer(text))` would pass, less what this model doesn't take."""
-    device = next((parameter.device for parameter in hf.parameters() if not parameter.is_meta), "cpu")
+    device = input_device(hf)
     ids = torch.tensor([run.ids], device=device)
     optional: dict[str, Any] = {"attention_mask": torch.ones_like(ids), "use_cache": False}
     if run.type_ids is not None:
         optional["token_type_ids"] = torch.tensor([run.type_ids], device=device)
+    if decoder_ids is not None:
+        optional["decoder_input_ids"] = torch.tensor([decoder_ids], device=device)
     accepted = inspect.signature(hf.forward).parameters
     return {"input_ids": ids, "return_dict": True} | {name: optional[name] for name in optional if name in accepted}
 

@@ -78,7 +78,9 @@ def neighbours(capture: Capture, id: int, vocabulary: int, count: int) -> list[t
 
 def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
     """(token from start to end, every token), in a layer's output."""
-    check_index("layer", layer, len(capture.layers), "This model")
+    check_index("layer", layer, sum(not other.in_decoder for other in capture.layers), "This model")
+    if type(block := capture.layers[layer].block).__name__.endswith("Attention"):
+        raise Unavailable(f"This model has no module for a whole layer, only {type(block).__name__} and its like.")
     output = capture.layers[layer].output
     hidden = getattr(output, "hidden_states", None)
     hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))

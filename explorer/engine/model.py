@@ -17,7 +17,7 @@ from explorer.records.report import LoadReport
 from explorer.records.tokens import Reading, Tokens
 from explorer.tokenizing.prompts import PromptOptions, prompt_of
 from explorer.tokenizing.reader import Reader
-from explorer.tokenizing.samples import sample_text
+from explorer.tokenizing.samples import repeated_ids, sample_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,8 +54,14 @@ class Model:
             heads=heads,
             device=self.device,
             dtype=self.quantised.scheme if self.quantised else dtype_name(self.hf.dtype),
+            encoder_decoder=bool(self.hf.config.is_encoder_decoder),
+            repeated_ids=() if problem else self.repeated_ids(),
             text_problem=str(problem) if problem else None,
         )
+
+    def repeated_ids(self) -> tuple[int, ...]:
+        """Random tokens and then the same again, which is where induction heads show."""
+        return repeated_ids(self.reader)
 
     def tree(self) -> Tree:
         return module_tree(self.hf, self.quantised, self.report.notes + self.notes)

@@ -41,6 +41,22 @@ def step(hf: PreTrainedModel) -> Iterator[None]:
 
 
 @contextmanager
+def settings_kept(hf: nn.Module) -> Iterator[None]:
+    """Some models change a setting for good to suit a text, and the next text's result would depend on that."""
+    modules: list[Any] = list(hf.modules())
+    unhashed = [module for module in modules if vars(module).get("num_buckets", 0) is None]  # Reformer
+    sparse = [module for module in modules if vars(module).get("attention_type") == "block_sparse"]  # BigBird
+    try:
+        yield
+    finally:
+        for module in unhashed:
+            module.num_buckets = module.config.num_buckets = None
+        for module in sparse:
+            if module.attention_type != "block_sparse":
+                module.set_attention_type("block_sparse")
+
+
+@contextmanager
 def around_forward(modules: list[nn.Module], wrapper: Function) -> Iterator[None]:
     """Calls `wrapper(forward, *args, **kwargs)` in place of each module's `forward`."""
     # accelerate sets `forward` on the instance, and that one must come back.

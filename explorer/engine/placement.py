@@ -1,6 +1,8 @@
 """The device and the dtype that a model runs in."""
 
+import psutil
 import torch
+from torch import nn
 from transformers import PreTrainedConfig
 
 from explorer.errors import ExplorerError
@@ -19,6 +21,17 @@ def choose_device(name: str) -> torch.device:
         if not present or (device.index or 0) >= torch.accelerator.device_count():
             raise ExplorerError(f"torch {torch.__version__} finds no device {name} here. Try --device cpu.")
     return device
+
+
+def input_device(hf: nn.Module) -> torch.device:
+    return next((parameter.device for parameter in hf.parameters() if not parameter.is_meta), torch.device("cpu"))
+
+
+def free_memory(device: torch.device) -> int:
+    if device.type != "cuda":
+        return psutil.virtual_memory().available
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
 
 
 def choose_dtype(name: str | None, device: torch.device, config: PreTrainedConfig) -> torch.dtype:

@@ -1,4 +1,4 @@
-"""Keeps transformers' progress bars and reports off the terminal while it loads something."""
+"""Keeps transformers' progress bars and reports off the terminal."""
 
 import logging
 import warnings
@@ -25,6 +25,17 @@ class _Collector(logging.Handler):
 @contextmanager
 def quietly_loading(what: str) -> Iterator[list[str]]:
     """Yields the list that its warnings go to, and turns a failure into a message about `what`."""
+    try:
+        with quietly() as messages, QuickMetaOperations():
+            yield messages
+    except ExplorerError:
+        raise
+    except Exception as error:
+        raise ExplorerError(f"Can't load {what}. {summarise(error)}") from error
+
+
+@contextmanager
+def quietly() -> Iterator[list[str]]:
     logger, collector = logging.getLogger("transformers"), _Collector()
     before = logger.handlers, logger.level, logger.propagate
     had_bars = transformers.utils.logging.is_progress_bar_enabled()
@@ -32,12 +43,8 @@ def quietly_loading(what: str) -> Iterator[list[str]]:
     logger.setLevel(logging.WARNING)
     transformers.utils.logging.disable_progress_bar()
     try:
-        with QuickMetaOperations(), warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             yield collector.messages
-    except ExplorerError:
-        raise
-    except Exception as error:
-        raise ExplorerError(f"Can't load {what}. {summarise(error)}") from error
     finally:
         logger.handlers, level, logger.propagate = before
         logger.setLevel(level)

@@ -43,9 +43,16 @@ def layer_of(capture: Capture, path: str, wanted: int | None) -> int | None:
     return wanted if wanted in layers else next(iter(layers), None)
 
 
+def in_own_stack(capture: Capture, layer: int | None) -> int | None:
+    """A decoder's layers count from zero too."""
+    if layer is None or not capture.layers[layer].in_decoder:
+        return layer
+    return sum(other.in_decoder for other in capture.layers[:layer])
+
+
 def watch(capture: Capture, path: str, layer: int | None) -> Watched:
     module = module_at(capture.hf, path)
-    head = capture.hf.get_output_embeddings() if capture.task else None
+    head = capture.hf.get_output_embeddings() if capture.has_logits else None
     needs_logits = any(part is head for part in module.modules())
     if needs_logits and not _can_hold_logits(capture):
         raise Unavailable("This module's output is every token's logits, too many to hold. Predict shows any one's.")
@@ -82,9 +89,9 @@ def first_fault(capture: Capture) -> tuple[str, int | None] | None:
     with ExitStack() as hooks:
         for path, module in capture.hf.named_modules():
             hooks.enter_context(module.register_forward_hook(partial(check, path)))
-        capture.full_pass(None if _can_hold_logits(capture) else [capture.length - 1])
+        capture.full_pass(None if _can_hold_logits(capture) else [capture.output_length - 1])
     return next(iter(faults), None)
 
 
 def _can_hold_logits(capture: Capture) -> bool:
-    return capture.length * capture.vocabulary <= _MOST_LOGITS
+    return capture.output_length * capture.vocabulary <= _MOST_LOGITS

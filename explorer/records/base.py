@@ -18,3 +18,8 @@ class Record(Struct, frozen=True, kw_only=True, eq=False, tag=True, tag_field="r
 
     notes: tuple[str, ...] = ()
     """Sentences that the user should know about this result."""
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether a fuller answer to the same question will follow."""
+        return False

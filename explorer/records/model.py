@@ -19,6 +19,9 @@ class ModelInfo(Record, frozen=True):
     device: str | None = None
     dtype: str | None = None
     provisional: bool = False
+    encoder_decoder: bool = False
+    repeated_ids: tuple[int, ...] = ()
+    """Random tokens, and the same again."""
     text_problem: str | None = None
     """Why this model can't read a text, if it can't."""
 

@@ -30,13 +30,33 @@ class Prompt(Struct, frozen=True):
     pair: str | None = None
     bos: bool = False
     special_tokens: bool = True
+    decoder_text: str | None = None
+    """For an encoder-decoder, in place of its own greedy output."""
 
 
 class RunId(Struct, frozen=True):
-    """Exactly what goes into the model. A text only serves to produce this."""
+    """Exactly what goes into the model, and where its words are. A text only serves to produce this."""
 
     ids: tuple[int, ...]
     type_ids: tuple[int, ...] | None = None
+    target_ids: tuple[int, ...] | None = None
+    """What a decoder is to write, as transformers' `labels`. None leaves that to the model."""
+    within_words: tuple[int, ...] = ()
+    """The positions of the tokens that go on with the word before them."""
+
+
+Kind = Literal["encoder", "decoder", "cross"]
+"""Which of an encoder-decoder's attentions. Other models have only one, named None."""
+
+Span = tuple[int, int]
+
+
+class HeadId(Struct, frozen=True):
+    layer: int
+    head: int | None
+    """None for the mean of the layer's heads."""
+    kind: Kind | None = None
+    words: bool = False
 
 
 class AskTokens(Struct, frozen=True, tag=True):
@@ -74,17 +94,47 @@ class AskSimilarity(Struct, frozen=True, tag=True):
     end: int
 
 
-class AskAttention(Struct, frozen=True, tag=True):
+class AskAttentionShape(Struct, frozen=True, tag=True):
     run: RunId
-    layer: int
-    head: int
-    position: int
+    kind: Kind | None
+
+
+class AskAttention(Struct, frozen=True, tag=True):
+    """One query's row, or one key's column."""
+
+    run: RunId
+    head: HeadId
+    position: int | None
+    key: int | None
 
 
 class AskAttentionMap(Struct, frozen=True, tag=True):
     run: RunId
+    head: HeadId
+    rows: int
+    columns: int
+    window: tuple[Span, Span] | None
+    """The queries and the keys, counted in tokens or in words as `head` says. None for all."""
+
+
+class AskArithmetic(Struct, frozen=True, tag=True):
+    run: RunId
+    kind: Kind | None
     layer: int
     head: int
+    position: int
+    key: int | None
+
+
+class AskHeads(Struct, frozen=True, tag=True):
+    run: RunId
+    kind: Kind | None
+    link: tuple[int, int] | None
+
+
+class AskThumbnails(Struct, frozen=True, tag=True):
+    run: RunId
+    kind: Kind | None
     rows: int
     columns: int
 
@@ -120,7 +170,8 @@ class AllowDownload(Struct, frozen=True, tag=True):
     """The user's yes to a large download. It has no answer."""
 
 
-RunQuestion = AskAttention | AskAttentionMap | AskPrediction | AskActivity | AskFault | AskEmbedding | AskSimilarity
+AttentionQuestion = AskAttentionShape | AskAttention | AskAttentionMap | AskArithmetic | AskHeads | AskThumbnails
+RunQuestion = AttentionQuestion | AskPrediction | AskActivity | AskFault | AskEmbedding | AskSimilarity
 WeightsQuestion = RunQuestion | AskTensor
 QuickQuestion = AskTokens | AskSteps | AskWord | AskVocabulary | AskSource
 """These need no weights."""

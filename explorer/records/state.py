@@ -4,9 +4,20 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from explorer.records.questions import ModelSpec, Prompt
+from explorer.records.questions import Kind, ModelSpec, Prompt
 
 ViewName = Literal["model", "tokens", "attention", "predict"]
+
+
+class AttentionOptions(Struct, frozen=True):
+    mean: bool = False
+    words: bool = False
+    without_sink: bool = False
+    """The scale ends at the largest weight on any key but the first."""
+    incoming: bool = False
+    """The cursor's token is the key, and not the query."""
+    zoom: int = 0
+    """How often the window has been halved."""
 
 
 class State(Struct, frozen=True):
@@ -22,3 +33,11 @@ class State(Struct, frozen=True):
     hint: str = ""
     options: ModelSpec | None = None
     """Model options that were given without a model, for the first one picked."""
+    kind: Kind | None = None
+    decoder_position: int | None = None
+    """None follows the decoder's last token."""
+    other: int | None = None
+    """The token at the other end of the cursor's attention. None follows the strongest."""
+    attention: AttentionOptions = field(default_factory=AttentionOptions)
+    set_aside: tuple[Prompt, bool] | None = None
+    """The prompt and `uses_sample`, while a repeated random sequence stands in."""

@@ -27,11 +27,13 @@ def capacity(height: int) -> int:
 def bar_chart(
     rows: Sequence[Line], values: Sequence[float], largest: float, width: int, height: int | None, selected: int | None
 ) -> list[Line]:
-    """A bar after each row, for values from 0 to 1. The axis reaches at least to `largest`."""
+    """A bar after each row, for values from 0 to 1. The axis reaches at least to `largest`, and ▶ goes beyond."""
     indent = max(map(width_of, rows), default=0)
     if not rows or width - indent < _NARROWEST:
         return list(rows)
-    *bars, axis, ticks = _plot(values, next((end for end in _SCALES if end >= largest), 1.0), width - indent)
+    end = next((end for end in _SCALES if end >= largest), 1.0)
+    *bars, axis, ticks = _plot([min(value, end) for value in values], end, width - indent)
+    bars = [bar.rstrip()[:-1] + "▶" if value > end * 1.001 else bar for bar, value in zip(bars, values, strict=True)]
     spaced = height is not None and 2 * len(rows) - 1 + AXIS_HEIGHT <= height
     lines: list[Line] = []
     for index, (row, bar) in enumerate(zip(rows, bars, strict=True)):

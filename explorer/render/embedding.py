@@ -19,7 +19,7 @@ from explorer.render.lines import (
     note_lines,
     wrap,
 )
-from explorer.render.matrix import Grid
+from explorer.render.matrix import Axis, Grid
 
 _MEANINGS = {
     "scaled": "the row, as the table's module gives it out",
@@ -94,4 +94,5 @@ def _grid(record: Similarity, width: int, height: int, colours: str | None) -> t
     lowest = float(record.cells.min())
     lowest = min(math.floor(lowest * 10) / 10, 0.9) if math.isfinite(lowest) else -1
     linear = ((record.cells - lowest) / (1 - lowest)) ** 2
-    return Grid(linear, record.labels, width, height, colours, record.first), lowest
+    axis = Axis(range(record.first, record.first + len(record.labels)), record.labels)
+    return Grid(linear, axis, axis, width, height, colours), lowest

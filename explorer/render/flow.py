@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -31,8 +31,12 @@ class Flow:
     def height(self) -> int:
         return max(len(self._starts) - 1, 1)
 
-    def page(self, marked: range, height: int | None = None) -> list[Line]:
-        """The lines around the marked items. Arrows show that there is more."""
+    def page(self, marked: range, height: int | None = None, shade: Callable[[int], Style] | None = None) -> list[Line]:
+        """The lines around the marked items. Arrows show that there is more.
+
+        With `shade`, every item takes its style from that, and the marked ones stand in brackets. An empty range
+        marks nothing, and still chooses the page.
+        """
         if not self._items:
             return [[]]
         height = min(height or self.height, self.height)
@@ -41,12 +45,20 @@ class Flow:
         spans = [range(self._starts[index], self._starts[index + 1]) for index in range(first, first + height)]
         if first == self.height - 1:
             spans = [range(self._last_full_line, len(self._items))]  # a last line on its own is filled from before
-        lines = [self._line(span, marked) for span in spans]
+        lines = [self._shaded(span, marked, shade) if shade else self._line(span, marked) for span in spans]
         if first > 0:
-            lines[0][0] = Segment("‹ ", palette.MUTED)
+            lines[0][0] = Segment("‹" if shade else "‹ ", palette.MUTED)
         if first + height < self.height:
-            lines[-1].append(Segment(" ›", palette.MUTED))
+            lines[-1].append(Segment("›" if shade else " ›", palette.MUTED))
         return lines
+
+    def _shaded(self, span: range, marked: range, shade: Callable[[int], Style]) -> Line:
+        def gap(at: int) -> Segment:
+            opens, closes = at == marked.start and at in span, at == marked.stop and at > span.start
+            return Segment("[" if opens else "]", palette.MARK) if marked and (opens or closes) else Segment(" ")
+
+        items = ((gap(at), Segment(clip(self._items[at], self._width), shade(at))) for at in span)
+        return [Segment(" "), *chain.from_iterable(items), gap(span.stop)]
 
     def _line(self, span: range, marked: range) -> Line:
         segments = []

@@ -1,5 +1,6 @@
 """A grid of values from 0 to 1, two to a terminal cell."""
 
+import math
 from functools import cache
 from itertools import groupby
 
@@ -9,21 +10,23 @@ from rich.style import Style
 
 from explorer.records.base import Array
 from explorer.render import palette
-from explorer.render.lines import Line
+from explorer.render.lines import Line, width_of
 
 _MASKED, _INVALID = -1, -2
 _SHADES = "·░▒▓█"
+_STEPS_PER_SHADE = 4
+_LIGHT = 120
 
 
-def paint(cells: Array, rows: list[int], cell_width: int, colours: str | None) -> list[Line]:
+def paint(cells: Array, rows: list[int], cell_width: int, colours: str | None, top: float = 1) -> list[Line]:
     """`rows` names the row of `cells` for each half line. Negative cells are masked, and stay blank.
 
-    `colours` is the terminal's colour system, as Rich names it.
+    `colours` is the terminal's colour system, as Rich names it. The ramp ends at `top`.
     """
     import numpy as np
 
     # The square root keeps small weights visible; the legend shows the scale.
-    steps = np.rint(np.sqrt(np.nan_to_num(cells).clip(0, 1)) * (palette.RAMP_STEPS - 1))
+    steps = np.rint(np.sqrt(np.nan_to_num(cells / top).clip(0, 1)) * (palette.RAMP_STEPS - 1))
     levels = np.where(np.isnan(cells), _INVALID, np.where(cells < 0, _MASKED, steps)).astype(int).tolist()
     levels.append([_MASKED] * cells.shape[1])
     halves = [*rows, -1] if len(rows) % 2 else rows
@@ -35,6 +38,35 @@ def paint(cells: Array, rows: list[int], cell_width: int, colours: str | None) -
         return [Segment(glyph * length * cell_width, style) for (glyph, style), length in glyphs]
 
     return [line(upper, lower) for upper, lower in zip(halves[::2], halves[1::2], strict=True)]
+
+
+def marked(line: Line, x: int, half: int | None, under: float, colours: str | None) -> Line:
+    """With a cursor on one cell, or on its upper (0) or lower (1) half. `under` is the value that still shows there."""
+    ramp = palette.ramp(colours)
+    ground = Style(bgcolor=ramp[_level(under)]) if ramp and under >= 0 else palette.PLAIN
+    cursor = Segment("◆" if half is None or ramp is None else "▀▄"[half], ground + Style(color=palette.MARK_COLOUR))
+    before, _, after = Segment.divide(line, [x, x + 1, width_of(line) + 1])
+    return [*before, cursor, *after]
+
+
+def shade(value: float, colours: str | None) -> Style:
+    """For text on the ramp. It has few steps, so that most of a text stays as it is when the cursor moves."""
+    if not value >= 0:
+        return palette.MUTED if value < 0 else palette.WARNING
+    return _shade(round(_level(value) / _STEPS_PER_SHADE) * _STEPS_PER_SHADE, colours)
+
+
+@cache
+def _shade(level: int, colours: str | None) -> Style:
+    if (ramp := palette.ramp(colours)) is None:
+        share = level / (palette.RAMP_STEPS - 1)
+        return Style(underline=share > 0.2, bold=share > 0.4, reverse=share > 0.6)
+    is_light = palette.brightness(ramp[level].get_truecolor()) > _LIGHT
+    return Style(color=palette.BACKGROUND if is_light else palette.FOREGROUND, bgcolor=ramp[level])
+
+
+def _level(value: float) -> int:
+    return round(math.sqrt(min(value, 1)) * (palette.RAMP_STEPS - 1))
 
 
 def legend(colours: str | None, width: int, middle: float = 0.25, end: float = 1, start: float = 0) -> Line:

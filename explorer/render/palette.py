@@ -14,10 +14,13 @@ ACCENT_COLOUR = Color.from_ansi(44)
 BORDER_COLOUR = Color.from_ansi(239)
 MUTED_COLOUR = Color.from_ansi(245)
 WARNING_COLOUR = Color.from_ansi(215)
+# A cursor on top of the ramp needs a colour that the ramp doesn't have.
+MARK_COLOUR = Color.from_ansi(205)
 
 PAGE = Style(color=FOREGROUND, bgcolor=BACKGROUND)
 PLAIN = Style()
 STRONG = Style(bold=True)
+UNDERLINED = Style(underline=True)
 MUTED = Style(color=MUTED_COLOUR)
 BORDER = Style(color=BORDER_COLOUR)
 ACCENT = Style(color=ACCENT_COLOUR)
@@ -27,6 +30,10 @@ WARNING = Style(color=WARNING_COLOUR)
 CHANGED = Style(color=Color.from_ansi(229), underline=True)
 LEFT_OUT = MUTED + Style(strike=True)
 CURSOR = Style(color=ACCENT_COLOUR, reverse=True, bold=True)
+MARK = Style(color=MARK_COLOUR, bold=True)
+
+SIGNED = [Color.from_ansi(number) for number in (216, 208, 166, 130, 94, 236, 23, 30, 37, 44, 123)]
+"""From the most negative to the most positive."""
 
 _STOPS = ["202426", "0a4143", "005f5f", "008787", "00afaf", "00d7d7", "87ffd7", "ffffd7"]
 _STEPS_BETWEEN_STOPS = 4

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.errors import ExplorerError, check_text, summarise
-from explorer.records.questions import Prompt
-from explorer.records.tokens import Span
+from explorer.records.questions import Prompt, Span
 
 
 @dataclass
@@ -38,6 +37,10 @@ class Encoded:
         if self.rust is None or self.added[at]:
             return None
         return self.segment(at), self.rust.token_to_word(at - self.shift)
+
+    def word_numbers(self) -> list[int | None] | None:
+        """Of every token, counted anew in each text."""
+        return None if self.rust is None else [None] * self.shift + self.rust.word_ids
 
     def source(self, at: int) -> str:
         return self.texts[self.segment(at)][slice(*self.span(at))]

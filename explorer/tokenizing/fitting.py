@@ -1,9 +1,12 @@
 """Which tokens of a long text the model gets. As in transformers, the template's stay and the longer text gives way."""
 
 from bisect import bisect_left
+from typing import TypeVar
 
-from explorer.records.tokens import Span
+from explorer.records.questions import Span
 from explorer.tokenizing.encoding import Encoded
+
+T = TypeVar("T")
 
 
 def spans_to_drop(encoded: Encoded, limit: int | None) -> list[Span]:
@@ -20,7 +23,7 @@ def spans_to_drop(encoded: Encoded, limit: int | None) -> list[Span]:
     return [(start + keep, end) for (start, end), keep in zip(texts, kept, strict=True) if start + keep < end]
 
 
-def without(values: list[int], spans: list[Span]) -> list[int]:
+def without(values: list[T], spans: list[Span]) -> list[T]:
     edges = [0, *(edge for span in spans for edge in span), len(values)]
     return [value for start, end in zip(edges[::2], edges[1::2], strict=True) for value in values[start:end]]
 

@@ -15,6 +15,7 @@ class PromptOptions(TypedDict, total=False):
     ids: Iterable[int] | None
     bos: bool
     special_tokens: bool
+    decoder_text: str | None
 
 
 def prompt_of(
@@ -25,12 +26,14 @@ def prompt_of(
     ids: Iterable[int] | None = None,
     bos: bool = False,
     special_tokens: bool = True,
+    decoder_text: str | None = None,
 ) -> Prompt:
     if sum(source is not None for source in (text, messages, ids)) != 1:
         raise ExplorerError("Give exactly one of a text, messages= and ids=.")
+    options = pair, bos, special_tokens, decoder_text
     if messages is not None:
-        return Prompt(json.dumps(messages), "messages", pair, bos, special_tokens)
+        return Prompt(json.dumps(messages), "messages", *options)
     if ids is not None:
         listed = ids.tolist() if hasattr(ids, "tolist") else [int(id) for id in ids]
-        return Prompt(str(listed), "ids", pair, bos, special_tokens)
-    return Prompt("" if text is None else text, "chat" if chat else "text", pair, bos, special_tokens)
+        return Prompt(str(listed), "ids", *options)
+    return Prompt("" if text is None else text, "chat" if chat else "text", *options)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from explorer.errors import ExplorerError, Unavailable, check_index
+from explorer.errors import ExplorerError, Unavailable, check_index, check_text
 from explorer.records.questions import Prompt, RunId
 from explorer.records.tokens import PAIR_JOINT, Counts, Cut, InsideWord, Reading, Token, Tokens, Vocabulary, Word
 from explorer.tokenizing.alignment import changes
@@ -17,6 +17,7 @@ from explorer.tokenizing.remarks import remarks_on
 from explorer.tokenizing.spelling import Spelling
 from explorer.tokenizing.subwords import UNTRACED, Subwords
 from explorer.tokenizing.trace import Trace
+from explorer.tokenizing.words import within_words
 
 Overflow = Literal["refuse", "cut", "keep"]
 
@@ -38,7 +39,7 @@ class Reader:
         self._backend = getattr(tokenizer, "backend_tokenizer", None)
         self._pipeline = describe(self._backend) if self._backend is not None else None
         self._added = dict(tokenizer.added_tokens_decoder)
-        self._special = frozenset(id for id, token in self._added.items() if token.special)
+        self.special = frozenset(id for id, token in self._added.items() if token.special)
         literal = {token.content for token in self._added.values()}
         self._spelling = Spelling(self._pipeline, literal, bytes_as_latin_1=getattr(tokenizer, "vocab_size", 0) == 256)
         self._subwords = Subwords(self._backend, self._spelling.labels) if self._backend is not None else None
@@ -65,12 +66,18 @@ class Reader:
                 )
             notes = [] if self.provisional else [problem]
         ids = without(encoded.ids, dropped)
-        unknown = self._unknown_positions(encoded)
+        numbers = encoded.word_numbers()
+        labels, unknown = self.labels(ids), self._unknown_positions(encoded)
         return Reading(
             prompt=prompt,
-            run=RunId(tuple(ids), tuple(without(encoded.type_ids, dropped)) if encoded.type_ids else None),
-            labels=self.labels(ids),
-            special=self._special,
+            run=RunId(
+                tuple(ids),
+                tuple(without(encoded.type_ids, dropped)) if encoded.type_ids else None,
+                self._target_ids(prompt),
+                within_words(ids, labels, self.special, numbers and without(numbers, dropped)),
+            ),
+            labels=labels,
+            special=self.special,
             unknown=frozenset([self._unknown_id] if unknown else []),
             default_position=ids.index(self._mask_id) if self._mask_id in ids else len(ids) - 1,
             counts=Counts(
@@ -120,6 +127,22 @@ class Reader:
 
     def text(self, id: int) -> str:
         return str(self.tokenizer.decode([id]))
+
+    def within_words(self, ids: Sequence[int]) -> tuple[int, ...]:
+        """For ids that no text was tokenized into."""
+        return within_words(ids, self.labels(ids), self.special, None)
+
+    def _target_ids(self, prompt: Prompt) -> tuple[int, ...] | None:
+        if prompt.decoder_text is None or self.provisional:
+            return None
+        ids = self.tokenizer(text_target=check_text(prompt.decoder_text), verbose=False)["input_ids"]
+        if not ids:
+            raise ExplorerError("The decoder's text gives no tokens: this tokenizer drops all of it. Type some words.")
+        if self.limit and len(ids) > self.limit:
+            raise ExplorerError(
+                f"The decoder's text has {len(ids):,} tokens, and this model takes at most {self.limit:,}. Shorten it."
+            )
+        return tuple(ids)
 
     def _encode(self, prompt: Prompt) -> Encoded:
         """The latest is kept, since the app asks about one text many times."""
@@ -220,7 +243,7 @@ class Reader:
 
     def _token(self, encoded: Encoded, at: int, label: str, cut: Cut | None) -> Token:
         id, added, unknown = encoded.ids[at], bool(encoded.added[at]), self._is_unknown(encoded, at)
-        special = added or (id in self._special and not unknown)
+        special = added or (id in self.special and not unknown)
         left_out = cut is not None and any(start <= at < end for start, end in cut.spans)
         return Token(
             id,

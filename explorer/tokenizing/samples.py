@@ -1,6 +1,9 @@
-"""A first text that suits the model."""
+"""Texts that suit the model: a first one, and a repeated random one."""
+
+import random
 
 from explorer.records.questions import Prompt
+from explorer.tokenizing.encoding import encode
 from explorer.tokenizing.reader import Reader
 
 _OPEN_ENDED = (
@@ -9,6 +12,7 @@ _OPEN_ENDED = (
 )
 _WITH_MASK = ("The capital of France is {mask}.", "나는 {mask} 밥을 먹었다.")
 _MAX_TOKENS_PER_WORD = 2
+REPEATED_TOKENS = 50
 
 
 def sample_text(reader: Reader, masked: bool) -> str:
@@ -16,6 +20,21 @@ def sample_text(reader: Reader, masked: bool) -> str:
     mask = reader.tokenizer.mask_token
     english, korean = [text.format(mask=mask) for text in _WITH_MASK] if masked and mask else _OPEN_ENDED
     return korean if not _reads_well(reader, english) and _reads_well(reader, korean) else english
+
+
+def repeated_ids(reader: Reader) -> tuple[int, ...]:
+    """Always the same, in the tokenizer's template, or after its BOS token if it has no template."""
+    tokenizer, size = reader.tokenizer, len(reader.tokenizer)
+    example = encode(tokenizer, Prompt("a"))
+    own = [at for at, added in enumerate(example.added) if not added]
+    before, after = example.ids[: own[0]], example.ids[own[-1] + 1 :]
+    if not before and not after and tokenizer.bos_token_id is not None:
+        before = [tokenizer.bos_token_id]
+    # Both ends of a vocabulary hold bytes, placeholders and tokens that were hardly trained.
+    usual = [id for id in range(size // 25, size * 4 // 5) if id not in reader.special]
+    room = (reader.limit - len(before) - len(after)) // 2 if reader.limit else REPEATED_TOKENS
+    half = random.Random(0).sample(usual, max(min(REPEATED_TOKENS, room, len(usual)), 0))
+    return (*before, *half, *half, *after)
 
 
 def _reads_well(reader: Reader, text: str) -> bool:

@@ -7,7 +7,8 @@ from itertools import groupby
 from msgspec.structs import replace
 from tokenizers import Tokenizer
 
-from explorer.records.tokens import PAIR_JOINT, Span, Token, Word
+from explorer.records.questions import Span
+from explorer.records.tokens import PAIR_JOINT, Token, Word
 from explorer.tokenizing.alignment import changes, find_in_order
 from explorer.tokenizing.encoding import Encoded
 from explorer.tokenizing.spelling import FALLBACK_BYTE

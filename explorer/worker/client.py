@@ -31,8 +31,9 @@ class Client:
             while True:
                 (size,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
                 reply: Reply = codec.unpack(await reader.readexactly(size), Reply)
-                # The worker has struck it off too, so wanting it again must be said again.
-                self._wanted = [question for question in self._wanted if question != reply.question]
+                if not reply.answer.is_partial:
+                    # The worker has struck it off too, so wanting it again must be said again.
+                    self._wanted = [question for question in self._wanted if question != reply.question]
                 yield reply
         self.lost = True
         reason = await asyncio.to_thread(self.process.stop)

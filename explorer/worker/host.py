@@ -11,6 +11,7 @@ from explorer.checkpoint.locate import Checkpoint, locate
 from explorer.checkpoint.settings import stored_settings
 from explorer.checkpoint.stored import local_safetensors, stored_tree
 from explorer.engine import quick_start
+from explorer.engine.jobs import Job
 from explorer.errors import ExplorerError
 from explorer.records import questions as ask
 from explorer.records.model import ModelInfo
@@ -122,25 +123,35 @@ class Host:
             self._reading = question, reader, reader.read(question.prompt, "cut")
         return self._reading[1:]
 
-    def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool]) -> Answer:
+    def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool]) -> Job[Answer]:
         if isinstance(question, ask.AskTensor):
-            return self._opened().tensor(question.name, question.rows, question.columns)
+            yield self._opened().tensor(question.name, question.rows, question.columns)
+            return
         run = self._run_for(question.run, still_wanted)
         match question:
+            case ask.AskAttentionShape():
+                yield run.attending(question.kind).shape()
             case ask.AskAttention():
-                return run.attention(question.layer, question.head, question.position)
+                yield from run.attending(question.head.kind).weights(question.head, question.position, question.key)
             case ask.AskAttentionMap():
-                return run.attention_map(question.layer, question.head, question.rows, question.columns)
+                most = question.rows, question.columns
+                yield from run.attending(question.head.kind).map(question.head, most, question.window)
+            case ask.AskArithmetic():
+                yield run.arithmetic(question.layer, question.head, question.position, question.key, kind=question.kind)
+            case ask.AskHeads():
+                yield from run.attending(question.kind).heads(question.link)
+            case ask.AskThumbnails():
+                yield from run.attending(question.kind).thumbnails((question.rows, question.columns))
             case ask.AskPrediction():
-                return run.predict(question.top, question.position, loss=False)
+                yield run.predict(question.top, question.position, loss=False)
             case ask.AskActivity():
-                return run.activity(question.module, question.position, question.layer)
+                yield run.activity(question.module, question.position, question.layer)
             case ask.AskEmbedding():
-                return run.embedding(question.position)
+                yield run.embedding(question.position)
             case ask.AskSimilarity():
-                return run.similarity(question.layer, question.start, question.end)
+                yield run.similarity(question.layer, question.start, question.end)
             case ask.AskFault():
-                return run.first_fault()
+                yield run.first_fault()
             case _:
                 assert_never(question)
 

@@ -1,7 +1,8 @@
 """What goes over the socket: length-prefixed msgpack.
 
 The client sends a ModelSpec, then any number of lists of questions. Each list replaces the one before: it is
-everything that the client still wants to know. So the newest question wins, and an empty list cancels.
+everything that the client still wants to know. So the newest question wins, and an empty list cancels. A question
+stays open after an answer that is partial.
 """
 
 import struct
@@ -9,8 +10,9 @@ import struct
 from msgspec import Struct
 
 from explorer.records import codec
-from explorer.records.attention import Attention, AttentionMap
+from explorer.records.attention import Arithmetic, Attention, AttentionMap, AttentionShape
 from explorer.records.embedding import Embedding, Similarity
+from explorer.records.heads import Heads, Thumbnails
 from explorer.records.inspection import Activity, Fault, Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.prediction import Prediction
@@ -30,6 +32,10 @@ Answer = (
     | Similarity
     | Attention
     | AttentionMap
+    | AttentionShape
+    | Arithmetic
+    | Heads
+    | Thumbnails
     | Prediction
     | Activity
     | Fault

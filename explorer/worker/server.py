@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from explorer.engine.jobs import Job
 from explorer.errors import Abandoned, ExplorerError, summarise
 from explorer.records import codec
 from explorer.records.questions import AllowDownload, ModelSpec, Question, QuickQuestion, WeightsQuestion, run_of
@@ -24,6 +25,7 @@ class Server:
         self._host = Host(partial(self._send, None))
         self._quick: Lane[QuickQuestion] = Lane()
         self._runs: Lane[WeightsQuestion] = Lane()
+        self._jobs: dict[WeightsQuestion, Job[Answer]] = {}
 
     def open(self) -> None:
         spec = self._receive(ModelSpec)
@@ -36,9 +38,17 @@ class Server:
 
     def serve_runs(self) -> None:
         while True:
-            question = self._runs.first()
-            with suppress(Abandoned):
-                self._reply(question, partial(self._host.answer, question, partial(self._wants_run_of, question)))
+            self._take_step(self._runs.first())
+
+    def _take_step(self, question: WeightsQuestion) -> None:
+        """Whichever question is first gets the next step, so a long job waits while the cursor's are answered."""
+        self._jobs = {other: job for other, job in self._jobs.items() if other in self._runs.wanted}
+        job = self._jobs.pop(question, None) or self._host.answer(question, partial(self._wants_run_of, question))
+        with suppress(Abandoned):
+            answer = self._reply(question, partial(next, job))
+            if answer is None or answer.is_partial:
+                self._jobs[question] = job
+            else:
                 self._runs.done(question)
 
     def _wants_run_of(self, question: WeightsQuestion) -> bool:
@@ -68,12 +78,14 @@ class Server:
             raise EOFError
         return codec.unpack(self._incoming.read(*LENGTH.unpack(header)), kind)
 
-    def _reply(self, question: Question, compute: Callable[[], Answer]) -> None:
+    def _reply(self, question: Question, compute: Callable[[], Answer | None]) -> Answer | None:
         try:
             answer = compute()
         except Exception as error:
             answer = _failure(error)
-        self._send(question, answer)
+        if answer is not None:
+            self._send(question, answer)
+        return answer
 
     def _send(self, question: Question | None, answer: Answer) -> None:
         message = frame(Reply(question, answer, self._host.run_seconds))

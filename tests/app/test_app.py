@@ -75,7 +75,7 @@ async def test_a_layer_out_of_range_says_so_and_a_key_mends_it(opened, folder_of
 
 
 async def test_attention_that_cant_be_exact_says_so_while_predictions_work(opened, folder_of):
-    async with opened(folder_of("openai-gpt"), view="attention") as user:
+    async with opened(folder_of("mamba"), view="attention") as user:
         await user.sees("Attention isn't available")
         await user.press("4")
         await user.sees("next token after")

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import psutil
+import pyte
 import pytest
 
 from benchmarks.terminal import Terminal
@@ -103,3 +104,26 @@ def test_a_users_own_modules_are_not_imported_by_the_worker(folder_of, tmp_path)
         (tmp_path / f"{name}.py").write_text("raise SystemExit('shadowed')")
     with Terminal([sys.executable, "-P", "-m", "explorer", folder_of("gpt2")], cwd=tmp_path) as terminal:
         assert terminal.wait_for("ready")
+
+
+def test_partial_updates_leave_the_screen_as_a_full_one_draws_it(folder_of):
+    def cells(data):
+        screen = pyte.Screen(*terminal.size)
+        pyte.ByteStream(screen).feed(data)
+        drawn = (cell for y in range(screen.lines) for cell in map(screen.buffer[y].__getitem__, range(screen.columns)))
+        return [cell._replace(fg="") if cell.data == " " and not cell.reverse else cell for cell in drawn]
+
+    command = [*EXPLORER, folder_of("gpt2"), "John 안녕하세요 gave 반갑습니다 the bag", "--view", "attention"]
+    with Terminal(command, (140, 40)) as terminal:
+        terminal.wait_for("looks")
+        for keys in ("h", ".", "hh", "g", "j", "f", "s", "a", "h", "T", "h", "T", "hj"):
+            terminal.send(keys)
+            terminal.settle()
+        terminal.settle(1)
+        pieced = cells(terminal.output())
+        terminal.wait_for("Esc closes", terminal.send("?"))
+        terminal.settle()
+        closed = terminal.send("?")
+        terminal.wait_for("looks", closed)
+        terminal.settle(1)
+        assert pieced == cells(terminal.output(closed))

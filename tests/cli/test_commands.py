@@ -81,8 +81,33 @@ def test_without_a_terminal_the_app_prints_every_view(folder_of):
     assert "\x1b" not in done.stdout
 
 
+def test_attention_between_words_and_towards_a_key(folder_of):
+    arguments = ("attention", folder_of("bert"), "the shops")
+    words = as_json(*arguments, "--words")
+    assert words["queries"] == words["keys"] == ["[CLS]", "the", "shops", "[SEP]"]
+    np.testing.assert_allclose(np.sum(words["weights"], axis=1), 1, atol=1e-5)
+    assert "what looks at the" in command(*arguments, "--key", 1, "--mean").stdout
+
+
+def test_cross_attention_and_its_arithmetic(folder_of):
+    arguments = ("attention", folder_of("t5"), "When John", "--kind", "cross", "--decoder-text", "When Mary went")
+    record = as_json(*arguments)
+    assert (record["queries"], record["keys"]) == (["<|endoftext|>", "When", " Mary"], ["When", " John"])
+    assert f"{max(record['weights'][-1]):.4f}" in command(*arguments, "--arithmetic").stdout
+
+
+def test_heads_json_and_table(folder_of):
+    arguments = ("heads", folder_of("gpt2"), SENTENCE)
+    heads = as_json(*arguments)["heads"]
+    expected = tiny.reference("gpt2", SENTENCE).attentions[1][0, 2]
+    assert (heads[6]["layer"], heads[6]["head"]) == (1, 2)
+    assert heads[6]["previous_token"] == pytest.approx(float(expected.diagonal(-1).mean()), abs=1e-5)
+    best = max(heads, key=lambda head: head["induction"])
+    assert f"{best['layer']}.{best['head']} " in command(*arguments, "--sort", "induction").stdout.splitlines()[2]
+
+
 def test_the_overview_says_why_a_view_is_missing(folder_of):
-    done = command(folder_of("openai-gpt"))
+    done = command(folder_of("mamba"))
     assert done.returncode == 0
     assert "Attention isn't available" in done.stdout
     assert "next token after" in done.stdout

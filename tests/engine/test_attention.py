@@ -4,13 +4,15 @@ import torch
 from transformers import AttentionInterface
 
 import explorer
+from explorer.engine.jobs import finished
 from explorer.errors import Unavailable
 from explorer.records.attention import MASKED
+from explorer.records.questions import HeadId
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 
 SERVED = ["gpt2", "bert", "roberta", "albert", "electra", "discriminator", "distilbert"]
-SERVED += ["llama", "mistral", "gemma2", "gpt_oss"]
+SERVED += ["llama", "mistral", "gemma2", "gpt_oss", "diffllama", "openai-gpt", "bloom"]
 
 
 def run_of(family, text=SENTENCE, **changes):
@@ -64,7 +66,7 @@ def test_pooling_keeps_the_largest_weight_of_each_cell():
     full = run.attention(1, 2)
     assert full.weights.shape == (14, 14)
     expected = np.where(full.masked, MASKED, full.weights).reshape(7, 2, 2, 7).max(axis=(1, 3))
-    np.testing.assert_allclose(run.attention_map(1, 2, rows=7, columns=2).cells, expected, atol=1e-6)
+    np.testing.assert_allclose(finished(run.attending(None).map(HeadId(1, 2), (7, 2))).cells, expected, atol=1e-6)
 
 
 def test_a_hybrid_counts_its_layers_without_attention():
@@ -75,13 +77,9 @@ def test_a_hybrid_counts_its_layers_without_attention():
         run.attention(0, 0)
 
 
-@pytest.mark.parametrize(
-    ("family", "reason"),
-    [("openai-gpt", "interface"), ("bloom", "interface"), ("reformer", "interface"), ("diffllama", "attends 2 times")],
-)
-def test_a_model_that_cant_be_served_says_why(family, reason):
-    with pytest.raises(Unavailable, match=reason):
-        run_of(family).attention(0, 0)
+def test_a_model_without_attention_says_why():
+    with pytest.raises(Unavailable, match="because no layer takes a softmax"):
+        run_of("mamba").attention(0, 0)
 
 
 def test_weights_that_dont_reproduce_the_output_are_not_shown(monkeypatch):

@@ -113,3 +113,17 @@ def test_a_gpu_gives_the_cpus_results(folder_of):
     torch.testing.assert_close(
         torch.tensor(run.attention(2, 1).weights), expected.attentions[2][0, 1], atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("family", ["llama", "gpt_oss", "bloom", "t5", "reformer"])
+def test_a_gpu_gives_the_cpus_heads_and_arithmetic(folder_of, family):
+    """In layer 0, since Reformer's later layers hash with each device's own random numbers."""
+    kind = "cross" if family == "t5" else None
+    runs = [explorer.load(folder_of(family), device=device).run(SENTENCE) for device in ("cpu", "cuda")]
+    for result in (
+        lambda run: [head.entropy for head in run.heads(0, 0, kind=kind).heads[:2]],
+        lambda run: run.attention(0, None, words=True, kind=kind).weights[0],
+        lambda run: run.arithmetic(0, 1, 0, kind=kind).output,
+    ):
+        assert result(runs[1]) == pytest.approx(result(runs[0]), abs=1e-3)

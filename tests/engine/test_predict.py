@@ -109,6 +109,6 @@ def test_a_discriminator_is_not_mistaken_for_a_language_model(folder_of):
         explorer.load(folder_of("discriminator")).run(SENTENCE).predict()
 
 
-def test_an_encoder_decoder_says_that_it_cant_run():
-    with pytest.raises(Unavailable, match="encoder-decoder"):
-        load("t5").run(SENTENCE)
+def test_an_encoder_decoder_says_that_it_cant_predict():
+    with pytest.raises(Unavailable, match="only next-token and fill-mask"):
+        load("t5").run(SENTENCE).predict()

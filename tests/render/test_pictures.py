@@ -11,8 +11,9 @@ from rich.segment import Segment
 from explorer.records.attention import MASKED, Attention, AttentionMap
 from explorer.records.questions import Prompt
 from explorer.render import heatmap, palette, text
-from explorer.render.attention_map import map_panel
-from explorer.render.attention_row import row_panel
+from explorer.render.attention.bars import bars_panel
+from explorer.render.attention.links import links_of
+from explorer.render.attention.map import Cell, map_panel
 from explorer.render.bars import bar_chart
 from explorer.render.flow import Flow
 from explorer.render.matrix import resolution
@@ -25,6 +26,20 @@ from tests.support.programs import plain
 
 READER = Reader(tiny.byte_level_tokenizer(), None)
 AWKWARD = ["안녕하세요", "👩‍👩‍👧", "\x1b[2J", "\n", "\u0301", "[MASK]", "a" * 90, ""]
+
+
+def axes(labels, positions):
+    keys = {"key_positions": list(range(len(labels))), "key_labels": labels}
+    return {"layer": 0, "head": 0, "positions": positions, "query_labels": [labels[at] for at in positions], **keys}
+
+
+def map_of(labels, cells):
+    return AttentionMap(**axes(labels, list(range(len(labels)))), cells=cells, ends=(len(labels), len(labels)))
+
+
+def row_of(labels, query, weights, masked, notes=()):
+    texts = {"queries": [labels[query]], "keys": labels}
+    return links_of(Attention(**axes(labels, [query]), **texts, weights=weights, masked=masked, notes=notes))
 
 
 def test_bars_are_as_long_as_their_values():
@@ -57,7 +72,7 @@ def test_the_ramp_keeps_its_order_and_ten_steps_in_256_colours():
 
 
 def test_each_label_stands_at_its_own_row_and_column():
-    record = AttentionMap(0, 0, ["one", " two", " six"], np.array([[1, MASKED, MASKED], [0, 0, 1], [0, 1, 0]]))
+    record = map_of(["one", " two", " six"], np.array([[1, MASKED, MASKED], [0, 0, 1], [0, 1, 0]]))
     assert [line[2:-2].rstrip() for line in plain(map_panel(record, 32, 6, None))[1:-1]] == [
         "    one 0 ██████",
         "   ·two 1 ············██████",
@@ -68,8 +83,8 @@ def test_each_label_stands_at_its_own_row_and_column():
 
 def test_the_bars_leave_out_masked_keys_and_rank_the_rest():
     weights, masked = np.array([[0.2, 0.8, 0.0]]), np.array([[False, False, True]])
-    record = Attention(1, 2, 3, 4, [1], ["b"], list("abc"), list("abc"), weights, masked)
-    rows = [line.split()[1:4] for line in plain(row_panel(record, 40))[1:-3]]
+    record = row_of(list("abc"), 1, weights, masked)
+    rows = [line.split()[1:4] for line in plain(bars_panel(record, 40))[1:-3]]
     assert rows == [["b", "1", "0.8000"], ["a", "0", "0.2000"]]
 
 
@@ -78,14 +93,14 @@ def test_the_bars_leave_out_masked_keys_and_rank_the_rest():
 def test_every_panel_fills_its_room_exactly(length, width, height, random):
     labels = [AWKWARD[at % len(AWKWARD)] for at in range(length)]
     query, key = random.randrange(length), random.randrange(length)
-    cells = AttentionMap(0, 0, labels, np.full(resolution(length, width, height), 0.5))
+    cells = map_of(labels, np.full(resolution(length, width, height), 0.5))
     weights = np.full((1, length), 1 / length)
-    row = Attention(0, 0, 1, 1, [query], [""], labels, labels, weights, weights < 0, notes=("A note.",))
+    row = row_of(labels, query, weights, weights < 0, notes=("A note.",))
     tokens = READER.tokens(Prompt("".join(labels[:20])))
     position = query % len(tokens.tokens)
     for panel in (
-        map_panel(cells, width, height, "truecolor", query, key),
-        row_panel(row, width, height, key),
+        map_panel(cells, width, height, "truecolor", Cell(query, key, "a → b 0.5")),
+        bars_panel(row, width, height, key),
         steps_panel(tokens, width, height, position),
         token_table(tokens, width, height, position),
         word_panel(inside_word(tokens, position), width, height, 0),

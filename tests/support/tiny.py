@@ -66,7 +66,19 @@ FAMILIES = {
     "diffllama": ("DiffLlamaForCausalLM", _GROUPED),
     "openai-gpt": ("OpenAIGPTLMHeadModel", _GPT),
     "bloom": ("BloomForCausalLM", {"hidden_size": WIDTH, "n_layer": 3, "n_head": 4}),
-    "t5": ("T5ForConditionalGeneration", {"d_model": WIDTH, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4}),
+    "mamba": ("MambaForCausalLM", {"hidden_size": WIDTH, "num_hidden_layers": 3, "state_size": 4}),
+    "t5": (
+        "T5ForConditionalGeneration",
+        {
+            "d_model": WIDTH,
+            "d_kv": 8,
+            "d_ff": 48,
+            "num_layers": 3,
+            "num_decoder_layers": 2,
+            "num_heads": 4,
+            "decoder_start_token_id": 0,
+        },
+    ),
     "reformer": (
         "ReformerModelWithLMHead",
         {

@@ -1,6 +1,6 @@
 """What every view has, and the reasons for having nothing to show."""
 
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from rich.segment import Segment
 from rich.style import Style
@@ -11,9 +11,11 @@ from explorer.app.scene import Scene
 from explorer.records.base import Record
 from explorer.records.questions import Question, RunQuestion
 from explorer.records.status import Failure
+from explorer.records.tokens import Reading
 from explorer.render import palette, text
 from explorer.render.lines import Line, refoot
 from explorer.render.progress import describe_progress
+from explorer.render.strip import token_strip
 
 R = TypeVar("R", bound=Record)
 
@@ -38,9 +40,6 @@ class Panels(NamedTuple):
 
 
 class View:
-    split_from: ClassVar[int] = 120
-    """In a narrower terminal, the side panel is a second page."""
-
     page: str | None = None
     """The page that is open in place of the view's first."""
 
@@ -52,6 +51,11 @@ class View:
         if scene.tokens is None:
             return scene
         return scene.choosing(position=stepped(scene.position, steps, len(scene.tokens.labels)))
+
+    @property
+    def split_from(self) -> int:
+        """In a narrower terminal, the side panel is a second page."""
+        return 120
 
     @property
     def has_side(self) -> bool:
@@ -69,6 +73,14 @@ class View:
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         raise NotImplementedError
+
+    def strip(self, scene: Scene, tokens: Reading, width: int, lines: int, colours: str | None) -> list[Line]:
+        """The text's tokens, above the tabs."""
+        return token_strip(tokens, width).page(range(scene.position, scene.position + 1), lines)
+
+    def offers(self, word: str, scene: Scene) -> bool:
+        """Whether an entry of the footer is of use just now."""
+        return word not in ("layer", "head")
 
     def move(self, scene: Scene, steps: int) -> Scene:
         """Up or down within the view."""

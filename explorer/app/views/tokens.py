@@ -37,6 +37,9 @@ class TokensView(View):
     def side_width(self, width: int) -> int:
         return width * 2 // 5 if self.page == "embedding" else max(width * 3 // 10, 52)
 
+    def offers(self, word: str, scene: Scene) -> bool:
+        return self.page == "embedding" if word == "layer" else super().offers(word, scene)
+
     def questions(self, scene: Scene, layout: Layout) -> list[Question]:
         asked, reading = scene.tokens_question, scene.tokens
         if asked is None or reading is None or not scene.answer_to(asked):

@@ -15,7 +15,7 @@ from textual.widgets import Static
 from explorer.app.actions import ACTIONS
 from explorer.render import palette
 
-_LEFT_GROUPS = ("Views", "Cursor", "Model view", "Tokens view")
+_LEFT_GROUPS = ("Views", "Cursor", "In a view", "Model view", "Tokens view", "App")
 _SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Esc closes"
 
 
@@ -34,4 +34,4 @@ class Help(ModalScreen[None]):
                 table.add_row(Text(" ".join(action.key_names), palette.ACCENT), Text(action.title))
         with VerticalScroll(id="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "keys · ↑ ↓ scroll", _SYMBOLS
-            yield Static(Columns([left, right], padding=(0, 4)))
+            yield Static(Columns([left, right], padding=(0, 2)))

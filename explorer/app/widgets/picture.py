@@ -1,13 +1,18 @@
 """Shows ready-made lines, and sends the terminal only what changed."""
 
-from itertools import zip_longest
+from collections.abc import Iterator
+from itertools import accumulate, zip_longest
 
+from rich.segment import Segment
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from explorer.render import palette
 from explorer.render.lines import Line, width_of
+
+# Skipping fewer cells than this takes more bytes than sending them.
+_SHORTEST_GAP = 4
 
 
 class Picture(Widget):
@@ -18,7 +23,7 @@ class Picture(Widget):
     def show(self, lines: list[Line]) -> None:
         blank: Line = []
         pairs = enumerate(zip_longest(self.lines, lines, fillvalue=blank))
-        changed = [Region(0, y, _changed_width(old, new), 1) for y, (old, new) in pairs if old != new]
+        changed = [Region(x, y, end - x, 1) for y, (old, new) in pairs if old != new for x, end in _changes(old, new)]
         self.lines = lines
         if changed:
             self.refresh(*changed)
@@ -28,14 +33,18 @@ class Picture(Widget):
         return strip.apply_style(palette.PAGE)
 
 
-def _changed_width(old: Line, new: Line) -> int:
-    """Up to the last change. Textual always redraws from a widget's left edge, so only the right can be spared."""
-    width = max(width_of(old), width_of(new))
-    if width_of(old) == width_of(new):
-        for before, after in zip(reversed(old), reversed(new), strict=False):
-            if before != after:
-                if before.style == after.style and before.text.isspace() and after.text.isspace():
-                    width -= min(len(before.text), len(after.text))
-                break
-            width -= after.cell_length
-    return max(width, 1)
+def _changes(old: Line, new: Line) -> list[list[int]]:
+    """The start and end of each stretch of cells that differs."""
+    before = set(_placed(old))
+    changed = [(x, x + segment.cell_length) for x, segment in _placed(new) if (x, segment) not in before]
+    stretches: list[list[int]] = []
+    for start, end in (*changed, (width_of(new), width_of(old))):
+        if start < end and stretches and start - stretches[-1][1] < _SHORTEST_GAP:
+            stretches[-1][1] = end
+        elif start < end:
+            stretches.append([start, end])
+    return stretches
+
+
+def _placed(line: Line) -> Iterator[tuple[int, Segment]]:
+    return zip(accumulate((segment.cell_length for segment in line), initial=0), line, strict=False)

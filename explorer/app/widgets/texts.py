@@ -1,4 +1,4 @@
-"""The editor, and a second one for the other text of a pair."""
+"""The editor, and further ones for the other text of a pair and for a decoder."""
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -9,16 +9,21 @@ from explorer.records.tokens import Reading
 from explorer.render import text
 
 _FORMS = {"text": "text", "chat": "user's message", "messages": "conversation as JSON", "ids": "ids"}
+_OTHERS = {
+    "pair": "second text of the pair · empty it to remove it",
+    "decoder_text": "the decoder's text · empty it for the model's own",
+}
 
 
 class Texts(Vertical):
     def __init__(self) -> None:
         super().__init__(id="texts")
-        self.first, self.second = Editor("editor"), Editor("pair")
-        self.second.display = False
+        self.first, self.others = Editor("editor"), {option: Editor(option) for option in _OTHERS}
+        for editor in self.others.values():
+            editor.display = False
 
     def compose(self) -> ComposeResult:
-        yield from (self.first, self.second)
+        yield from (self.first, *self.others.values())
 
     def show(self, scene: Scene, reading: Reading | None, most_lines: int) -> None:
         prompt = scene.state.prompt
@@ -36,7 +41,8 @@ class Texts(Vertical):
         self.first.mirror(scene.prompt.text if scene.prompt else "")
         self.first.annotate(text.dotted(*parts), cut is not None, scene.state.hint, cut_at)
         self.first.styles.max_height = most_lines + 2
-        self.second.display = prompt.pair is not None or self.screen.focused is self.second
-        self.second.mirror(prompt.pair or "")
-        self.second.annotate("second text of the pair · empty it to remove it", False, "", None)
-        self.second.styles.max_height = max(most_lines - 1, 1) + 2
+        for option, editor in self.others.items():
+            editor.display = getattr(prompt, option) is not None or self.screen.focused is editor
+            editor.mirror(getattr(prompt, option) or "")
+            editor.annotate(_OTHERS[option], False, "", None)
+            editor.styles.max_height = max(most_lines - 1, 1) + 2

@@ -1,0 +1,62 @@
+"""Sends a partial update in fewer bytes than Textual does, for the sake of slow connections.
+
+Textual redraws a changed line from its widget's left edge, and sets and resets every colour for every segment.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from rich.color import ColorSystem
+from rich.console import COLOR_SYSTEMS, Console, RenderableType
+from rich.segment import Segment
+from rich.style import Style
+from textual._compositor import ChopsUpdate
+from textual.strip import Strip
+
+Pen = tuple[str, str, str]
+"""The codes for attributes, colour and background."""
+
+_FRESH: Pen = ("", "39", "49")
+
+
+def terse(update: RenderableType | None) -> RenderableType | None:
+    return _Terse(update.chops, update.spans, update.chop_ends) if isinstance(update, ChopsUpdate) else update
+
+
+class _Terse(ChopsUpdate):
+    def render_segments(self, console: Console) -> str:
+        system = COLOR_SYSTEMS.get(console.color_system or "", ColorSystem.TRUECOLOR)
+        parts, pen, reached = [], _FRESH, (-1, -1)
+        for y, x, segment in self._segments():
+            if (y, x) != reached:
+                parts.append(f"\x1b[{y + 1};{x + 1}H")
+            wanted = _pen(segment.style, system)
+            if not wanted[0] and segment.text.isspace():
+                wanted = ("", pen[1], wanted[2])  # a space has no colour of its own
+            parts += [_change(pen, wanted), segment.text]
+            pen, reached = wanted, (y, x + segment.cell_length)
+        return "".join(parts) + "\x1b[0m"
+
+    def _segments(self) -> Iterator[tuple[int, int, Segment]]:
+        """Whole segments, so that no wide character is cut, with their places."""
+        for y, start, end in self.spans:
+            for x, strip in self.chops[y].items():
+                for segment in strip if strip is not None and x < end and x + strip.cell_length > start else ():
+                    if x < end and x + segment.cell_length > start:
+                        yield y, x, segment
+                    x += segment.cell_length
+
+
+@lru_cache(maxsize=4096)
+def _pen(style: Style | None, system: ColorSystem) -> Pen:
+    style = style or Style()
+    colour = Strip.render_ansi(Style(color=style.color), system)
+    background = Strip.render_ansi(Style(bgcolor=style.bgcolor), system)
+    return Strip.render_ansi(style.without_color, system), colour or _FRESH[1], background or _FRESH[2]
+
+
+@lru_cache(maxsize=16384)
+def _change(old: Pen, new: Pen) -> str:
+    reset = bool(old[0]) and old[0] != new[0]
+    codes = ["0"] * reset + [code for code, was in zip(new, _FRESH if reset else old, strict=True) if code != was]
+    return f"\x1b[{';'.join(codes)}m" if codes else ""

@@ -1,0 +1,1 @@
+"""The Attention view and its pages."""

@@ -1,0 +1,109 @@
+"""All heads at once, as thumbnails or as a table, beside the cursor's head in full."""
+
+from explorer.app.cursor import stepped
+from explorer.app.heads import step_layer
+from explorer.app.scene import Scene
+from explorer.app.views.attention.page import Page, draw_map, map_question
+from explorer.app.views.attention.place import Place
+from explorer.app.views.base import Layout, Notice, Panels, dated, latest
+from explorer.records.heads import Heads, Score, Thumbnails
+from explorer.records.questions import AskHeads, AskThumbnails, Question
+from explorer.render.attention.grid import grid_panel, tiling
+from explorer.render.attention.table import Order, in_order, scores_in, table_panel
+
+_BACK = "Esc goes back to one head."
+
+
+class GridPage(Page):
+    split_from = 150
+    words = ("zoom", "sink")
+
+    def __init__(self) -> None:
+        self.zoom = 0
+
+    def questions(self, place: Place, layout: Layout) -> list[Question]:
+        questions = map_question(place, layout.side, whole=True)
+        if layout.main:
+            tiles = tiling(place.shape.heads, *layout.main, self.zoom)
+            questions.append(AskThumbnails(place.run, place.shape.kind, *tiles.resolution))
+        return questions
+
+    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
+        side = draw_map(scene, place, layout.side, layout.colours)
+        if layout.main is None:
+            return Panels([], side)
+        found = latest(scene, AskThumbnails, Thumbnails, _BACK)
+        if isinstance(found, Notice):
+            return found
+        (record, current), state = found, scene.state
+        tiles, cursor = tiling(record.heads, *layout.main, self.zoom), (state.layer, state.head)
+        panel = grid_panel(record, tiles, *layout.main, layout.colours, cursor, state.attention.without_sink)
+        return Panels(dated(panel, current), side)
+
+    def move(self, place: Place, steps: int) -> Scene:
+        return step_layer(place.scene, steps)
+
+
+class TablePage(Page):
+    split_from = 130
+    words = ("token", "row", "sort", "choose", "key", "repeat")
+
+    def __init__(self) -> None:
+        self.order = Order()
+        self._leader: tuple[int, int] | None = None
+        """After a sort, the cursor stays on the first row as the table fills in, until the user moves it."""
+
+    def sort(self, scene: Scene, order: Order) -> None:
+        self.order, self._leader = order, (scene.state.layer, scene.state.head)
+
+    def next_score(self, scene: Scene) -> Score | None:
+        choices: list[Score | None] = [None, *scores_in(scene.kind, scene.state.other is not None)]
+        return choices[(choices.index(self.order.by) + 1) % len(choices)] if self.order.by in choices else None
+
+    def absorb(self, place: Place) -> Scene:
+        scene = place.scene
+        if self.order.by == "link" and place.chosen is None:
+            self.order, self._leader = Order(), None
+        if self._leader != (scene.state.layer, scene.state.head):
+            self._leader = None
+        elif isinstance(record := scene.answer_to(self._question(place)), Heads):
+            first = in_order(record, self.order)[0]
+            self._leader = first.layer, first.head
+            return scene.choosing(layer=first.layer, head=first.head)
+        return scene
+
+    def questions(self, place: Place, layout: Layout) -> list[Question]:
+        return [*map_question(place, layout.side, whole=True), self._question(place)]
+
+    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
+        side = draw_map(scene, place, layout.side, layout.colours)
+        if layout.main is None:
+            return Panels([], side)
+        found = latest(scene, AskHeads, Heads, _BACK)
+        if isinstance(found, Notice):
+            return found
+        (record, current), cursor = found, (scene.state.layer, scene.state.head)
+        advice = "" if record.link or self.order.by else "Space on a token ranks heads by their attention to it"
+        if self.order.by in ("duplicate_token", "induction") and all(head.induction is None for head in record.heads):
+            advice = "no token comes twice: press R"
+        return Panels(
+            dated(table_panel(record, self.order, *layout.main, layout.colours, cursor, advice), current), side
+        )
+
+    def move(self, place: Place, steps: int) -> Scene:
+        state = place.scene.state
+        if (record := _latest_table(place.scene)) is None:
+            return place.scene
+        heads = [(head.layer, head.head) for head in in_order(record, self.order)]
+        at = heads.index((state.layer, state.head)) if (state.layer, state.head) in heads else -1
+        layer, head = heads[stepped(at, steps, len(heads))]
+        return place.scene.choosing(layer=layer, head=head)
+
+    def _question(self, place: Place) -> AskHeads:
+        link = None if place.chosen is None else (place.scene.cursor, place.chosen)
+        return AskHeads(place.run, place.shape.kind, link)
+
+
+def _latest_table(scene: Scene) -> Heads | None:
+    _, record = scene.answers.get(AskHeads, (None, None))
+    return record if isinstance(record, Heads) else None

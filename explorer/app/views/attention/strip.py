@@ -1,0 +1,37 @@
+"""The tokens above the tabs, shaded by the cursor's attention. A decoder's text goes under the encoder's."""
+
+from rich.segment import Segment
+
+from explorer.app.views.attention.place import Place
+from explorer.records.tokens import Reading
+from explorer.render import palette
+from explorer.render.attention.shaded import flow_of, shading
+from explorer.render.lines import Line
+from explorer.render.strip import token_strip
+
+_NAME_WIDTH = 8
+
+
+def shaded_strip(place: Place, tokens: Reading, width: int, lines: int, colours: str | None) -> list[Line]:
+    scene, links, kind = place.scene, place.links, place.shape.kind
+    cursor = place.around(scene.cursor, place.own_side)
+    chosen = None if links is None or place.chosen is None else links.chosen(place.chosen)
+    shade = shading(links, place.other_side, scene.state.attention.without_sink, colours, chosen) if links else None
+    if kind in (None, "encoder"):
+        return token_strip(tokens, width).page(cursor, lines, shade)
+
+    encoder, decoder = token_strip(tokens, width - _NAME_WIDTH), flow_of(place.shape.queries, width - _NAME_WIDTH)
+    lines = max(lines - 1, 1)
+    if kind == "decoder":
+        above = encoder.page(range(scene.position, scene.position), lines)
+        below = decoder.page(cursor, lines, shade)
+    else:
+        own, other = (encoder, decoder) if place.incoming else (decoder, encoder)
+        at = place.other or 0
+        pages = own.page(cursor, lines), other.page(range(at, at), lines, shade)
+        above, below = pages if place.incoming else pages[::-1]
+    return [*_named("encoder", above), *_named("decoder", below)]
+
+
+def _named(name: str, lines: list[Line]) -> list[Line]:
+    return [[Segment(f" {name * (not y):<{_NAME_WIDTH - 1}}", palette.MUTED), *line] for y, line in enumerate(lines)]

@@ -1,0 +1,210 @@
+"""The records about one kind of attention in a run."""
+
+from collections.abc import Generator
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from explorer.engine import patching
+from explorer.engine.attention import survey
+from explorer.engine.attention.arithmetic import steps_of
+from explorer.engine.attention.pattern import Pattern
+from explorer.engine.attention.pooling import Pool, shrunk
+from explorer.engine.attention.scores import Scorer
+from explorer.engine.attention.stack import Stack
+from explorer.engine.attention.survey import Summary, Survey
+from explorer.engine.attention.texts import Text, Units
+from explorer.engine.finite import notes_on
+from explorer.engine.jobs import Job, in_instalments
+from explorer.errors import Unavailable, check_index
+from explorer.records.attention import Arithmetic, Attention, AttentionMap, AttentionShape, index_of
+from explorer.records.heads import Heads, HeadScores, Thumbnails
+from explorer.records.questions import HeadId, Span
+
+# One column costs as much as the whole matrix, so its neighbours are kept with it.
+_BAND = 256
+
+
+class Answers:
+    def __init__(
+        self, stack: Stack, queries: Text, keys: Text, special: frozenset[int], notes: tuple[str, ...]
+    ) -> None:
+        self._stack, self._queries, self._keys, self._special, self._notes = stack, queries, keys, special, notes
+        self._band: tuple[tuple[HeadId, int], Tensor, Tensor] | None = None
+
+    @property
+    def last_query(self) -> int:
+        return self._stack.queries - 1
+
+    def shape(self) -> AttentionShape:
+        stack = self._stack
+        return AttentionShape(stack.kind, stack.heads, self._queries.side(), self._keys.side(), notes=self._notes)
+
+    def weights(self, head: HeadId, position: int | None, key: int | None) -> Job[Attention]:
+        pattern, (queries, keys) = self._pattern(head), self._units(head)
+        self.check(position, key)
+        rows, columns = (
+            slice(0, len(units.starts)) if at is None else slice(index := index_of(at, units.starts), index + 1)
+            for at, units in ((position, queries), (key, keys))
+        )
+        if position is None and key is not None:
+            first = columns.start // _BAND * _BAND
+            if self._band is None or self._band[0] != (head, first):
+                self._band = (head, first), *(yield from _gather(pattern, rows, slice(first, first + _BAND)))
+            weights, masked = (part[:, columns.start - first, None].clone() for part in self._band[1:])
+        else:
+            weights, masked = yield from _gather(pattern, rows, columns)
+        yield Attention(
+            **self._matrix(head, pattern, rows, columns, weights),
+            queries=queries.texts[rows],
+            keys=keys.texts[columns],
+            weights=weights.numpy(),
+            masked=masked.numpy(),
+        )
+
+    def map(self, head: HeadId, most: tuple[int, int], window: tuple[Span, Span] | None = None) -> Job[AttentionMap]:
+        pattern, (queries, keys) = self._pattern(head), self._units(head)
+        spans = window or ((0, pattern.shape[0]), (0, pattern.shape[1]))
+        rows, columns = (slice(start, min(end, size)) for (start, end), size in zip(spans, pattern.shape, strict=True))
+        pool = Pool(1, (rows.stop - rows.start, columns.stop - columns.start), most)
+        for block, weights, masked in pattern.blocks(rows.start, rows.stop):
+            pool.add(slice(None), block.start - rows.start, weights[None, :, columns], masked[None, :, columns])
+            yield None
+        cells = pool.cells()[0]
+        yield AttentionMap(
+            **self._matrix(head, pattern, rows, columns, cells),
+            cells=cells.numpy(),
+            largest_past_first=float(pool.largest(int(columns.start == 0))),
+            ends=([*queries.starts, self._stack.queries][rows.stop], [*keys.starts, self._stack.keys][columns.stop]),
+        )
+
+    def arithmetic(self, layer: int, head: int, position: int, key: int | None) -> Arithmetic:
+        pattern = self._pattern(HeadId(layer, head))
+        self.check(position, key)
+        ((_, (weights,), (masked,)),) = pattern.blocks(position, position + 1)
+        with patching.step(self._stack.hf):
+            call, heads = self._stack.head(layer, head)
+            working = call.working(heads.start, position)
+        if working is None or len(working.keys) != len(weights):
+            name = type(self._stack.hf).__name__
+            raise Unavailable(f"The arithmetic isn't available for {name}: its scores aren't one product of q and k.")
+        key = int(weights.nan_to_num(0).argmax()) if key is None else key
+        query, keys, values, output = (
+            part.float().cpu() for part in (working.query, working.keys, working.values, working.output)
+        )
+        return Arithmetic(
+            layer=layer,
+            head=head,
+            kind=self._stack.kind,
+            position=position,
+            key=key,
+            query_label=self._queries.tokens.labels[position],
+            key_labels=self._keys.tokens.labels,
+            query_vector=query.numpy().copy(),
+            key_vector=keys[key].numpy().copy(),
+            steps=steps_of(working.moves, weights, masked),
+            masked=masked.numpy(),
+            value_vector=values[key].numpy().copy(),
+            value_norms=values.norm(dim=1).numpy(),
+            output=output.numpy().copy(),
+            notes=(*self._notes, *self._stack.notes(layer), *notes_on(weights)),
+        )
+
+    def heads(self, link: tuple[int, int] | None) -> Job[Heads]:
+        links: list[list[float]] = [[] for _ in self._stack.heads]
+        if link:
+            self.check(*link)
+            for layer in range(len(links)):
+                links[layer] = survey.links(self._stack, layer, *link)
+                yield None
+
+        labels = link and (self._queries.tokens.labels[link[0]], self._keys.tokens.labels[link[1]])
+
+        def so_far() -> Heads:
+            heads = [
+                HeadScores(layer, head, **(done.scores[head] if done else {}), link=weights[head] if weights else None)
+                for layer, (count, done, weights) in enumerate(
+                    zip(self._stack.heads, self._summaries(), links, strict=True)
+                )
+                for head in range(count)
+            ]
+            return Heads(**self._progress(), heads=heads, link=link, link_labels=labels)
+
+        yield from self._surveying(so_far)
+
+    def thumbnails(self, most: tuple[int, int]) -> Job[Thumbnails]:
+        def so_far() -> Thumbnails:
+            done = self._summaries()
+            return Thumbnails(
+                **self._progress(),
+                heads=self._stack.heads,
+                cells=[layer and shrunk(layer.thumbnails, most).numpy() for layer in done],
+                largest_past_first=[layer and layer.largest_past_first.numpy() for layer in done],
+            )
+
+        return self._surveying(so_far)
+
+    def _surveying(self, so_far: Any) -> Job[Any]:
+        layers = self._survey.layers
+        return in_instalments((len(layers) for _ in self._survey.steps()), so_far)
+
+    def _summaries(self) -> list[Summary | None]:
+        done = [layer if isinstance(layer, Summary) else None for layer in self._survey.layers]
+        return done + [None] * (len(self._stack.heads) - len(done))
+
+    def _progress(self) -> dict[str, Any]:
+        layers, notes = self._survey.layers, list(self._notes)
+        for index, layer in enumerate(layers):
+            if isinstance(layer, Summary):
+                notes += (*self._stack.notes(index), *notes_on(layer.thumbnails))
+        reasons = [layer for layer in layers if isinstance(layer, str)]
+        if len(reasons) == sum(map(bool, self._stack.heads)):
+            raise Unavailable(reasons[0])
+        counts = {"layers": len(self._stack.heads), "layers_done": len(layers)}
+        return {"kind": self._stack.kind, "notes": tuple(dict.fromkeys(notes + reasons[:1])), **counts}
+
+    @cached_property
+    def _survey(self) -> Survey:
+        stack = self._stack
+        return Survey(stack, Scorer(self._keys.ids, self._special, stack.queries, stack.kind != "cross"))
+
+    def _pattern(self, head: HeadId) -> Pattern:
+        queries, keys = self._units(head)
+        return Pattern(self._stack, head.layer, head.head, (queries.starts, keys.starts) if head.words else None)
+
+    def _units(self, head: HeadId) -> tuple[Units, Units]:
+        return self._queries.units(head.words), self._keys.units(head.words)
+
+    def check(self, position: int | None, key: int | None) -> None:
+        owners = {"decoder": ("The decoder's text",) * 2, "cross": ("The decoder's text", "The encoder's text")}
+        places = (position, self._stack.queries), (key, self._stack.keys)
+        for (at, count), owner in zip(places, owners.get(self._stack.kind or "", ("This text",) * 2), strict=True):
+            if at is not None:
+                check_index("position", at, count, owner)
+
+    def _matrix(self, head: HeadId, pattern: Pattern, rows: slice, columns: slice, values: Tensor) -> dict[str, Any]:
+        queries, keys = self._units(head)
+        return {
+            "layer": head.layer,
+            "head": head.head,
+            "kind": self._stack.kind,
+            "words": head.words,
+            "positions": queries.starts[rows],
+            "key_positions": keys.starts[columns],
+            "query_labels": queries.labels[rows],
+            "key_labels": keys.labels[columns],
+            "buckets": None if pattern.buckets is None else pattern.buckets.cpu().numpy().copy(),
+            "notes": (*self._notes, *self._stack.notes(head.layer), *notes_on(values)),
+        }
+
+
+def _gather(pattern: Pattern, rows: slice, columns: slice) -> Generator[None, None, tuple[Tensor, Tensor]]:
+    weights = torch.empty(rows.stop - rows.start, len(range(pattern.shape[1])[columns]))
+    masked = torch.empty(weights.shape, dtype=torch.bool)
+    for block, some, hidden in pattern.blocks(rows.start, rows.stop):
+        own = slice(block.start - rows.start, block.stop - rows.start)
+        weights[own], masked[own] = some[:, columns], hidden[:, columns]
+        yield None
+    return weights, masked

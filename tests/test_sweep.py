@@ -1,0 +1,79 @@
+"""A dozen of the sweep's model types, one for each way of attending. `make sweep` runs them all."""
+
+import pytest
+import torch
+
+from explorer.engine.attention import eager, interface_call
+from sweep.building import build
+from sweep.comparing import PASSES, UNAVAILABLE, WRONG, check, compare
+
+DOZEN = {
+    "grouped heads": "qwen3",
+    "a soft cap and windows": "gemma2",
+    "sinks": "gpt_oss",
+    "a sink as a gate": "granite_swa",
+    "relative bias in an encoder-decoder": "t5",
+    "an encoder-decoder outside the interface": "mvp",
+    "ALiBi": "bloom",
+    "disentangled positions": "deberta-v2",
+    "a relative bias outside the interface": "mpnet",
+    "einsum": "xlnet",
+    "a hybrid": "jamba",
+    "two attentions in a layer": "longcat_flash",
+}
+
+
+@pytest.mark.parametrize("model_type", DOZEN.values(), ids=DOZEN)
+def test_a_type_equals_transformers_eager_output(model_type):
+    assert check(model_type)[:2] == (PASSES, "")
+
+
+@pytest.mark.parametrize("model_type", ["gemma2", "gpt_oss", "granite_swa"])
+def test_an_eager_model_gives_the_same_in_blocks_of_rows(monkeypatch, model_type):
+    blocks, in_blocks = [], eager.Eager.output_in_blocks
+    monkeypatch.setattr(eager, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(eager, "_TRIAL", 5)
+    monkeypatch.setattr(eager.Eager, "output_in_blocks", lambda self: blocks.append(in_blocks(self)) or blocks[-1])
+    assert check(model_type)[:2] == (PASSES, "")
+    assert blocks and all(block is not None for block in blocks)
+
+
+@pytest.mark.parametrize("model_type", ["funnel", "blt", "longformer"])
+def test_attention_that_isnt_between_tokens_says_why(model_type):
+    verdict, reason, _ = check(model_type)
+    assert verdict == UNAVAILABLE and ", because " in reason
+
+
+def without(name):
+    return lambda call: vars(call).update(options=call.options | {name: None})
+
+
+def without_window(call):
+    vars(call).update(mask=torch.ones(1, 1, *call.shape[1:], dtype=torch.bool).tril())
+
+
+def without_sink(call):
+    module = type("Sinkless", (), vars(call.module) | {"sinks": torch.full_like(call.module.sinks, -1e4)})
+    vars(call).update(module=module)
+
+
+@pytest.mark.parametrize(
+    ("model_type", "drop"),
+    [
+        ("gemma2", without("softcap")),
+        ("t5", without("position_bias")),
+        ("mistral", without_window),
+        ("gpt_oss", without_sink),
+    ],
+    ids=["cap", "bias", "window", "sink"],
+)
+def test_dropping_a_part_fails_our_own_check_and_without_that_the_sweep(monkeypatch, model_type, drop):
+    recorded = interface_call.InterfaceCall.__init__
+    monkeypatch.setattr(
+        interface_call.InterfaceCall, "__init__", lambda self, call, output: drop(call) or recorded(self, call, output)
+    )
+    models = build(model_type)
+    verdict, reason, _ = compare(*models)
+    assert verdict == UNAVAILABLE and "don't reproduce its output" in reason
+    monkeypatch.setattr(interface_call, "reproduces", lambda *_: True)
+    assert compare(*models).verdict == WRONG
