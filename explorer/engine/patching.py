@@ -23,21 +23,29 @@ _one_step = threading.RLock()
 @contextmanager
 def step(hf: PreTrainedModel) -> Iterator[None]:
     """Eval mode, no gradients, and an attention implementation whose masks we can read."""
-    with _one_step, torch.no_grad():
-        training = [module for module in hf.modules() if module.training]
+    with evaluating(hf):
         implementation = hf.config._attn_implementation
         readable = implementation in (None, "sdpa", "eager")
         try:
-            for module in training:
-                module.training = False
             if not readable:
                 hf.set_attn_implementation("sdpa" if hf._supports_sdpa else "eager")
             yield
         finally:
-            for module in training:
-                module.training = True
             if not readable:
                 hf.set_attn_implementation(implementation)
+
+
+@contextmanager
+def evaluating(root: nn.Module) -> Iterator[None]:
+    with _one_step, torch.no_grad():
+        training = [module for module in root.modules() if module.training]
+        try:
+            for module in training:
+                module.training = False
+            yield
+        finally:
+            for module in training:
+                module.training = True
 
 
 @contextmanager

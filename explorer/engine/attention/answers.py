@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from explorer.engine import patching
 from explorer.engine.attention import survey
 from explorer.engine.attention.arithmetic import steps_of
 from explorer.engine.attention.pattern import Pattern
@@ -84,11 +83,10 @@ class Answers:
         pattern = self._pattern(HeadId(layer, head))
         self.check(position, key)
         ((_, (weights,), (masked,)),) = pattern.blocks(position, position + 1)
-        with patching.step(self._stack.hf):
-            call, heads = self._stack.head(layer, head)
-            working = call.working(heads.start, position)
+        call, heads = self._stack.head(layer, head)
+        working = call.working(heads.start, position)
         if working is None or len(working.keys) != len(weights):
-            name = type(self._stack.hf).__name__
+            name = self._stack.name
             raise Unavailable(f"The arithmetic isn't available for {name}: its scores aren't one product of q and k.")
         key = int(weights.nan_to_num(0).argmax()) if key is None else key
         query, keys, values, output = (

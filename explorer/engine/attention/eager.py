@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from explorer.engine.patching import Function
+from explorer.engine.patching import Function, evaluating
 
 FAILURES = (RuntimeError, TypeError, ValueError, IndexError, AttributeError)
 """What an eager function raises when it can't work on a part."""
@@ -65,15 +65,16 @@ class Eager:
             mask = (tokens[:keys] <= tokens[queries, None])[None, None]
         if mask is not None and mask.dtype == torch.bool:
             mask = torch.zeros_like(mask, dtype=dtype).masked_fill_(~mask, torch.finfo(dtype).min)
-        output, weights = self.function(
-            self.module,
-            self.query[:, heads, queries].to(dtype),
-            self.key[:, key_heads, :keys].to(dtype),
-            self.value[:, key_heads, :keys, : 1 if weights_only else None].to(dtype),
-            mask,
-            *self.args,
-            **{name: select(option) for name, option in self.options.items()},
-        )
+        with evaluating(self.module):
+            output, weights = self.function(
+                self.module,
+                self.query[:, heads, queries].to(dtype),
+                self.key[:, key_heads, :keys].to(dtype),
+                self.value[:, key_heads, :keys, : 1 if weights_only else None].to(dtype),
+                mask,
+                *self.args,
+                **{name: select(option) for name, option in self.options.items()},
+            )
         return output, weights, mask
 
     def output_in_blocks(self) -> Tensor | None:

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from explorer.engine import patching
 from explorer.engine.attention.stack import Stack
 
-_CELLS_PER_BLOCK = 1 << 18
-_FEWEST_ROWS = 64
+_CELLS_PER_BLOCK = 1 << 17
+_FEWEST_ROWS = 128
 
 
 def blocks(start: int, end: int, keys: int) -> Iterator[slice]:
@@ -27,16 +26,14 @@ class Pattern:
     def __init__(self, stack: Stack, layer: int, head: int | None, words: tuple[list[int], list[int]] | None) -> None:
         """`words` has the first position of each word, among the queries and among the keys."""
         self._stack, self._words = stack, words
-        with patching.step(stack.hf):
-            self._parts = stack.parts(layer, 4) if head is None else [stack.head(layer, head)]
+        self._parts = stack.parts(layer, 4) if head is None else [stack.head(layer, head)]
         self.shape = (len(words[0]), len(words[1])) if words else (stack.queries, stack.keys)
         self.buckets = None if head is None or words else self._parts[0].call.buckets(self._parts[0].heads.start)
 
     def blocks(self, start: int, end: int) -> Iterator[tuple[slice, Tensor, Tensor]]:
         """These rows, a few at a time: which they are, their weights, and which of those are masked."""
         for rows in blocks(start, end, self._stack.keys):
-            with patching.step(self._stack.hf):
-                weights, masked = self._of_words(rows, *self._words) if self._words else self._of_tokens(rows)
+            weights, masked = self._of_words(rows, *self._words) if self._words else self._of_tokens(rows)
             yield rows, weights, masked
 
     def _of_tokens(self, queries: slice) -> tuple[Tensor, Tensor]:

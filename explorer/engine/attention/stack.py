@@ -22,8 +22,7 @@ class Part(NamedTuple):
 
 class Stack:
     def __init__(self, capture: Capture, kind: Kind | None) -> None:
-        self.kind, self.hf = kind, capture.hf
-        self._name = type(capture.hf).__name__
+        self.kind, self.name = kind, type(capture.hf).__name__
         self._owner = {None: "This model", "encoder": "The encoder"}.get(kind, "The decoder")
         in_decoder = kind in ("decoder", "cross")
         self.queries = capture.output_length if in_decoder else capture.length
@@ -87,12 +86,12 @@ class Stack:
     def _checked(self, part: Part, subject: str) -> Part:
         if not part.call.is_exact(part.heads):
             raise Unavailable(
-                f"{subject} isn't shown: the weights that we compute don't reproduce its output in {self._name}."
+                f"{subject} isn't shown: the weights that we compute don't reproduce its output in {self.name}."
             )
         return part
 
     def _unavailable(self, reason: str) -> Unavailable:
-        return Unavailable(f"Attention isn't available for {self._name}, because {reason}.")
+        return Unavailable(f"Attention isn't available for {self.name}, because {reason}.")
 
 
 def _calls_of(found: list[Call | Written | None], reruns: Reruns, layer: int) -> list[Call | None]:

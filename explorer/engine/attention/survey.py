@@ -7,7 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from explorer.engine import patching
 from explorer.engine.attention.pattern import blocks, rows_per_block
 from explorer.engine.attention.pooling import Pool
 from explorer.engine.attention.scores import SCORES, Scorer
@@ -15,7 +14,7 @@ from explorer.engine.attention.stack import Stack
 from explorer.errors import Unavailable
 
 THUMBNAIL = 32
-_CELLS_PER_STEP = 1 << 19
+_CELLS_PER_STEP = 1 << 21
 
 
 class Summary(NamedTuple):
@@ -51,18 +50,16 @@ class Survey:
 
 def _summarise(stack: Stack, scorer: Scorer, layer: int) -> Generator[None, None, Summary]:
     heads, rows = stack.heads[layer], min(rows_per_block(stack.keys), stack.queries)
-    with patching.step(stack.hf):
-        parts = stack.parts(layer, _CELLS_PER_STEP // (rows * stack.keys))
+    parts = stack.parts(layer, _CELLS_PER_STEP // (rows * stack.keys))
     pool = Pool(heads, (stack.queries, stack.keys), (THUMBNAIL, THUMBNAIL))
     sums = torch.zeros(heads, len(SCORES), dtype=torch.float64)
     for queries in blocks(0, stack.queries, stack.keys):
         first = 0
-        with patching.step(stack.hf):
-            for call, some in parts:
-                weights, masked = call.rows(some, queries)
-                own = slice(first, first := first + len(weights))
-                sums[own] += scorer.sums(weights, queries)
-                pool.add(own, queries.start, weights, masked)
+        for call, some in parts:
+            weights, masked = call.rows(some, queries)
+            own = slice(first, first := first + len(weights))
+            sums[own] += scorer.sums(weights, queries)
+            pool.add(own, queries.start, weights, masked)
         yield
     return Summary(scorer.means(sums), pool.cells(), pool.largest(1))
 
@@ -70,7 +67,7 @@ def _summarise(stack: Stack, scorer: Scorer, layer: int) -> Generator[None, None
 def links(stack: Stack, layer: int, query: int, key: int) -> list[float]:
     """Each head's weight from one token to another. Empty for a layer that can't be shown."""
     found: list[float] = []
-    with suppress(Unavailable), patching.step(stack.hf):
+    with suppress(Unavailable):
         for call, heads in stack.parts(layer, stack.heads[layer]):
             weights, _ = call.rows(heads, slice(query, query + 1))
             found += weights[:, 0, key].tolist() if key < weights.shape[2] else [0.0] * len(weights)
