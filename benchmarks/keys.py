@@ -10,7 +10,7 @@ from benchmarks.workload import LEGEND, app, text_of
 _PRESSES = 100
 _MOVES = 30
 _VIEWS = {"2": "input_ids", "3": LEGEND, "4": "next token after"}
-_PAGES = {"3T": "grey: masked", "a": "query and key", "g": "all heads", "f$hhh ": "link"}
+_PAGES = {"3T": "looks", "a": "query and key", "f$hhh ": "link"}
 
 
 def rows(folder, peers, repeats):
@@ -42,9 +42,7 @@ def rows(folder, peers, repeats):
     for tokens in redraw:
         yield Row(f"Key to another head's heatmap, {tokens:,} tokens", "app", redraw[tokens], "ms")
     yield Row("Bytes for a token move, at most", "app", max(moves) / 1000, "kB", limit=8)
-    for page, sizes in zip(
-        ("shaded text", "arithmetic", "grid", "table, ranked by link"), on_pages.values(), strict=True
-    ):
+    for page, sizes in zip(("shaded text", "arithmetic", "table, ranked by link"), on_pages.values(), strict=True):
         yield Row(f"The same on the {page}", "app", max(sizes) / 1000, "kB", limit=8)
     yield Row("Bytes when idle", "app", idle, "B", limit=0)
 

@@ -18,8 +18,8 @@ def rows(folder, peers, repeats):
         seconds, memory[tokens] = in_app([text_of(tokens, folder, seed=0)], tokens, SMOL)
         yield Row(f"SmolLM2, {tokens:,} tokens to attention", "app", seconds, "s")
         yield Row("Its memory, above the loaded model", "app", memory[tokens], "MB")
-    # Linear growth doubles it, and square growth makes it four times.
-    yield Row("That memory, 8,192 tokens against 4,096", "app", memory[8192] / memory[4096], "×", limit=2.2)
+    # Linear growth gives 4, and square growth 16. The allocator's noise is too large for a shorter span.
+    yield Row("That memory, 8,192 tokens against 2,048", "app", memory[8192] / memory[2048], "×", limit=5)
 
     with app("attention", text_of(8192, folder, seed=0), SMOL) as terminal:
         terminal.wait_for(LEGEND, timeout=600)

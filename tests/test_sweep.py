@@ -1,5 +1,7 @@
 """A dozen of the sweep's model types, one for each way of attending. `make sweep` runs them all."""
 
+import copy
+
 import pytest
 import torch
 
@@ -53,7 +55,8 @@ def without_window(call):
 
 
 def without_sink(call):
-    module = type("Sinkless", (), vars(call.module) | {"sinks": torch.full_like(call.module.sinks, -1e4)})
+    module = copy.deepcopy(call.module)
+    module.sinks.data.fill_(-1e4)
     vars(call).update(module=module)
 
 

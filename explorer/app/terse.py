@@ -17,10 +17,17 @@ Pen = tuple[str, str, str]
 """The codes for attributes, colour and background."""
 
 _FRESH: Pen = ("", "39", "49")
+_SHORTEST_RUN = 8
 
 
 def terse(update: RenderableType | None) -> RenderableType | None:
     return _Terse(update.chops, update.spans, update.chop_ends) if isinstance(update, ChopsUpdate) else update
+
+
+def is_run(segment: Segment) -> bool:
+    """Whether it is padding, a rule or a bar: one narrow character, over and over."""
+    text = segment.text
+    return len(text) > _SHORTEST_RUN and text[0] in " ─▇" and not text.strip(text[0])
 
 
 class _Terse(ChopsUpdate):
@@ -38,12 +45,12 @@ class _Terse(ChopsUpdate):
         return "".join(parts) + "\x1b[0m"
 
     def _segments(self) -> Iterator[tuple[int, int, Segment]]:
-        """Whole segments, so that no wide character is cut, with their places."""
+        """With their places. Only a run is cut short, so that no wide character is ever halved."""
         for y, start, end in self.spans:
             for x, strip in self.chops[y].items():
                 for segment in strip if strip is not None and x < end and x + strip.cell_length > start else ():
                     if x < end and x + segment.cell_length > start:
-                        yield y, x, segment
+                        yield y, x, segment._replace(text=segment.text[: end - x]) if is_run(segment) else segment
                     x += segment.cell_length
 
 

@@ -58,7 +58,7 @@ def shade(value: float, colours: str | None) -> Style:
 
 @cache
 def _shade(level: int, colours: str | None) -> Style:
-    if (ramp := palette.ramp(colours)) is None:
+    if (ramp := palette.ramp(colours)) is None or not level:
         share = level / (palette.RAMP_STEPS - 1)
         return Style(underline=share > 0.2, bold=share > 0.4, reverse=share > 0.6)
     is_light = palette.brightness(ramp[level].get_truecolor()) > _LIGHT

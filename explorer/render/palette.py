@@ -3,7 +3,7 @@
 from functools import cache
 from itertools import pairwise
 
-from rich.color import Color, blend_rgb, parse_rgb_hex
+from rich.color import Color, ColorSystem, blend_rgb, parse_rgb_hex
 from rich.color_triplet import ColorTriplet
 from rich.style import Style
 
@@ -52,10 +52,15 @@ def ramp(colour_system: str | None) -> list[Color] | None:
         for step in range(_STEPS_BETWEEN_STOPS)
     ] + [parse_rgb_hex(_STOPS[-1])]
     if colour_system == "truecolor":
-        return [Color.from_triplet(colour) for colour in smooth]
+        return [_briefest(colour) for colour in smooth]
     if colour_system == "256":
         return [Color.from_triplet(_nearest_of_256(colour)) for colour in smooth]
     return None
+
+
+def _briefest(colour: ColorTriplet) -> Color:
+    by_number = Color.from_triplet(colour).downgrade(ColorSystem.EIGHT_BIT)
+    return by_number if by_number.get_truecolor() == colour else Color.from_triplet(colour)
 
 
 def brightness(colour: ColorTriplet) -> float:

@@ -48,7 +48,10 @@ async def test_the_grid_the_table_and_the_arithmetic_share_the_cursor(opened, fo
         await user.sees("↓entropy", f"─ layer {widest.layer} · head {widest.head}")
         closest = max(run.heads(13, 3).heads, key=lambda head: head.link)
         await user.press("home", "right", "right", "right", "space", "end")
-        await user.sees("↓link", "link: ·to → ·Mary", f"─ layer {closest.layer} · head {closest.head}")
+        await user.sees("↓link", "link: ·to → ·Mary")
+        assert f"│  {closest.layer}.{closest.head} " in user.screen.partition("↓link")[2].splitlines()[1]
+        await user.press("S", "S")
+        await user.sees(f"─ layer {closest.layer} · head {closest.head}")
         await user.press("a")
         await user.sees("the arithmetic for ·to 13", "·Mary 3", f"w = {closest.link:.4f}", "softmax")
 

@@ -8,12 +8,18 @@ from rich.cells import cell_len
 from rich.color import ColorSystem
 from rich.segment import Segment
 
-from explorer.records.attention import MASKED, Attention, AttentionMap
-from explorer.records.questions import Prompt
+import explorer
+from explorer.engine.jobs import finished
+from explorer.records.attention import MASKED, Attention, AttentionMap, Side
+from explorer.records.questions import HeadId, Prompt
 from explorer.render import heatmap, palette, text
+from explorer.render.attention.arithmetic import arithmetic_panel
 from explorer.render.attention.bars import bars_panel
+from explorer.render.attention.grid import grid_panel, tiling
 from explorer.render.attention.links import links_of
 from explorer.render.attention.map import Cell, map_panel
+from explorer.render.attention.shaded import shading, text_panel
+from explorer.render.attention.table import Order, table_panel
 from explorer.render.bars import bar_chart
 from explorer.render.flow import Flow
 from explorer.render.matrix import resolution
@@ -158,3 +164,36 @@ def test_tokens_past_the_limit_are_marked_in_a_stretch_as_long_as_the_limit(star
     stretch = reader.stretch(reader.read(prompt, "cut"), start, start + 8)
     assert [at for at in range(start, start + 8) if marked(stretch, at)] == list(range(max(start, 7), start + 8))
     assert not any(marked(reader.tokens(prompt, "cut"), at) for at in range(8))
+
+
+@pytest.fixture(scope="module")
+def answers():
+    model = explorer.load(tiny.model("gemma2"), tiny.byte_level_tokenizer())
+    return [model.run(text).attending(None) for text in ("a", "".join(AWKWARD[:6]))]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.integers(24, 250), st.integers(5, 70), st.randoms(use_true_random=False))
+def test_every_page_of_attention_fills_its_room_exactly(answers, width, height, random):
+    attending, colours = random.choice(answers), random.choice(["truecolor", "256", None])
+    shape, cursor = attending.shape(), (random.randrange(4), random.randrange(5))
+    query, key = (random.randrange(len(shape.keys.labels)) for _ in range(2))
+    tiles = tiling(shape.heads, width, height, random.randrange(3))
+    links = links_of(finished(attending.weights(HeadId(0, 0), query, None)))
+    for panel in (
+        grid_panel(finished(attending.thumbnails(tiles.resolution)), tiles, width, height, colours, cursor, True),
+        table_panel(finished(attending.heads((query, key))), Order("induction"), width, height, colours, cursor),
+        arithmetic_panel(attending.arithmetic(1, 1, query, key), width, height, colours),
+        text_panel(links, shape.keys, width, height, colours, range(query, query + 1), True, key),
+    ):
+        assert [cell_len(line) for line in plain(panel)] == [width] * height
+        assert all(line.isprintable() for line in plain(panel))
+
+
+def test_the_text_is_shaded_by_weight_and_tells_masked_from_zero():
+    links = row_of(list("abcd"), 2, np.array([[0.75, 0, 0.25, 0]]), np.array([[False, False, False, True]]))
+    side, ramp = Side(list("abcd"), [0, 1, 2, 3]), palette.ramp("truecolor")
+    plainly, rescaled = (list(map(shading(links, side, flag, "truecolor", None), range(4))) for flag in (False, True))
+    assert [style.bgcolor for style in plainly] == [ramp[24], None, ramp[16], None]
+    assert plainly[1] != plainly[3] == palette.MUTED
+    assert rescaled[2].bgcolor == ramp[-1]

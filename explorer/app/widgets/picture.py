@@ -8,6 +8,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from explorer.app.terse import is_run
 from explorer.render import palette
 from explorer.render.lines import Line, width_of
 
@@ -36,7 +37,13 @@ class Picture(Widget):
 def _changes(old: Line, new: Line) -> list[list[int]]:
     """The start and end of each stretch of cells that differs."""
     before = set(_placed(old))
-    changed = [(x, x + segment.cell_length) for x, segment in _placed(new) if (x, segment) not in before]
+    # Padding that still ends where it did has changed only at its start.
+    runs = {(x + len(part.text), part.text[0], part.style): x for x, part in before if is_run(part)}
+    changed = [
+        (x, runs.get((end, part.text[0], part.style), end) if is_run(part) else end)
+        for x, part in _placed(new)
+        if (x, part) not in before and (end := x + part.cell_length)
+    ]
     stretches: list[list[int]] = []
     for start, end in (*changed, (width_of(new), width_of(old))):
         if start < end and stretches and start - stretches[-1][1] < _SHORTEST_GAP:

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import chain
 
 from rich.segment import Segment
 from rich.style import Style
@@ -27,6 +28,8 @@ from explorer.render.lines import (
 _NUMBER = 8
 _NAME = 23
 _PRINTED_KEYS = 12
+_SPACED_FROM = 22
+_MOST_FIGURES = 10
 _UNSCALED = "not scaled, unless within q or k"
 
 
@@ -77,7 +80,11 @@ class _Vectors:
         self._cells = min(len(leading), max(room - 3 * _NUMBER, room // 3))
         self._cell_width = 2 if 2 * self._cells + 5 * _NUMBER <= room else 1
         self._indent = _NAME + self._cells * self._cell_width + _NUMBER
-        self._listed = (-abs(leading)).argsort(kind="stable")[: max((width - self._indent) // _NUMBER, 0)].tolist()
+        self._listed = (
+            (-abs(leading))
+            .argsort(kind="stable")[: min(max((width - self._indent) // _NUMBER, 0), _MOST_FIGURES)]
+            .tolist()
+        )
         self._is_cut, self._has_ramp = self._cells < len(leading), palette.ramp(colours) is not None
 
     def heading(self, number: int, name: str, shapes: str) -> Line:
@@ -108,6 +115,8 @@ def _table(record: Arithmetic, width: int, rows: int, roomy: bool) -> list[Line]
     """A row for each key, strongest first, and a column for each step."""
     weights = record.steps[-1].values
     keys = ranking(weights, record.masked) + record.masked.nonzero()[0].tolist()
+    gap: list[Line] = [[]] * (rows >= _SPACED_FROM)
+    rows //= len(gap) + 1
     start = page_start(keys.index(record.key), rows, len(keys))
     digits, columns = len(str(len(keys) - 1)), len(record.steps) + 1
     size = max(min((width - 16) // columns, 12), 1)
@@ -127,7 +136,10 @@ def _table(record: Arithmetic, width: int, rows: int, roomy: bool) -> list[Line]
 
     corner = [Segment(right("key", name_width), palette.MUTED)] if roomy else _heading(2, "weights", f"[{len(keys):,}]")
     titles = "".join(right(title, size) for title in (*map(_title, record.steps), "‖w × v‖"))
-    return [[*fit(corner, name_width), Segment(titles, palette.MUTED)], *map(row, keys[start : start + rows])]
+    return [
+        [*fit(corner, name_width), Segment(titles, palette.MUTED)],
+        *chain(*([*gap, row(key)] for key in keys[start : start + rows])),
+    ]
 
 
 def _heading(number: int, name: str, shapes: str) -> Line:

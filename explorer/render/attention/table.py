@@ -70,13 +70,15 @@ def table_panel(
     colours: str | None,
     cursor: tuple[int, int] | None = None,
     advice: str = "",
+    from_top: bool = False,
 ) -> list[Line]:
+    """It shows the page that has the cursor, or with `from_top` the first."""
     inner, names, heads = width - FRAME_WIDTH, scores_in(record.kind, bool(record.link)), in_order(record, order)
     size = min((inner - _NAME_WIDTH) // len(names), _WIDEST_COLUMN)
     notes = note_lines(record.notes, inner) if height else []
     rows = max(height - FRAME_HEIGHT - 1 - len(notes), 1) if height else len(heads)
     at = next((at for at, head in enumerate(heads) if (head.layer, head.head) == cursor), 0)
-    start = page_start(at, rows, len(heads))
+    start = page_start(0 if from_top else at, rows, len(heads))
 
     def title(name: Score) -> Segment:
         arrow = ("↑" if order.ascending else "↓") * (name == order.by)

@@ -50,11 +50,13 @@ class TablePage(Page):
 
     def __init__(self) -> None:
         self.order = Order()
-        self._leader: tuple[int, int] | None = None
-        """After a sort, the cursor stays on the first row as the table fills in, until the user moves it."""
+        self._at_top: tuple[int, int] | None = None
+        """After a sort, the first page stays up for as long as the cursor is on this head."""
+        self._leading = False
+        """And until the table is complete, the cursor keeps to its first row."""
 
     def sort(self, scene: Scene, order: Order) -> None:
-        self.order, self._leader = order, (scene.state.layer, scene.state.head)
+        self.order, self._at_top, self._leading = order, (scene.state.layer, scene.state.head), True
 
     def next_score(self, scene: Scene) -> Score | None:
         choices: list[Score | None] = [None, *scores_in(scene.kind, scene.state.other is not None)]
@@ -63,12 +65,12 @@ class TablePage(Page):
     def absorb(self, place: Place) -> Scene:
         scene = place.scene
         if self.order.by == "link" and place.chosen is None:
-            self.order, self._leader = Order(), None
-        if self._leader != (scene.state.layer, scene.state.head):
-            self._leader = None
-        elif isinstance(record := scene.answer_to(self._question(place)), Heads):
+            self.order, self._at_top = Order(), None
+        if self._at_top != (scene.state.layer, scene.state.head):
+            self._at_top, self._leading = None, False
+        elif self._leading and isinstance(record := scene.answer_to(self._question(place)), Heads):
             first = in_order(record, self.order)[0]
-            self._leader = first.layer, first.head
+            self._at_top, self._leading = (first.layer, first.head), record.is_partial
             return scene.choosing(layer=first.layer, head=first.head)
         return scene
 
@@ -87,7 +89,11 @@ class TablePage(Page):
         if self.order.by in ("duplicate_token", "induction") and all(head.induction is None for head in record.heads):
             advice = "no token comes twice: press R"
         return Panels(
-            dated(table_panel(record, self.order, *layout.main, layout.colours, cursor, advice), current), side
+            dated(
+                table_panel(record, self.order, *layout.main, layout.colours, cursor, advice, bool(self._at_top)),
+                current,
+            ),
+            side,
         )
 
     def move(self, place: Place, steps: int) -> Scene:
@@ -96,6 +102,8 @@ class TablePage(Page):
             return place.scene
         heads = [(head.layer, head.head) for head in in_order(record, self.order)]
         at = heads.index((state.layer, state.head)) if (state.layer, state.head) in heads else -1
+        if self._at_top and at > 0:  # the ranking has changed under the cursor, which may be pages away
+            at, steps, self._at_top = 0, 0, None
         layer, head = heads[stepped(at, steps, len(heads))]
         return place.scene.choosing(layer=layer, head=head)
 
