@@ -59,7 +59,7 @@ class MainScreen(Display, inherit_bindings=False):
     def action_head(self, steps: int) -> None:
         self.session.update(step_head(self.scene, steps))
 
-    def action_attend(self, name: str, *arguments: object) -> None:
+    def action_attend(self, name: str, arguments: tuple[object, ...] = ()) -> None:
         self.session.update(getattr(self._attention_view, name)(self.scene, *arguments))
 
     def action_move(self, steps: int) -> None:

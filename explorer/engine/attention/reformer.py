@@ -11,7 +11,7 @@ from explorer.engine.attention.call import MASKING, Call, Move, Working, probe_p
 from explorer.engine.patching import Function
 
 _ONE_CHUNK = "The text fits into one chunk, so Reformer hashes nothing and compares all pairs."
-_ROUNDS = "Each hash round has its own softmax. These weights mix the rounds as the model does, by their log-sum-exp."
+_ROUNDS = "The hash rounds are mixed as the model does it, so a pair that meets in two rounds counts twice."
 
 
 def is_reformer_attention(module: nn.Module) -> bool:
