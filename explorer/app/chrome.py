@@ -52,9 +52,11 @@ def tabs(scene: Scene, width: int) -> Line:
         line.append(
             Segment(f" {number} {name.capitalize()} ", palette.CURSOR if name == scene.state.view else palette.MUTED)
         )
-    token = f"{'decoder ' * scene.in_decoder}token {scene.cursor} · " if scene.tokens else ""
-    cursor = [Segment(f"{token}layer {scene.state.layer} · head {scene.state.head} ", palette.MUTED)]
-    return spread(line, cursor, width) if width_of(line) + width_of(cursor) <= width else line
+    token, layer, head = scene.cursor, scene.state.layer, scene.state.head
+    long = f"{'decoder ' * scene.in_decoder}token {token} · layer {layer} · head {head} "
+    forms = (long, f"token {token} · head {layer}.{head} ") if scene.tokens else (f"layer {layer} · head {head} ",)
+    cursor = next((form for form in forms if width_of(line) + len(form) <= width), None)
+    return spread(line, [Segment(cursor, palette.MUTED)], width) if cursor else line
 
 
 def footer(actions: Iterable[Action], width: int) -> Line:

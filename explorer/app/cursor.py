@@ -10,8 +10,10 @@ def stepped(index: int, steps: int, count: int) -> int:
 
 def carried_over(position: int, old: Reading, new: Reading) -> int | None:
     """The position of the same token after an edit. None where the cursor should follow the text again."""
-    if position == old.default_position:
-        return None
+    return None if position == old.default_position else same_token(position, old, new)
+
+
+def same_token(position: int, old: Reading, new: Reading) -> int:
     before, after = old.run.ids, new.run.ids
     shortest = min(len(before), len(after))
     same_start = next((at for at in range(shortest) if before[at] != after[at]), shortest)

@@ -3,7 +3,7 @@
 from explorer.app.scene import Scene
 from explorer.records.questions import Prompt
 
-_HINT = "Random tokens, then the same again: induction heads look at what came next. R goes back."
+_HINT = "Random tokens, twice, to show induction heads. R goes back."
 
 
 def with_repeated(scene: Scene) -> Scene:
@@ -14,7 +14,7 @@ def with_repeated(scene: Scene) -> Scene:
     return (
         scene.prompting()
         .attending(zoom=0)
-        .choosing(prompt=prompt, uses_sample=False, set_aside=own, position=None, hint=_HINT)
+        .choosing(prompt=prompt, uses_sample=False, set_aside=own, other=None, position=None, hint=_HINT)
     )
 
 
@@ -22,4 +22,4 @@ def with_own_text(scene: Scene) -> Scene:
     if scene.state.set_aside is None:
         return scene
     prompt, uses_sample = scene.state.set_aside
-    return scene.prompting().choosing(prompt=prompt, uses_sample=uses_sample, set_aside=None, position=None)
+    return scene.prompting().choosing(prompt=prompt, uses_sample=uses_sample, set_aside=None, other=None, position=None)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from msgspec import structs
 
-from explorer.app.cursor import carried_over
+from explorer.app.cursor import carried_over, same_token
 from explorer.records.attention import AttentionShape
 from explorer.records.base import Record
 from explorer.records.inspection import Settings
@@ -142,10 +142,10 @@ class Scene:
         return self.choosing(attention=structs.replace(self.state.attention, **changes))
 
     def prompting(self, **changes: Any) -> Self:
-        """Any change to the prompt ends the hint, the choice of a second token, and a cancelled run."""
+        """Any change to the prompt ends the hint, and a cancelled run."""
         prompt = structs.replace(self.state.prompt, **changes)
         uses_sample = self.state.uses_sample and "text" not in changes
-        return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint="", other=None), cancelled_run=None)
+        return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint=""), cancelled_run=None)
 
     def with_news(self, news: Record) -> Self:
         match news:
@@ -167,11 +167,14 @@ class Scene:
         scene = replace(self, answers=self.answers | {type(question): (question, answer)}, run_seconds=run_seconds)
         if isinstance(answer, Reading):
             old, position = self.tokens, self.state.position
+            other_is_in_text = self.kind != "decoder" and not (self.kind == "cross" and self.state.attention.incoming)
+            if old and self.state.other is not None and other_is_in_text:
+                scene = scene.choosing(other=same_token(self.state.other, old, answer))
             if old and position is not None and old.prompt != answer.prompt:
                 scene = scene.choosing(position=carried_over(position, old, answer))
             elif old and position is not None and len(answer.labels) <= position < len(old.labels):
                 scene = scene.choosing(position=None)  # the provisional tokens went further than the model does
             return replace(scene, tokens=answer)
         if isinstance(question, AskTokens):
-            return replace(scene.choosing(position=None), tokens=None)
+            return replace(scene.choosing(position=None, other=None), tokens=None)
         return scene

@@ -108,7 +108,7 @@ class MainScreen(Display, inherit_bindings=False):
         self.redraw()
 
     def action_new_text(self) -> None:
-        self.session.scene = self.scene.choosing(set_aside=None)
+        self.session.scene = self.scene.choosing(set_aside=None, other=None).attending(zoom=0)
         if self.scene.state.prompt.form in ("messages", "ids"):
             self.session.scene = self.scene.prompting(form="text")
         self.action_edit()

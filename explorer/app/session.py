@@ -101,7 +101,7 @@ class Session:
 
 def _for_another_model(scene: Scene, spec: ModelSpec) -> State:
     """The text, the view and its options stay. Random ids mean nothing in another vocabulary."""
-    state = with_own_text(scene).prompting(decoder_text=None).state
+    state = with_own_text(scene).prompting(decoder_text=None).attending(zoom=0).state
     return State(spec, state.prompt, state.uses_sample, state.view, options=state.options, attention=state.attention)
 
 

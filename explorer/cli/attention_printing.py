@@ -33,6 +33,10 @@ class AttentionPrinter:
         self._answers, self._default_position = answers, default_position
         self._output, self._width, self._as_json = output, width, as_json
 
+    @property
+    def first_layer(self) -> int:
+        return self._answers.shape().first_layer
+
     def head(self, head: HeadId, position: int | None, key: int | None = None) -> None:
         if self._as_json:
             self._output.json(finished(self._answers.weights(head, position, key)))

@@ -8,6 +8,7 @@ from explorer.cli import options as o
 from explorer.cli.shared_options import made_by, spec_from
 from explorer.cli.text_input import prompt_from
 from explorer.errors import ExplorerError, check_text
+from explorer.records.heads import scores_of
 from explorer.records.questions import HeadId, ModelSpec, Prompt
 from explorer.records.state import State, ViewName
 
@@ -49,7 +50,7 @@ def app(
     hint: Annotated[
         str, typer.Option(help="A line to show under the text, until it is edited.", show_default=False)
     ] = "",
-    layer: o.Layer = 0,
+    layer: o.Layer = None,
     head: o.Head = 0,
     position: o.Position = None,
     kind: o.Kind = None,
@@ -60,7 +61,7 @@ def app(
 
     positions = (None, position) if kind in ("decoder", "cross") else (position, None)
     model = spec if spec.name else None
-    state = State(model, given[0], not given[1], view, layer, head, positions[0], hint, spec, kind, positions[1])
+    state = State(model, given[0], not given[1], view, layer or 0, head, positions[0], hint, spec, kind, positions[1])
     if has_terminal(text_given=given[1]):
         raise typer.Exit(launch(state))
     if not spec.name:
@@ -99,7 +100,7 @@ def tokens(
 def attention(
     spec: ModelSpec,
     given: tuple[Prompt, bool],
-    layer: o.Layer = 0,
+    layer: o.Layer = None,
     head: o.Head = 0,
     position: o.Position = None,
     key: o.Key = None,
@@ -115,6 +116,7 @@ def attention(
     if arithmetic and (words or mean):
         raise ExplorerError("The arithmetic is of one token in one head, so it can't go with --words or --mean.")
     printer = _printer(spec, json).attention(prompt, truncate, kind)
+    layer = printer.first_layer if layer is None else layer
     if arithmetic:
         printer.arithmetic(layer, head, position, key)
     else:
@@ -140,6 +142,10 @@ def heads(
         raise ExplorerError("--repeated takes the place of a text. Leave one of them out.")
     if key is None and (sort == "link" or position is not None):
         raise ExplorerError("A link goes from --position to --key. Give --key too.")
+    if grid and (sort or key is not None):
+        raise ExplorerError("The grid has no scores, so it can't go with --sort or --key.")
+    if sort and sort not in scores_of(kind, linked=True):
+        raise ExplorerError(f"Cross attention is between two texts, so it has no {sort} to sort by.")
     prompt = None if repeated else _required(*given)
     printer = _printer(spec, json).attention(prompt, truncate, kind)
     if grid and not json:

@@ -69,7 +69,7 @@ TrustRemoteCode = Annotated[
     bool, Option("--trust-remote-code", help="Let the model's own Python code run.", rich_help_panel=_MODEL)
 ]
 
-Layer = Annotated[int, Option(help="The layer.", rich_help_panel=_CURSOR)]
+Layer = Annotated[int | None, Option(help="The layer. By default the first with attention.", rich_help_panel=_CURSOR)]
 Head = Annotated[int, Option(help="The head in that layer.", rich_help_panel=_CURSOR)]
 Position = Annotated[
     int | None, Option(help="The token. By default the first mask, or the last.", rich_help_panel=_CURSOR)

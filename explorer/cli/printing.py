@@ -92,8 +92,9 @@ class Printer:
         with self._if_available():
             run = self._run(reading)
             with self._if_available():
-                head, in_decoder = HeadId(state.layer, state.head, state.kind), state.kind in ("decoder", "cross")
-                self._attention(run, reading, state.kind).head(head, state.decoder_position if in_decoder else position)
+                printer = self._attention(run, reading, state.kind)
+                at = state.decoder_position if state.kind in ("decoder", "cross") else position
+                printer.head(HeadId(state.layer or printer.first_layer, state.head, state.kind), at)
             self._show_prediction(run.predict(position=position))
 
     @contextmanager

@@ -1,7 +1,6 @@
 """One forward pass, watched. It keeps each block's output and each attention call's inputs, never the weights."""
 
 import inspect
-import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from explorer.engine.attention.call import Call
 from explorer.engine.attention.recorder import Recorder, Written
 from explorer.engine.patching import Function
 from explorer.engine.placement import input_device
-from explorer.engine.seeding import seeded
+from explorer.engine.seeding import random_state, seeded
 from explorer.errors import Abandoned, ExplorerError, Unavailable, summarise
 from explorer.records.questions import RunId
 
@@ -46,6 +45,9 @@ class Capture:
         self.layers: list[Layer] = []
         self.current_layer: int | None = None
         """While the model runs, the layer that it is in."""
+        self.layers_begun = 0
+        self.text_lengths = {self.length}
+        """How many rows a tensor can have whose first are the text's. Reformer pads; CPM-Ant puts its own first."""
         self.draws_random_numbers = self.attends_outside_blocks = False
         self._inputs = _inputs(hf, run, decoder_ids)
         in_encoder = set(hf.get_encoder().modules() if decoder_ids else self.blocks)
@@ -65,7 +67,13 @@ class Capture:
             layer.output = attention.without_weights(run_block())
             return layer.output
 
-        with patching.step(hf), attention.recording(hf, self.length):
+        def record_padding(_: nn.Module, args: tuple[Any, ...]) -> None:
+            if args and tuple(args[0].flatten()[: self.length].tolist()) == run.ids:
+                self.text_lengths.add(args[0].numel())
+
+        with patching.step(hf), attention.recording(hf, self.length), ExitStack() as hooks:
+            if isinstance(table := _table_of(hf), nn.Module):
+                hooks.enter_context(table.register_forward_pre_hook(record_padding))
             self._last_logits = self._forward([self.output_length - 1], record_block, attention.attend)
 
     @property
@@ -123,7 +131,7 @@ class Capture:
     ) -> Tensor:
         """Runs the model, and multiplies by the vocabulary at these positions only."""
         chosen = slice(None) if positions is None else positions
-        narrowed, layers = False, itertools.count()
+        narrowed = False
 
         def narrow(_: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
             nonlocal narrowed
@@ -133,7 +141,7 @@ class Capture:
             return (args[0][:, chosen], *args[1:])
 
         def enter(*_: Any) -> None:
-            self.current_layer = next(layers)
+            self.current_layer, self.layers_begun = self.layers_begun, self.layers_begun + 1
 
         def leave(*_: Any) -> None:
             self.current_layer = None
@@ -146,7 +154,7 @@ class Capture:
                 leave()
             return output
 
-        self.current_layer = None
+        self.current_layer, self.layers_begun = None, 0
         with ExitStack() as stack:
             for block in self.blocks:
                 # As the last hook, `leave` comes after any that watch the block itself.
@@ -165,13 +173,13 @@ class Capture:
 
     def _call_model(self) -> Any:
         # Seeded, because Reformer hashes at random.
-        with seeded(self._inputs["input_ids"].device), patching.settings_kept(self.hf):
-            before = torch.get_rng_state()
+        with seeded(device := self._inputs["input_ids"].device), patching.settings_kept(self.hf):
+            before = random_state(device)
             try:
                 output = self.hf(**self._inputs)
             except Exception as error:
                 raise ExplorerError(f"{type(self.hf).__name__} failed on this text. {summarise(error)}") from error
-            self.draws_random_numbers |= not torch.equal(before, torch.get_rng_state())
+            self.draws_random_numbers |= before != random_state(device)
         return output
 
 
@@ -192,13 +200,19 @@ def check_takes_text(hf: PreTrainedModel) -> None:
 
 def _check_runnable(hf: PreTrainedModel, run: RunId) -> None:
     check_takes_text(hf)
-    with suppress(NotImplementedError):
-        rows = getattr(hf.get_input_embeddings(), "num_embeddings", None)
-        if rows is not None and max(run.ids) >= rows:
-            raise ExplorerError(
-                f"The tokenizer gives id {max(run.ids)}, and the model has embeddings only up to {rows - 1}. "
-                "They don't belong together: name the right one with --tokenizer."
-            )
+    rows = getattr(_table_of(hf), "num_embeddings", None)
+    if rows is not None and max(run.ids) >= rows:
+        raise ExplorerError(
+            f"The tokenizer gives id {max(run.ids)}, and the model has embeddings only up to {rows - 1}. "
+            "They don't belong together: name the right one with --tokenizer."
+        )
+
+
+def _table_of(hf: PreTrainedModel) -> object:
+    try:
+        return hf.get_input_embeddings()
+    except NotImplementedError:
+        return None
 
 
 def _inputs(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None) -> dict[str, Any]:

@@ -19,7 +19,14 @@ _CUT = "The model hadn't finished after {} tokens, so the decoder's text stops t
 _NO_HEAD = "This model has no head to write with, so its decoder reads the same text."
 
 
-def start_id(hf: PreTrainedModel) -> int:
+def first_ids(hf: PreTrainedModel, run: RunId) -> tuple[int, ...] | None:
+    """The least that the decoder needs for the encoder to run. A classifier wants the whole text on both sides."""
+    if not hf.config.is_encoder_decoder:
+        return None
+    return (_start_id(hf),) if hf.can_generate() else _shifted(hf, run.ids)
+
+
+def _start_id(hf: PreTrainedModel) -> int:
     settings = getattr(hf, "generation_config", None), hf.config
     names = ("decoder_start_token_id", "bos_token_id", "pad_token_id")
     found = (getattr(owner, name, None) for name in names for owner in settings)
@@ -45,7 +52,7 @@ def _shifted(hf: Any, target: tuple[int, ...]) -> tuple[int, ...]:
     if hasattr(hf, "prepare_decoder_input_ids_from_labels") and hf.config.pad_token_id is not None:
         # Not every model just shifts: mBART moves its language token to the front.
         return tuple(hf.prepare_decoder_input_ids_from_labels(labels=torch.tensor([target]))[0].tolist())
-    return (start_id(hf), *target[:-1])
+    return (_start_id(hf), *target[:-1])
 
 
 def _greedy(hf: Any, run: RunId, most: int, still_wanted: Callable[[], bool]) -> tuple[int, ...]:

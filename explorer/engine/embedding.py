@@ -18,30 +18,27 @@ _TABLES = {"type": "segment", "segment": "segment", "pos": "position", "wpe": "p
 def stages(capture: Capture) -> list[tuple[str, str, Tensor]]:
     """Role, module and (token, width) values of each step that the model takes before its first block."""
     hf, found = capture.hf, list[tuple[str, str, Tensor]]()
-    table, begun = hf.get_input_embeddings(), False
+    table = hf.get_input_embeddings()
     if not capture.layers:
         raise Unavailable(f"The embedding isn't available for {type(hf).__name__}: its blocks weren't found.")
 
     def keep(role: str, path: str, value: Any) -> None:
-        # Reformer pads its input, so there can be more rows than tokens.
         if isinstance(value, Tensor) and value.is_floating_point() and value.ndim in (2, 3):
             rows = value.reshape(-1, value.shape[-1])
-            if len(rows) >= capture.length:
+            if len(rows) in capture.text_lengths:
                 found.append((role, path, rows[: capture.length].float().to("cpu", copy=True)))
 
     def before_blocks(path: str, module: nn.Module, args: Any, output: Any) -> None:
         roles = [role for role, _, _ in found]
-        if begun or (role := _role(path, module, module is table and "token" not in roles)) is None:
+        if capture.layers_begun or (role := _role(path, module, module is table and "token" not in roles)) is None:
             return
         if role in ("normalised", "projected") and args and roles[-1:] in (["position"], ["segment"]):
             keep("sum", "", args[0])
         keep(role, path, output)
 
     def first_block(_: nn.Module, args: Any, kwargs: Any) -> None:
-        nonlocal begun
-        if not begun:
+        if not capture.layers_begun:
             keep("result", "", kwargs.get("hidden_states", next(tensors_in((args, kwargs)), None)))
-        begun = True
 
     with ExitStack() as hooks:
         for path, module in hf.named_modules():
@@ -49,6 +46,8 @@ def stages(capture: Capture) -> list[tuple[str, str, Tensor]]:
                 hooks.enter_context(module.register_forward_hook(partial(before_blocks, path)))
         hooks.enter_context(capture.layers[0].block.register_forward_pre_hook(first_block, with_kwargs=True))
         capture.replay([])
+    if not found:
+        raise Unavailable(f"The embedding isn't available for {type(hf).__name__}: it adds tokens before the text.")
     return found
 
 
@@ -84,7 +83,7 @@ def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
     output = capture.layers[layer].output
     hidden = getattr(output, "hidden_states", None)
     hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))
-    if hidden.ndim != 3 or len(hidden) != 1 or hidden.shape[1] < capture.length:
+    if hidden.ndim != 3 or len(hidden) != 1 or hidden.shape[1] not in capture.text_lengths:
         raise Unavailable(f"Layer {layer}'s output, {list(hidden.shape)}, isn't one vector for each token.")
     unit = nn.functional.normalize(hidden[0, : capture.length].float(), dim=1)
     return (unit[start:end] @ unit.T).clamp(-1, 1).cpu()

@@ -1,40 +1,70 @@
 """Refuses a text whose attention matrices can't fit, before the model runs out of memory on it."""
 
 import math
+from typing import Any
 
-import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
 from transformers import PreTrainedModel
 
 from explorer.engine import anatomy, decoding, placement
-from explorer.engine.attention.recorder import Written
+from explorer.engine.attention.reformer import is_reformer_attention
 from explorer.engine.capture import Capture
 from explorer.errors import Unavailable
 from explorer.records.questions import RunId
 
-# Scores, bias, masked scores and weights are alive at once. DeBERTa, with its two relative terms, has the most.
-_COPIES = 6
-_TRIAL_TOKENS = 16
-_MOST_HEADS = 128
+# A prime that no width is a multiple of, so a tensor with a multiple of its square grows with the length squared.
+_TRIAL_TOKENS = 37
+# For what an operation holds only while it runs, and for running a layer again.
+_MARGIN = 2
 
 
 def check_room(hf: PreTrainedModel, run: RunId) -> None:
     tokens, free = max(len(run.ids), len(run.target_ids or ())), placement.free_memory(placement.input_device(hf))
-    per_cell = _COPIES * torch.promote_types(hf.dtype, torch.float32).itemsize
-    if (anatomy.layers_and_heads(hf)[1] or _MOST_HEADS) * tokens**2 * per_cell <= free:
+    layers, heads = anatomy.layers_and_heads(hf)
+    most_per_pair = (heads or 128) * ((layers or 128) + 8) * 16
+    if tokens <= _TRIAL_TOKENS or most_per_pair * tokens**2 <= free or _is_sparse_when_long(hf):
         return
-    per_pair = _square_heads(hf, run) * per_cell
+    per_pair = _bytes_per_pair(hf, run)
     if per_pair * tokens**2 > free:
         raise Unavailable(
-            f"{type(hf).__name__} holds whole attention matrices as it runs. For {tokens:,} tokens that takes up to "
+            f"{type(hf).__name__} holds whole attention matrices as it runs. For {tokens:,} tokens that needs up to "
             f"{per_pair * tokens**2 / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free, so it wasn't run. "
             f"About {math.isqrt(free // per_pair):,} tokens would fit."
         )
 
 
-def _square_heads(hf: PreTrainedModel, run: RunId) -> int:
-    """Found by running the text's first few tokens. A mask that all heads share is small beside these."""
-    start = (decoding.start_id(hf),) if hf.config.is_encoder_decoder else None
-    trial = Capture(hf, RunId(run.ids[:_TRIAL_TOKENS]), start, lambda: True)
-    calls = [call for layer in trial.layers for call in layer.calls if call]
-    most = max((call.shape[0] if isinstance(call, Written) else call.square_heads for call in calls), default=0)
-    return most if most > 1 else 0
+def _is_sparse_when_long(hf: PreTrainedModel) -> bool:
+    """Reformer and BigBird attend plainly to a text as short as the trial's."""
+    return any(is_reformer_attention(m) or vars(m).get("attention_type") == "block_sparse" for m in hf.modules())
+
+
+def _bytes_per_pair(hf: PreTrainedModel, run: RunId) -> int:
+    """Measured on a few tokens. Only the longer of an encoder-decoder's texts counts."""
+    decoder_is_longer = len(run.target_ids or ()) > len(run.ids)
+    trial = RunId(run.ids[-1:] if decoder_is_longer else run.ids[-_TRIAL_TOKENS:])
+    first = decoding.first_ids(hf, trial)
+    with _Squares() as squares:
+        kept = Capture(hf, trial, first[:1] * _TRIAL_TOKENS if first and decoder_is_longer else first, lambda: True)
+    # The pass with the decoder's text comes on top of what the first one keeps.
+    twice = squares.now() if kept.hf.config.is_encoder_decoder else 0
+    return (_MARGIN * squares.peak + twice) // _TRIAL_TOKENS**2
+
+
+class _Squares(TorchFunctionMode):
+    """The bytes in live tensors of tokens against tokens."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.peak, self._storages = 0, WeakIdKeyDictionary()
+
+    def now(self) -> int:
+        return int(sum(self._storages.values()))
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if type(result) is Tensor and (storage := result.untyped_storage()).nbytes() % _TRIAL_TOKENS**2 == 0:
+            self._storages[storage] = storage.nbytes()
+            self.peak = max(self.peak, self.now())
+        return result

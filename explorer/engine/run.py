@@ -49,7 +49,7 @@ class Run:
             raise ExplorerError(f"{type(hf).__name__} isn't an encoder-decoder, so it takes no decoder text.")
         check_room(hf, id)
         # Writing the decoder's text can take far longer than the encoder does, so that waits until it is asked about.
-        self._capture = Capture(hf, id, (decoding.start_id(hf),) if self._has_decoder else None, still_wanted)
+        self._capture = Capture(hf, id, decoding.first_ids(hf, id), still_wanted)
         self._watched: dict[tuple[str, int | None], watching.Watched] = {}
         self._attentions: dict[Kind | None, Answers] = {}
         if self._capture.draws_random_numbers:

@@ -9,6 +9,11 @@ SEED = 0
 _CPU = torch.device("cpu")
 
 
+def random_state(device: torch.device) -> bytes:
+    states = [torch.get_rng_state(), *([torch.cuda.get_rng_state(device)] if device.type == "cuda" else [])]
+    return torch.cat(states).numpy().tobytes()
+
+
 @contextmanager
 def seeded(device: torch.device = _CPU) -> Iterator[None]:
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):

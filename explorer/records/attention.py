@@ -28,6 +28,11 @@ class AttentionShape(Record, frozen=True):
     queries: Side
     keys: Side
 
+    @property
+    def first_layer(self) -> int:
+        """The first that has attention."""
+        return next(layer for layer, heads in enumerate(self.heads) if heads)
+
 
 class Matrix(Record, frozen=True, kw_only=True):
     """Queries against keys. With `words`, a position is that of a word's first token."""

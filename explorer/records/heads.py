@@ -1,6 +1,6 @@
 """All heads at once. On a long text these come a layer at a time."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -18,6 +18,12 @@ Score = Literal[
     "induction",
     "link",
 ]
+
+
+def scores_of(kind: Kind | None, linked: bool) -> list[Score]:
+    """Cross attention has only those that don't compare two places, and a link needs a chosen token."""
+    across = ("entropy", "first_token", "special_tokens", "link")
+    return [name for name in get_args(Score) if (kind != "cross" or name in across) and (linked or name != "link")]
 
 
 class HeadScores(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """Lines of segments, and the ways to fit, join and frame them. Widths are in terminal cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from rich._wrap import divide_line
@@ -63,8 +63,18 @@ def wrap(text: str, width: int, style: Style = palette.PLAIN) -> list[Line]:
     ]
 
 
-def note_lines(notes: Iterable[str], width: int) -> list[Line]:
-    return [line for note in notes for line in wrap(note, width, palette.WARNING)]
+def note_lines(notes: Sequence[str], width: int, height: int | None = None) -> list[Line]:
+    """With a panel's `height`, notes that would take more than a third of it are each cut short."""
+    wrapped = [wrap(note, width, palette.WARNING) for note in notes]
+    if height and 3 * sum(map(len, wrapped)) > height:
+        kept = max(height // 3 // len(notes), 1)
+        wrapped = [
+            lines
+            if len(lines) <= kept
+            else [*lines[: kept - 1], shorten([*lines[kept - 1], Segment(" " * width)], width)]
+            for lines in wrapped
+        ]
+    return [line for lines in wrapped for line in lines]
 
 
 def beside(first: list[Line], second: list[Line]) -> list[Line]:

@@ -65,6 +65,8 @@ class Grid:
         self._half_lines = min(_half_lines(len(values), lines), self._cell_width + self._cell_width % 2)
         halves = [row for row in range(len(values)) for _ in range(self._half_lines)]
         self.lines = heatmap.paint(values, halves, self._cell_width, colours, top)
+        # Without colours, a character can't show two rows.
+        self.merges_rows = self._half_lines == 1 and len(values) > 1 and palette.ramp(colours) is None
         self.has_masked = bool((values < 0).any())
         self._first_on_line = {self._line_of(row): row for row in reversed(range(len(rows.labels)))}
 

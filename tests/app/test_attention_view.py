@@ -17,7 +17,9 @@ async def test_the_cell_cursor_reads_any_cell_and_tells_masked_from_zero(opened,
         await user.sees(f"·Mary → ·and {expected[3, 2]:.4f}")
         await user.press("left", "left")
         await user.sees("·John → ·and masked")
-        await user.press("escape", "v")
+        await user.press("i", "end", *" her", "enter")
+        await user.sees("·John → ·and masked", "to her")
+        await user.press("i", *["backspace"] * 4, "enter", "escape", "v")
         await user.sees("what looks at ·John", f"→ ·John {expected[:, 1].max():.4f}")
         await user.press("v", "m")
         await user.sees("mean of heads", f"{weights('bloom', 0, slice(None)).mean(axis=0)[1].max():.4f}")
@@ -77,6 +79,15 @@ async def test_an_encoder_decoder_has_three_kinds_and_takes_a_decoders_text(open
         await user.sees("cross · layer 0", "where When looks", f"{expected.weights[1].max():.4f}")
         await user.press("T", "v")
         await user.sees("what looks at ·to", "token 13")
+
+
+async def test_a_hybrid_opens_on_its_first_attention(opened, folder_of):
+    async with opened(folder_of("lfm2"), WIDE, SENTENCE, view="attention") as user:
+        await user.sees("head 1.0")
+        await user.press("left_square_bracket")
+        await user.sees("Layer 0 has no attention")
+        await user.press("g")
+        await user.sees("all heads", "0 no attention")
 
 
 async def test_reformer_shows_its_buckets(opened, folder_of):

@@ -111,3 +111,15 @@ def test_half_precision_stays_close():
 def test_a_place_out_of_range_names_the_range(place, message):
     with pytest.raises(explorer.ExplorerError, match=message):
         run_of("gpt2").attention(*place)
+
+
+def test_a_model_that_calls_the_fused_kernel_itself_is_served():
+    hf = tiny.model("openai-gpt")
+    for block in hf.transformer.h:
+        block.attn._attn = lambda q, k, v, *_, **__: [
+            torch.nn.functional.scaled_dot_product_attention(q, k.mT, v, is_causal=True)
+        ]
+    run = explorer.load(hf, tiny.byte_level_tokenizer()).run(SENTENCE)
+    expected = tiny.reference("openai-gpt", SENTENCE).attentions[2][0, 1]
+    np.testing.assert_allclose(run.attention(2, 1).weights, expected, atol=1e-5)
+    assert run.arithmetic(2, 1, 4).steps[1].constant == pytest.approx(8**-0.5)

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import explorer
+from sweep.building import build
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 
@@ -76,3 +77,10 @@ def test_the_closest_token_is_sought_in_the_whole_text():
     hidden = hidden_states(model)[1][0]
     expected = torch.cosine_similarity(hidden[:, None], hidden[None], dim=-1).fill_diagonal_(-1).argmax(dim=1)
     assert [at for at, _, _ in model.run(SENTENCE).similarity(0, 9, 11).closest] == expected[9:11].tolist()
+
+
+@pytest.mark.parametrize("model_type", ["squeezebert", "cpmant"])
+def test_rows_that_arent_the_texts_tokens_are_not_compared(model_type):
+    run = explorer.load(build(model_type)[0], tiny.byte_level_tokenizer()).run(ids=range(5, 14))
+    with pytest.raises(explorer.ExplorerError, match="isn't one vector for each token"):
+        run.similarity(0)

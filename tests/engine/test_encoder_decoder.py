@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from transformers import T5Model
+from transformers import BartConfig, BartForSequenceClassification, T5Model
 
 import explorer
 from explorer.engine import decoding
+from sweep.shrinking import tiny_settings
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 
@@ -71,3 +72,12 @@ def test_other_models_refuse_a_kind_and_a_decoders_text():
         model.run(SENTENCE).attention(0, 0, kind="cross")
     with pytest.raises(explorer.ExplorerError, match="takes no decoder text"):
         model.run(SENTENCE, decoder_text=TARGET)
+
+
+def test_a_classifier_gets_the_decoders_text_that_it_would_make_itself():
+    config = BartConfig(**tiny_settings(BartConfig))
+    hf, ids = BartForSequenceClassification._from_config(config, attn_implementation="eager").eval(), [0, 9, 8, 7, 2]
+    with torch.no_grad():
+        expected = hf(torch.tensor([ids]), output_attentions=True).cross_attentions[1][0, 2]
+    run = explorer.load(hf, tiny.byte_level_tokenizer()).run(ids=ids)
+    np.testing.assert_allclose(run.attention(1, 2, kind="cross").weights, expected, atol=1e-6)

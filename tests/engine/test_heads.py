@@ -1,6 +1,7 @@
 """All heads at once, and the ways to regroup one head's weights."""
 
 import gc
+import re
 import weakref
 
 import numpy as np
@@ -111,16 +112,33 @@ def test_a_run_is_freed_as_soon_as_it_is_dropped(family):
     assert not alive
 
 
-@pytest.mark.parametrize(("family", "refused"), [("bloom", True), ("t5", True), ("llama", False), ("gemma2", False)])
-def test_a_text_whose_matrices_wont_fit_is_refused_before_it_runs(monkeypatch, family, refused):
-    monkeypatch.setattr(placement, "free_memory", lambda _: 4 * 6 * 4 * 40**2)
+@pytest.mark.parametrize("family", ["bloom", "t5"])
+def test_a_text_whose_matrices_wont_fit_is_refused_before_it_runs(monkeypatch, family):
+    one_layer = 4 * 500**2 * 4
+    monkeypatch.setattr(placement, "free_memory", lambda _: one_layer)
     model, lengths = load(family), []
     model.hf.get_input_embeddings().register_forward_hook(lambda _, args, __: lengths.append(args[0].shape[1]))
-    if refused:
-        with pytest.raises(Unavailable, match=r"For 60 tokens .* About 40 tokens would fit"):
-            model.run(ids=range(1, 61))
-        assert max(lengths, default=0) < 40
-    assert model.run(ids=range(1, 41 if refused else 61)).attention(0, 0, 0).weights.sum() == pytest.approx(1)
+    with pytest.raises(Unavailable, match="For 500 tokens") as refusal:
+        model.run(ids=[5] * 500)
+    assert max(lengths, default=0) < 50
+    fitting = int(re.search(r"About (\d+) tokens would fit", str(refusal.value))[1])
+    assert 100 < fitting < 300
+    assert model.run(ids=[5] * fitting).attention(0, 0, 0).weights.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("family", ["llama", "reformer"])
+def test_a_model_without_whole_matrices_runs_in_that_memory(monkeypatch, family):
+    monkeypatch.setattr(placement, "free_memory", lambda _: 4 * 500**2 * 4)
+    model = load(family, max_position_embeddings=512, **{"axial_pos_shape": [16, 32]} if family == "reformer" else {})
+    assert model.run(ids=[5] * 500).attention(0, 0, 499).weights.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_subtracting_the_largest_score_is_no_bias_and_leaves_masked_keys_masked(dtype):
+    model = explorer.load(tiny.model("gpt_oss").to(dtype), tiny.byte_level_tokenizer())
+    steps = model.run(SENTENCE).arithmetic(1, 0, 5).steps
+    assert [step.operation for step in steps] == ["product", "scale", "shift", "mask", "softmax"]
+    assert np.isneginf(steps[2].values[6:]).all()
 
 
 def test_words_sum_over_keys_and_average_over_queries(small_blocks):

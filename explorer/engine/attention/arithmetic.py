@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from explorer.engine.attention.call import Move
+from explorer.engine.attention.call import MASKING, Move
 from explorer.records.attention import Operation, Step
 
 _MULTIPLYING, _DIVIDING = ("mul", "rmul", "imul"), ("div", "truediv", "itruediv")
@@ -17,23 +17,23 @@ def steps_of(moves: tuple[Move, ...], weights: Tensor, masked: Tensor) -> list[S
         before, after = named[-1][2], move.result.float().cpu()
         if torch.allclose(after[~masked], before[~masked], rtol=1e-6, atol=0, equal_nan=True) and move.name != "tanh":
             continue
-        operation, constant = _name(move, (after - before)[~masked])
+        operation, constant = _name(move)
         if operation == "scale" and named[-1][:2] == ("cap", 1):
             # Dividing, tanh and multiplying back are one soft cap.
             named.pop()
             if named[-1][0] == "scale" and constant and abs((named[-1][1] or 0) * constant - 1) < 1e-6:
                 named.pop()
             operation = "cap"
-        named.append((operation, constant, after))
+        named.append((operation, constant, after.masked_fill(masked & (after <= MASKING), -torch.inf)))
     named += [("mask", None, named[-1][2].masked_fill(masked, -torch.inf)), ("softmax", None, weights)]
     return [Step(operation, values.numpy(), constant) for operation, constant, values in named]
 
 
-def _name(move: Move, change: Tensor) -> tuple[Operation, float | None]:
+def _name(move: Move) -> tuple[Operation, float | None]:
     if move.name in (*_MULTIPLYING, *_DIVIDING) and move.constant:
         return "scale", move.constant if move.name in _MULTIPLYING else 1 / move.constant
     if move.name == "tanh":
         return "cap", 1
-    if move.name in _SUBTRACTING and torch.allclose(change, change[:1], atol=1e-4):
-        return "shift", float(change[0])
+    if move.name in _SUBTRACTING and move.constant:
+        return "shift", -move.constant
     return "bias" if move.name in (*_ADDING, *_SUBTRACTING) else "other", None

@@ -16,7 +16,7 @@ class Move(NamedTuple):
 
     name: str
     constant: float | None
-    """Its other operand, if that is a single number."""
+    """Its other operand, if that is the same for every key."""
     result: Tensor  # (key,)
 
 
@@ -34,8 +34,6 @@ class Working(NamedTuple):
 class Call:
     shape: tuple[int, int, int]
     """Heads, queries, keys."""
-    square_heads: int = 0
-    """How many whole matrices of queries against keys the model holds at once for it."""
 
     @property
     def granule(self) -> int:

@@ -42,7 +42,8 @@ class Eager:
         """The fused kernel is given no mask where a flag can say the same."""
         flag = self.options.get("is_causal")
         causal = getattr(self.module, "is_causal", True) if flag is None else flag
-        return self.fused and self.mask is None and self.shape[1] > 1 and bool(causal)
+        # One query sees every key, whatever the flag.
+        return self.fused and self.mask is None and (self.shape[1] > 1 or self.shape[2] == 1) and bool(causal)
 
     def __call__(
         self, heads: slice, queries: slice | list[int], keys: int, weights_only: bool = False
@@ -111,3 +112,28 @@ def bind(function: Function, fused: bool, args: tuple[Any, ...], kwargs: dict[st
     except TypeError:
         return None
     return eager
+
+
+def bind_fused(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Eager | None:
+    """For a model that calls torch's kernel itself, as a repository's own code often does. It has no eager function."""
+    mask = None if attn_mask is None else attn_mask[(None,) * (4 - attn_mask.ndim)]
+    options = {"is_causal": is_causal, "scale": scale or query.shape[-1] ** -0.5}
+    return bind(_as_torch_defines_it, True, (nn.Module(), query, key, value, mask), options)
+
+
+def _as_torch_defines_it(
+    _: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scale: float, is_causal: bool
+) -> tuple[Tensor, Tensor]:
+    key, value = (part.repeat_interleave(query.shape[1] // part.shape[1], dim=1) for part in (key, value))
+    scores = query @ key.mT * scale
+    weights = (scores if mask is None else scores + mask).softmax(dim=-1)
+    return (weights @ value).transpose(1, 2), weights

@@ -25,8 +25,6 @@ class InterfaceCall(Call):
         self._probe_outputs = output[0, self._probes].transpose(0, 1)  # (head, probe, width)
         self._routes: dict[tuple[int, int], _Route | None] = {}
         self._gated = False
-        given = (value for value in (eager.mask, *eager.options.values()) if isinstance(value, Tensor))
-        self.square_heads = max((value.shape[1] for value in given if value.shape[2:] == self.shape[1:]), default=0)
 
     @property
     def granule(self) -> int:

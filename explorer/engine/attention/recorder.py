@@ -12,7 +12,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from explorer.engine import patching
 from explorer.engine.attention import reformer
 from explorer.engine.attention.call import Call
-from explorer.engine.attention.eager import bind
+from explorer.engine.attention.eager import bind, bind_fused
 from explorer.engine.attention.interface_call import InterfaceCall
 from explorer.engine.attention.tracing import Tracer, Weighing
 from explorer.engine.patching import Function
@@ -43,7 +43,11 @@ class Recorder:
             heads, queries, keys = weighing.weights.shape
             found(Written((heads, queries, keys)))
 
-        self._tracer, self._returned = Tracer(weighed), WeakIdKeyDictionary()
+        def fused(output: Tensor, /, *args: Any, **kwargs: Any) -> None:
+            bound = bind_fused(*args, **kwargs)
+            found(bound and InterfaceCall(bound, output.transpose(1, 2)))
+
+        self._tracer, self._returned = Tracer(weighed, fused=fused), WeakIdKeyDictionary()
 
     @contextmanager
     def recording(self, hf: nn.Module, length: int) -> Iterator[None]:

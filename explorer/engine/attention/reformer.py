@@ -11,7 +11,7 @@ from explorer.engine.attention.call import MASKING, Call, Move, Working, probe_p
 from explorer.engine.patching import Function
 
 _ONE_CHUNK = "The text fits into one chunk, so Reformer hashes nothing and compares all pairs."
-_ROUNDS = "The hash rounds are mixed as the model does it, so a pair that meets in two rounds counts twice."
+_TWICE = "As in the model, a pair that meets twice, in two hash rounds or two chunks, counts twice."
 
 
 def is_reformer_attention(module: nn.Module) -> bool:
@@ -106,7 +106,9 @@ class ReformerCall(Call):
         return None if self._buckets is None else self._buckets[head]
 
     def notes(self) -> tuple[str, ...]:
-        return (_ONE_CHUNK,) * (self._hashes and not self._in_chunks) + (_ROUNDS,) * (self._places.shape[2] > 1)
+        _, padded, rounds = self._places.shape
+        meet_twice = rounds > 1 or self._slots.shape[2] > padded
+        return (_ONE_CHUNK,) * (self._hashes and not self._in_chunks) + (_TWICE,) * meet_twice
 
     @cached_property
     def _is_exact(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -34,10 +35,18 @@ class Weighing(NamedTuple):
 
 
 class Tracer(TorchFunctionMode):
-    def __init__(self, found: Callable[[Weighing], None], follow: tuple[int, int] | None = None) -> None:
-        """With `follow`, a head and a query, each weighing comes with that row's working."""
+    def __init__(
+        self,
+        found: Callable[[Weighing], None],
+        follow: tuple[int, int] | None = None,
+        fused: Callable[..., None] | None = None,
+    ) -> None:
+        """With `follow`, a head and a query, each weighing comes with that row's working.
+
+        `fused` gets the result and the arguments of each call of torch's fused attention.
+        """
         super().__init__()
-        self._found, self._follow = found, follow
+        self._found, self._follow, self._fused = found, follow, fused
         self._trails = WeakIdKeyDictionary()
 
     def is_weights(self, value: Any) -> bool:
@@ -45,7 +54,9 @@ class Tracer(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        if isinstance(result, Tensor) and result.ndim >= 3 and result.is_floating_point():
+        if func is scaled_dot_product_attention and self._fused:
+            self._fused(result, *args, **(kwargs or {}))
+        elif isinstance(result, Tensor) and result.ndim >= 3 and result.is_floating_point():
             name = getattr(func, "__name__", "").strip("_")
             if trail := self._trail_of(name, args, kwargs or {}, result):
                 self._trails[result] = trail
@@ -72,8 +83,8 @@ class Tracer(TorchFunctionMode):
             return None
         if trail.factors is None or trail.scores is not None:
             return trail
-        others = (value for value in args if value is not source)
-        constant = next((float(value) for value in others if _is_number(value)), None)
+        constants = (self._constant(value, result) for value in args[:2] if value is not source)
+        constant = next(constants, None)
         return trail._replace(moves=(*trail.moves, Move(name, constant, self._row(result)[: trail.shape[2]])))
 
     def _begin(self, product: Product, result: Tensor) -> _Trail:
@@ -97,6 +108,11 @@ class Tracer(TorchFunctionMode):
             working = Working(*trail.factors, trail.moves, values[self._follow[0]], output[self._follow].clone())
         self._found(Weighing(weights, by_head(trail.scores)[..., : weights.shape[-1]], working))
 
+    def _constant(self, operand: Any, result: Tensor) -> float | None:
+        if isinstance(operand, Tensor) and operand.shape[-1:] in ((), (1,)) and operand.is_floating_point():
+            return float(self._row(operand.expand_as(result))[0])
+        return float(operand) if isinstance(operand, int | float) else None
+
     def _row(self, tensor: Tensor) -> Tensor:
         # Copied, because the model may go on to change it in place.
         return by_head(tensor)[self._follow].clone()
@@ -104,7 +120,3 @@ class Tracer(TorchFunctionMode):
 
 def _shape_of(tensor: Tensor) -> tuple[int, int, int]:
     return tensor.shape[:-2].numel(), tensor.shape[-2], tensor.shape[-1]
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) or (isinstance(value, Tensor) and value.ndim == 0)

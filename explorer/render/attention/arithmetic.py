@@ -57,7 +57,7 @@ def arithmetic_panel(record: Arithmetic, width: int, height: int | None, colours
         mixed.line("w × v", f"w = {text.fraction(weight)}", weight * record.value_vector, scale),
         mixed.line("Σ w × v", "all keys", record.output),
     ]
-    notes = note_lines(record.notes, inner) if height else []
+    notes = note_lines(record.notes, inner, height) if height else []
     room = height - FRAME_HEIGHT - len(notes) - len(first) - len(last) - 1 if height else _PRINTED_KEYS + 3
     roomy = room >= _PRINTED_KEYS
     gap: list[Line] = [[]] * roomy
@@ -128,7 +128,7 @@ def _table(record: Arithmetic, width: int, rows: int, roomy: bool) -> list[Line]
         figures = (*scores, text.fraction(weights[key]), _number(weights[key] * record.value_norms[key]))
         name = f"{right(text.token(record.key_labels[key]), name_width - digits - 1)} {key:>{digits}}"
         style = palette.CHOSEN if key == record.key else palette.MUTED if record.masked[key] else palette.PLAIN
-        bar = "▇" * round(weights[key] * bar_width) if math.isfinite(weights[key]) else ""
+        bar = "▇" * round(weights[key] * bar_width) if math.isfinite(weights[key]) and bar_width >= 6 else ""
         return [
             Segment(name + "".join(right(figure, size) for figure in figures), style),
             *[Segment(f"  {bar}", palette.ACCENT if key == record.key else palette.BAR)] * bool(bar),
@@ -136,6 +136,7 @@ def _table(record: Arithmetic, width: int, rows: int, roomy: bool) -> list[Line]
 
     corner = [Segment(right("key", name_width), palette.MUTED)] if roomy else _heading(2, "weights", f"[{len(keys):,}]")
     titles = "".join(right(title, size) for title in (*map(_title, record.steps), "‖w × v‖"))
+    titles += "  weight" * (bar_width >= 6)
     return [
         [*fit(corner, name_width), Segment(titles, palette.MUTED)],
         *chain(*([*gap, row(key)] for key in keys[start : start + rows])),
@@ -153,7 +154,7 @@ def _title(step: Step) -> str:
         "scale": f"× {constant:.4g}",
         "bias": "+ bias",
         "cap": f"cap ±{constant:.3g}",
-        "shift": f"{constant:+.3g}",
+        "shift": f"shift {constant:+.2g}",
         "other": "then",
         "mask": "mask",
         "softmax": "softmax",

@@ -9,7 +9,17 @@ from explorer.render import palette, text
 from explorer.render.attention.links import Links, sink_remark
 from explorer.render.attention.naming import short_name
 from explorer.render.bars import bar_chart, capacity
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, note_lines, page_start, right
+from explorer.render.lines import (
+    FRAME_HEIGHT,
+    FRAME_WIDTH,
+    Line,
+    frame,
+    heading,
+    note_lines,
+    page_start,
+    right,
+    width_of,
+)
 
 _PRINTED_BARS = 12
 
@@ -20,7 +30,7 @@ def bars_panel(
 ) -> list[Line]:
     """`chosen` is an index among the tokens at the other end."""
     inner, ranked, weights = width - FRAME_WIDTH, links.ranked, links.weights
-    notes = note_lines(links.record.notes, inner) if height else []
+    notes = note_lines(links.record.notes, inner, height) if height else []
     room = height - FRAME_HEIGHT - len(notes) if height else None
     size = _PRINTED_BARS if room is None else capacity(room)
     is_masked = chosen is not None and bool(links.masked[chosen])
@@ -49,10 +59,13 @@ def bars_panel(
     )
 
     rest = len(ranked) - len(shown)
-    share = text.fraction(max(float(weights.sum()) - sum(values), 0))
+    share = text.fraction(float(weights[ranked[:start] + ranked[start + size :]].sum()))
     summary = [f"{rest:,} more {'add up to' if links.incoming else 'share'} {share}" * bool(rest)]
+    if chosen is not None and is_masked:
+        summary = [links.reading(chosen)]
     summary += [] if links.incoming else [sink_remark(weights)]
-    footer = links.reading(chosen) if chosen is not None and is_masked else text.dotted(*summary)
+    footer = text.dotted(*summary)
     style = palette.CHOSEN if is_masked else palette.MUTED
     title = heading(links.title, short_name(links.record))
+    title = title if width_of(title) <= width - 6 else heading(links.title)
     return frame([*notes, *chart], width, height, title, [Segment(footer, style)] if footer else None)

@@ -47,7 +47,7 @@ def grid_panel(
 ) -> list[Line]:
     """Without a `height`, heads that don't fit side by side go on in further rows."""
     inner, (layer, head), most = width - FRAME_WIDTH, cursor or (0, 0), max(record.heads)
-    notes = note_lines(record.notes, inner) if height else []
+    notes = note_lines(record.notes, inner, height) if height else []
     across = min(max((inner - _LABEL_WIDTH - 1) // (tiles.width + 1), 1), most)
     down = max((height - FRAME_HEIGHT - 1 - len(notes)) // tiles.lines, 1) if height else record.layers
     first = page_start(layer, down, record.layers)
@@ -61,12 +61,18 @@ def grid_panel(
         for index in layers:
             body += _layer(record, index, heads, tiles, colours, cursor, without_sink)
 
-    shown = f"layers {layers[0]}–{layers[-1]} of {record.layers}" if len(layers) < record.layers else "layers"
-    along = f"heads {heads[0]}–{heads[-1]} of {most}" if height and across < most else "heads"
+    shown = _some_of("layer", layers, record.layers)
+    along = _some_of("head", heads if height else range(most), most)
     title = heading(text.dotted(record.kind, "all heads"), f"{shown} down, {along} across")
     scale = " · each to its largest weight past the first key" if without_sink else " · largest weight per cell"
     legend = [*heatmap.legend(colours, width), Segment(scale, palette.MUTED)]
     return frame(body, width, height, title, progress_of(record) or legend)
+
+
+def _some_of(noun: str, shown: range, count: int) -> str:
+    if len(shown) == count:
+        return f"{noun}s"
+    return f"{noun}s {shown[0]}–{shown[-1]} of {count}" if len(shown) > 1 else f"{noun} {shown[0]} of {count}"
 
 
 def _layer(

@@ -33,13 +33,14 @@ def map_panel(
     """With `shrink`, spare lines are left out."""
     top = record.largest_past_first if without_sink else 1
     grid = _grid(record, width, height, colours, top)
-    pooled = record.cells.shape != (len(record.positions), len(record.key_positions))
+    pooled = grid.merges_rows or record.cells.shape != (len(record.positions), len(record.key_positions))
     details = [f"zoom ×{2**zoom}" * bool(zoom), "words" * record.words, "max-pooled" * pooled]
     if width >= 56:
         details[2] = "largest weight per cell" if pooled else "" if cell.reading else "rows look at columns"
     title = heading(long_name(record), text.dotted(*details))
-    if cell.reading and width_of(title) + width_of(reading := [Segment(f"   {cell.reading}")]) <= width - 6:
-        title += reading
+    if cell.reading:
+        readings = (Segment(f"   {cell.reading}"), Segment(f" {cell.reading.split()[-1]}"))
+        title += [reading for reading in readings if width_of([*title, reading]) <= width - 6][:1]
 
     remarks = ["blank: masked" * grid.has_masked, "first key off the scale" * without_sink]
     remarks.append("₁ bucket" * (record.buckets is not None))

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
-from explorer.records.heads import Heads, HeadScores, Score, Surveyed
-from explorer.records.questions import Kind
+from explorer.records.heads import Heads, HeadScores, Score, Surveyed, scores_of
 from explorer.render import heatmap, palette, text
 from explorer.render.attention.naming import brief
 from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, note_lines, page_start, right
@@ -42,12 +41,6 @@ class Order(NamedTuple):
     ascending: bool = False
 
 
-def scores_in(kind: Kind | None, linked: bool) -> list[Score]:
-    """Cross attention has only some, and a link needs a chosen token."""
-    across = ("entropy", "first_token", "special_tokens", "link")
-    return [name for name in COLUMNS if (kind != "cross" or name in across) and (linked or name != "link")]
-
-
 @lru_cache(maxsize=2)
 def in_order(record: Heads, order: Order) -> list[HeadScores]:
     """Heads without the score come last."""
@@ -73,9 +66,9 @@ def table_panel(
     from_top: bool = False,
 ) -> list[Line]:
     """It shows the page that has the cursor, or with `from_top` the first."""
-    inner, names, heads = width - FRAME_WIDTH, scores_in(record.kind, bool(record.link)), in_order(record, order)
+    inner, names, heads = width - FRAME_WIDTH, scores_of(record.kind, bool(record.link)), in_order(record, order)
     size = min((inner - _NAME_WIDTH) // len(names), _WIDEST_COLUMN)
-    notes = note_lines(record.notes, inner) if height else []
+    notes = note_lines(record.notes, inner, height) if height else []
     rows = max(height - FRAME_HEIGHT - 1 - len(notes), 1) if height else len(heads)
     at = next((at for at, head in enumerate(heads) if (head.layer, head.head) == cursor), 0)
     start = page_start(0 if from_top else at, rows, len(heads))

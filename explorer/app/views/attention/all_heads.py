@@ -3,13 +3,13 @@
 from explorer.app.cursor import stepped
 from explorer.app.heads import step_layer
 from explorer.app.scene import Scene
-from explorer.app.views.attention.page import Page, draw_map, map_question
+from explorer.app.views.attention.page import Page, draw_map, map_question, newest
 from explorer.app.views.attention.place import Place
-from explorer.app.views.base import Layout, Notice, Panels, dated, latest
-from explorer.records.heads import Heads, Score, Thumbnails
+from explorer.app.views.base import Layout, Notice, Panels, dated
+from explorer.records.heads import Heads, Score, Thumbnails, scores_of
 from explorer.records.questions import AskHeads, AskThumbnails, Question
 from explorer.render.attention.grid import grid_panel, tiling
-from explorer.render.attention.table import Order, in_order, scores_in, table_panel
+from explorer.render.attention.table import Order, in_order, table_panel
 
 _BACK = "Esc goes back to one head."
 
@@ -32,7 +32,7 @@ class GridPage(Page):
         side = draw_map(scene, place, layout.side, layout.colours)
         if layout.main is None:
             return Panels([], side)
-        found = latest(scene, AskThumbnails, Thumbnails, _BACK)
+        found = newest(scene, AskThumbnails, Thumbnails, _BACK)
         if isinstance(found, Notice):
             return found
         (record, current), state = found, scene.state
@@ -58,8 +58,11 @@ class TablePage(Page):
     def sort(self, scene: Scene, order: Order) -> None:
         self.order, self._at_top, self._leading = order, (scene.state.layer, scene.state.head), True
 
+    def leave(self) -> None:
+        self._at_top, self._leading = None, False
+
     def next_score(self, scene: Scene) -> Score | None:
-        choices: list[Score | None] = [None, *scores_in(scene.kind, scene.state.other is not None)]
+        choices: list[Score | None] = [None, *scores_of(scene.kind, scene.state.other is not None)]
         return choices[(choices.index(self.order.by) + 1) % len(choices)] if self.order.by in choices else None
 
     def absorb(self, place: Place) -> Scene:
@@ -67,7 +70,7 @@ class TablePage(Page):
         if self.order.by == "link" and place.chosen is None:
             self.order, self._at_top = Order(), None
         if self._at_top != (scene.state.layer, scene.state.head):
-            self._at_top, self._leading = None, False
+            self.leave()
         elif self._leading and isinstance(record := scene.answer_to(self._question(place)), Heads):
             first = in_order(record, self.order)[0]
             self._at_top, self._leading = (first.layer, first.head), record.is_partial
@@ -81,11 +84,12 @@ class TablePage(Page):
         side = draw_map(scene, place, layout.side, layout.colours)
         if layout.main is None:
             return Panels([], side)
-        found = latest(scene, AskHeads, Heads, _BACK)
+        found = newest(scene, AskHeads, Heads, _BACK)
         if isinstance(found, Notice):
             return found
         (record, current), cursor = found, (scene.state.layer, scene.state.head)
-        advice = "" if record.link or self.order.by else "Space on a token ranks heads by their attention to it"
+        keys = "{ } choose a token, and that" if record.kind == "cross" else "Space on a token"
+        advice = "" if record.link or self.order.by else f"{keys} ranks heads by their attention to it"
         if self.order.by in ("duplicate_token", "induction") and all(head.induction is None for head in record.heads):
             advice = "no token comes twice: press R"
         return Panels(

@@ -1,9 +1,9 @@
 """One head: as a heatmap or on the text, beside the cursor's token's bars. And its arithmetic."""
 
 from explorer.app.scene import Scene
-from explorer.app.views.attention.page import ADVICE, Page, draw_map, map_question
+from explorer.app.views.attention.page import Page, draw_map, map_question, newest
 from explorer.app.views.attention.place import Place
-from explorer.app.views.base import Layout, Notice, Panels, dated, latest
+from explorer.app.views.base import Layout, Notice, Panels, dated
 from explorer.records.attention import Arithmetic, Attention
 from explorer.records.questions import AskArithmetic, AskAttention, Question
 from explorer.render.attention.arithmetic import arithmetic_panel
@@ -22,7 +22,7 @@ class MapPage(Page):
         return map_question(place, layout.main)
 
     def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
-        found = latest(scene, AskAttention, Attention, ADVICE)
+        found = newest(scene, AskAttention, Attention)
         if isinstance(found, Notice):
             return found
         (record, current), (asked, _) = found, scene.answers[AskAttention]
@@ -68,7 +68,7 @@ class ArithmeticPage(Page):
         return [AskArithmetic(place.run, place.shape.kind, state.layer, state.head, place.scene.cursor, place.chosen)]
 
     def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
-        found = latest(scene, AskArithmetic, Arithmetic, ADVICE)
+        found = newest(scene, AskArithmetic, Arithmetic)
         if isinstance(found, Notice):
             return found
         assert layout.main is not None

@@ -1,18 +1,23 @@
 """What the Attention view's pages have in common."""
 
+from typing import TypeVar
+
 from textual.geometry import Size
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.attention.place import Place
 from explorer.app.views.base import Layout, Notice, Panels, dated, latest
-from explorer.records.attention import AttentionMap
-from explorer.records.questions import AskAttentionMap, Question
+from explorer.records.attention import Arithmetic, AttentionMap, Matrix
+from explorer.records.heads import Surveyed
+from explorer.records.questions import AskAttentionMap, Question, RunQuestion
 from explorer.render.attention.map import Cell, map_panel
 from explorer.render.lines import Line, message
 from explorer.render.matrix import resolution
 
-ADVICE = "[ ] change the layer, and , . the head. g shows which layers have attention."
+_ADVICE = "[ ] change the layer, and , . the head. g shows which layers have attention."
+
+R = TypeVar("R", bound=Matrix | Arithmetic | Surveyed)
 
 
 class Page:
@@ -45,6 +50,14 @@ class Page:
         return place.scene.choosing(other=links.others.positions[links.ranked[rank]])
 
 
+def newest(
+    scene: Scene, question: type[RunQuestion], record: type[R], advice: str = _ADVICE
+) -> tuple[R, bool] | Notice:
+    """As `latest`, but never of another kind of attention."""
+    found = latest(scene, question, record, advice)
+    return found if isinstance(found, Notice) or found[0].kind == scene.kind else Notice("running…")
+
+
 def map_question(place: Place, size: Size | None, whole: bool = False) -> list[Question]:
     if size is None:
         return []
@@ -55,12 +68,12 @@ def map_question(place: Place, size: Size | None, whole: bool = False) -> list[Q
 def draw_map(scene: Scene, place: Place | None, size: Size | None, colours: str | None) -> list[Line]:
     if size is None:
         return []
-    found = latest(scene, AskAttentionMap, AttentionMap, ADVICE)
+    found = newest(scene, AskAttentionMap, AttentionMap)
     if isinstance(found, Notice):
         return message(found.text, *size, "attention", found.style)
     (record, current), (asked, _) = found, scene.answers[AskAttentionMap]
     cell, zoom = Cell(), 0
-    if place and current and asked.head.kind == place.shape.kind:
+    if place and current:
         links = place.links if asked.head == place.head else None
         # The reading names its own tokens, and for a moment after a move those are the earlier ones.
         reading = links.reading(links.chosen(place.chosen)) if links else ""

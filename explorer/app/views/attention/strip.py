@@ -28,7 +28,7 @@ def shaded_strip(place: Place, tokens: Reading, width: int, lines: int, colours:
     else:
         own, other = (encoder, decoder) if place.incoming else (decoder, encoder)
         at = place.other or 0
-        pages = own.page(cursor, lines), other.page(range(at, at), lines, shade)
+        pages = own.page(cursor, lines, lambda _: palette.PLAIN), other.page(range(at, at), lines, shade)
         above, below = pages if place.incoming else pages[::-1]
     return [*_named("encoder", above), *_named("decoder", below)]
 

@@ -24,6 +24,7 @@ _MOST_GRID_ZOOM = 4
 class AttentionView(View):
     def __init__(self) -> None:
         self._grid, self._table = GridPage(), TablePage()
+        self._has_begun = False
         self._pages: dict[str | None, Page] = {
             None: MapPage(),
             "text": TextPage(),
@@ -57,6 +58,12 @@ class AttentionView(View):
         if not self._open.has_options and (options.mean or options.words or options.incoming):
             scene = scene.choosing(other=None) if options.incoming else scene
             scene = scene.attending(mean=False, words=False, incoming=False)
+        if self._open is not self._table:
+            self._table.leave()
+        if scene.shape and not self._has_begun:
+            self._has_begun = True
+            if scene.state.layer == 0:  # a hybrid's first layers may have no attention
+                scene = scene.choosing(layer=scene.shape.first_layer)
         return self._open.absorb(place) if (place := place_of(scene)) else scene
 
     def questions(self, scene: Scene, layout: Layout) -> list[Question]:
