@@ -42,19 +42,29 @@ def transformer_lens(name):
     return attention
 
 
-def bertviz(name):
-    """Its result is a page of HTML. A browser has yet to draw that."""
+def _without_head(name):
     import torch
-    from bertviz import head_view
     from transformers import AutoModel, AutoTokenizer
 
     tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, attn_implementation="eager")
 
     @torch.no_grad()
-    def page(text):
+    def attend(text):
         ids = tokenizer(text, return_tensors="pt")["input_ids"]
-        attentions = model(ids, output_attentions=True).attentions
-        return head_view(attentions, tokenizer.convert_ids_to_tokens(ids[0]), html_action="return").data
+        return ids, tokenizer.convert_ids_to_tokens(ids[0]), model(ids, output_attentions=True).attentions
+
+    return attend
+
+
+def bertviz(name):
+    """Its result is a page of HTML. A browser has yet to draw that."""
+    from bertviz import head_view
+
+    attend = _without_head(name)
+
+    def page(text):
+        _, tokens, attentions = attend(text)
+        return head_view(attentions, tokens, html_action="return").data
 
     return page
 
@@ -62,13 +72,11 @@ def bertviz(name):
 def plain_heads(name):
     """Three of the table's eight scores."""
     import torch
-    from transformers import AutoModel, AutoTokenizer
 
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, attn_implementation="eager")
+    attend = _without_head(name)
 
-    @torch.no_grad()
     def scores(text):
-        ids = tokenizer(text, return_tensors="pt")["input_ids"]
+        ids, _, attentions = attend(text)
         after_copy = (ids == ids.T).tril(-1).roll(1, dims=1)
         return [
             (
@@ -76,7 +84,7 @@ def plain_heads(name):
                 layer.diagonal(-1, 2, 3).mean(-1),
                 (layer * after_copy).sum((2, 3)),
             )
-            for layer in model(ids, output_attentions=True).attentions
+            for layer in attentions
         ]
 
     return scores

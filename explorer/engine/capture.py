@@ -1,6 +1,5 @@
 """One forward pass, watched. It keeps each block's output and each attention call's inputs, never the weights."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -15,10 +14,10 @@ from explorer.engine import anatomy, patching
 from explorer.engine.attention import recorder
 from explorer.engine.attention.call import Call
 from explorer.engine.attention.recorder import Recorder, Written
+from explorer.engine.inputs import check_runnable, inputs_of, token_table
 from explorer.engine.patching import Function
-from explorer.engine.placement import input_device
 from explorer.engine.seeding import random_state, seeded
-from explorer.errors import Abandoned, ExplorerError, Unavailable, summarise
+from explorer.errors import Abandoned, ExplorerError, summarise
 from explorer.records.questions import RunId
 
 
@@ -37,7 +36,7 @@ class Capture:
     def __init__(
         self, hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None, still_wanted: Callable[[], bool]
     ) -> None:
-        _check_runnable(hf, run)
+        check_runnable(hf, run)
         self.hf, self.length, self.output_length = hf, len(run.ids), len(decoder_ids or run.ids)
         self.task = anatomy.task_of(hf)
         self.has_logits = self.task is not None or hf.can_generate()
@@ -49,7 +48,7 @@ class Capture:
         self.text_lengths = {self.length}
         """How many rows a tensor can have whose first are the text's. Reformer pads; CPM-Ant puts its own first."""
         self.draws_random_numbers = self.attends_outside_blocks = False
-        self._inputs = _inputs(hf, run, decoder_ids)
+        self._inputs = inputs_of(hf, run, decoder_ids)
         in_encoder = set(hf.get_encoder().modules() if decoder_ids else self.blocks)
 
         def record_attention(call: Call | Written | None) -> None:
@@ -72,7 +71,7 @@ class Capture:
                 self.text_lengths.add(args[0].numel())
 
         with patching.step(hf), attention.recording(hf, self.length), ExitStack() as hooks:
-            if isinstance(table := _table_of(hf), nn.Module):
+            if isinstance(table := token_table(hf), nn.Module):
                 hooks.enter_context(table.register_forward_pre_hook(record_padding))
             self._last_logits = self._forward([self.output_length - 1], record_block, attention.attend)
 
@@ -189,43 +188,6 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
     elif isinstance(value, Mapping | tuple | list):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from tensors_in(item)
-
-
-def check_takes_text(hf: PreTrainedModel) -> None:
-    if hf.main_input_name != "input_ids" and "input_ids" not in inspect.signature(hf.forward).parameters:
-        raise Unavailable(
-            f"{type(hf).__name__} takes {hf.main_input_name}, not a text, so only the Model view applies to it."
-        )
-
-
-def _check_runnable(hf: PreTrainedModel, run: RunId) -> None:
-    check_takes_text(hf)
-    rows = getattr(_table_of(hf), "num_embeddings", None)
-    if rows is not None and max(run.ids) >= rows:
-        raise ExplorerError(
-            f"The tokenizer gives id {max(run.ids)}, and the model has embeddings only up to {rows - 1}. "
-            "They don't belong together: name the right one with --tokenizer."
-        )
-
-
-def _table_of(hf: PreTrainedModel) -> object:
-    try:
-        return hf.get_input_embeddings()
-    except NotImplementedError:
-        return None
-
-
-def _inputs(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None) -> dict[str, Any]:
-    """What `model(**tokenizer(text))` would pass, less what this model doesn't take."""
-    device = input_device(hf)
-    ids = torch.tensor([run.ids], device=device)
-    optional: dict[str, Any] = {"attention_mask": torch.ones_like(ids), "use_cache": False}
-    if run.type_ids is not None:
-        optional["token_type_ids"] = torch.tensor([run.type_ids], device=device)
-    if decoder_ids is not None:
-        optional["decoder_input_ids"] = torch.tensor([decoder_ids], device=device)
-    accepted = inspect.signature(hf.forward).parameters
-    return {"input_ids": ids, "return_dict": True} | {name: optional[name] for name in optional if name in accepted}
 
 
 def _agree(a: Tensor, b: Tensor, dtype: torch.dtype) -> bool:

@@ -14,7 +14,7 @@ from explorer.checkpoint.locate import Checkpoint
 from explorer.checkpoint.settings import generation_values, quantisation_of
 from explorer.engine import anatomy, architecture, placement, weights
 from explorer.engine.adapter import Adapter, adapter_notes
-from explorer.engine.capture import check_takes_text
+from explorer.engine.inputs import check_takes_text
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly_loading
 from explorer.engine.seeding import SEED

@@ -48,8 +48,8 @@ def _bytes_per_pair(hf: PreTrainedModel, run: RunId) -> int:
     with _Squares() as squares:
         kept = Capture(hf, trial, first[:1] * _TRIAL_TOKENS if first and decoder_is_longer else first, lambda: True)
     # The pass with the decoder's text comes on top of what the first one keeps.
-    twice = squares.now() if kept.hf.config.is_encoder_decoder else 0
-    return (_MARGIN * squares.peak + twice) // _TRIAL_TOKENS**2
+    twice: int = squares.now() if kept.hf.config.is_encoder_decoder else 0
+    return int((_MARGIN * squares.peak + twice) / _TRIAL_TOKENS**2)
 
 
 class _Squares(TorchFunctionMode):
@@ -57,10 +57,11 @@ class _Squares(TorchFunctionMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.peak, self._storages = 0, WeakIdKeyDictionary()
+        self.peak: int = 0
+        self._storages = WeakIdKeyDictionary()
 
     def now(self) -> int:
-        return int(sum(self._storages.values()))
+        return sum(self._storages.values())
 
     def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))

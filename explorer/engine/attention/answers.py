@@ -7,19 +7,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from explorer.engine.attention import survey
+from explorer.engine.attention.all_heads import AllHeads
 from explorer.engine.attention.arithmetic import steps_of
 from explorer.engine.attention.pattern import Pattern
-from explorer.engine.attention.pooling import Pool, shrunk
+from explorer.engine.attention.pooling import Pool
 from explorer.engine.attention.scores import Scorer
 from explorer.engine.attention.stack import Stack
-from explorer.engine.attention.survey import Summary, Survey
 from explorer.engine.attention.texts import Text, Units
 from explorer.engine.finite import notes_on
-from explorer.engine.jobs import Job, in_instalments
+from explorer.engine.jobs import Job
 from explorer.errors import Unavailable, check_index
 from explorer.records.attention import Arithmetic, Attention, AttentionMap, AttentionShape, index_of
-from explorer.records.heads import Heads, HeadScores, Thumbnails
+from explorer.records.heads import Heads, Thumbnails
 from explorer.records.questions import HeadId, Span
 
 # One column costs as much as the whole matrix, so its neighbours are kept with it.
@@ -111,62 +110,17 @@ class Answers:
         )
 
     def heads(self, link: tuple[int, int] | None) -> Job[Heads]:
-        links: list[list[float]] = [[] for _ in self._stack.heads]
-        if link:
-            self.check(*link)
-            for layer in range(len(links)):
-                links[layer] = survey.links(self._stack, layer, *link)
-                yield None
-
+        self.check(*link or (None, None))
         labels = link and (self._queries.tokens.labels[link[0]], self._keys.tokens.labels[link[1]])
-
-        def so_far() -> Heads:
-            heads = [
-                HeadScores(layer, head, **(done.scores[head] if done else {}), link=weights[head] if weights else None)
-                for layer, (count, done, weights) in enumerate(
-                    zip(self._stack.heads, self._summaries(), links, strict=True)
-                )
-                for head in range(count)
-            ]
-            return Heads(**self._progress(), heads=heads, link=link, link_labels=labels)
-
-        yield from self._surveying(so_far)
+        return self._all_heads.table(link, labels)
 
     def thumbnails(self, most: tuple[int, int]) -> Job[Thumbnails]:
-        def so_far() -> Thumbnails:
-            done = self._summaries()
-            return Thumbnails(
-                **self._progress(),
-                heads=self._stack.heads,
-                cells=[layer and shrunk(layer.thumbnails, most).numpy() for layer in done],
-                largest_past_first=[layer and layer.largest_past_first.numpy() for layer in done],
-            )
-
-        return self._surveying(so_far)
-
-    def _surveying(self, so_far: Any) -> Job[Any]:
-        layers = self._survey.layers
-        return in_instalments((len(layers) for _ in self._survey.steps()), so_far)
-
-    def _summaries(self) -> list[Summary | None]:
-        done = [layer if isinstance(layer, Summary) else None for layer in self._survey.layers]
-        return done + [None] * (len(self._stack.heads) - len(done))
-
-    def _progress(self) -> dict[str, Any]:
-        layers, notes = self._survey.layers, list(self._notes)
-        for index, layer in enumerate(layers):
-            if isinstance(layer, Summary):
-                notes += (*self._stack.notes(index), *notes_on(layer.thumbnails))
-        reasons = [layer for layer in layers if isinstance(layer, str)]
-        if len(reasons) == sum(map(bool, self._stack.heads)):
-            raise Unavailable(reasons[0])
-        counts = {"layers": len(self._stack.heads), "layers_done": len(layers)}
-        return {"kind": self._stack.kind, "notes": tuple(dict.fromkeys(notes + reasons[:1])), **counts}
+        return self._all_heads.thumbnails(most)
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _all_heads(self) -> AllHeads:
         stack = self._stack
-        return Survey(stack, Scorer(self._keys.ids, self._special, stack.queries, stack.kind != "cross"))
+        return AllHeads(stack, Scorer(self._keys.ids, self._special, stack.queries, stack.kind != "cross"), self._notes)
 
     def _pattern(self, head: HeadId) -> Pattern:
         queries, keys = self._units(head)

@@ -45,7 +45,7 @@ class Recorder:
 
         def fused(output: Tensor, /, *args: Any, **kwargs: Any) -> None:
             bound = bind_fused(*args, **kwargs)
-            found(bound and InterfaceCall(bound, output.transpose(1, 2)))
+            found(InterfaceCall(bound, output.transpose(1, 2)) if bound else None)
 
         self._tracer, self._returned = Tracer(weighed, fused=fused), WeakIdKeyDictionary()
 

@@ -1,5 +1,7 @@
 """All heads at once, as thumbnails or as a table, beside the cursor's head in full."""
 
+from textual.geometry import Size
+
 from explorer.app.cursor import stepped
 from explorer.app.heads import step_layer
 from explorer.app.scene import Scene
@@ -10,11 +12,21 @@ from explorer.records.heads import Heads, Score, Thumbnails, scores_of
 from explorer.records.questions import AskHeads, AskThumbnails, Question
 from explorer.render.attention.grid import grid_panel, tiling
 from explorer.render.attention.table import Order, in_order, table_panel
+from explorer.render.lines import Line
 
 _BACK = "Esc goes back to one head."
 
 
-class GridPage(Page):
+class _BesideTheHead(Page):
+    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
+        main = self._main(scene, layout.main, layout.colours) if layout.main else []
+        return main if isinstance(main, Notice) else Panels(main, draw_map(scene, place, layout.side, layout.colours))
+
+    def _main(self, scene: Scene, size: Size, colours: str | None) -> list[Line] | Notice:
+        raise NotImplementedError
+
+
+class GridPage(_BesideTheHead):
     split_from = 150
     words = ("zoom", "sink")
 
@@ -28,23 +40,19 @@ class GridPage(Page):
             questions.append(AskThumbnails(place.run, place.shape.kind, *tiles.resolution))
         return questions
 
-    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
-        side = draw_map(scene, place, layout.side, layout.colours)
-        if layout.main is None:
-            return Panels([], side)
+    def _main(self, scene: Scene, size: Size, colours: str | None) -> list[Line] | Notice:
         found = newest(scene, AskThumbnails, Thumbnails, _BACK)
         if isinstance(found, Notice):
             return found
         (record, current), state = found, scene.state
-        tiles, cursor = tiling(record.heads, *layout.main, self.zoom), (state.layer, state.head)
-        panel = grid_panel(record, tiles, *layout.main, layout.colours, cursor, state.attention.without_sink)
-        return Panels(dated(panel, current), side)
+        tiles, cursor = tiling(record.heads, *size, self.zoom), (state.layer, state.head)
+        return dated(grid_panel(record, tiles, *size, colours, cursor, state.attention.without_sink), current)
 
     def move(self, place: Place, steps: int) -> Scene:
         return step_layer(place.scene, steps)
 
 
-class TablePage(Page):
+class TablePage(_BesideTheHead):
     split_from = 130
     words = ("token", "row", "sort", "choose", "key", "repeat")
 
@@ -80,10 +88,7 @@ class TablePage(Page):
     def questions(self, place: Place, layout: Layout) -> list[Question]:
         return [*map_question(place, layout.side, whole=True), self._question(place)]
 
-    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
-        side = draw_map(scene, place, layout.side, layout.colours)
-        if layout.main is None:
-            return Panels([], side)
+    def _main(self, scene: Scene, size: Size, colours: str | None) -> list[Line] | Notice:
         found = newest(scene, AskHeads, Heads, _BACK)
         if isinstance(found, Notice):
             return found
@@ -92,13 +97,7 @@ class TablePage(Page):
         advice = "" if record.link or self.order.by else f"{keys} ranks heads by their attention to it"
         if self.order.by in ("duplicate_token", "induction") and all(head.induction is None for head in record.heads):
             advice = "no token comes twice: press R"
-        return Panels(
-            dated(
-                table_panel(record, self.order, *layout.main, layout.colours, cursor, advice, bool(self._at_top)),
-                current,
-            ),
-            side,
-        )
+        return dated(table_panel(record, self.order, *size, colours, cursor, advice, bool(self._at_top)), current)
 
     def move(self, place: Place, steps: int) -> Scene:
         state = place.scene.state
