@@ -3,12 +3,25 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import all_heads, keys, large_text, large_tree, launch, long_text, longest_text, report
+from benchmarks import (
+    all_heads,
+    keys,
+    large_text,
+    large_tree,
+    last_word,
+    launch,
+    long_text,
+    longest_text,
+    outputs,
+    report,
+)
 from benchmarks.workload import fetch_model
 
 GROUPS = {
     "launch": launch,
     "long-text": long_text,
+    "last-word": last_word,
+    "outputs": outputs,
     "all-heads": all_heads,
     "longest-text": longest_text,
     "keys": keys,

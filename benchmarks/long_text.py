@@ -25,9 +25,9 @@ def rows(folder, peers, repeats):
         yield Row("Its memory, above the loaded model", way, memory, "MB", "plain", plain_memory, 3)
 
 
-def in_script(python, tool, texts, model=MODEL):
+def in_script(python, tool, texts, model=MODEL, first=SENTENCE):
     """The median seconds, and the megabytes above the loaded model."""
-    command = script(python, tool, "texts", SENTENCE, *texts, model=model)
+    command = script(python, tool, "texts", first, *texts, model=model)
     printed = subprocess.run(command, env=os.environ | OFFLINE, capture_output=True, check=True).stdout
     result = json.loads(printed.splitlines()[-1])
     return median(result["seconds"]), result["megabytes"]

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 LAYER, HEAD = 11, 0
+NEW_TOKENS = 100
 
 
 def plain(name):
@@ -104,6 +105,62 @@ def ours(name):
     return lambda text: model.run(text).attention(LAYER, HEAD).weights
 
 
+def our_edits(name):
+    import explorer
+
+    model, run = explorer.load(name), None
+
+    def attention(text):
+        nonlocal run
+        run = model.run(text, reuse=run)
+        return run.attention(LAYER, HEAD).weights
+
+    return attention
+
+
+def plain_lens(name):
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)
+
+    @torch.no_grad()
+    def lens(text):
+        *states, last = model.transformer(
+            **tokenizer(text, return_tensors="pt"), output_hidden_states=True
+        ).hidden_states
+        return [model.lm_head(state).softmax(-1).max(-1) for state in (*map(model.transformer.ln_f, states), last)]
+
+    return lens
+
+
+def plain_generation(name):
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)
+
+    def generate(text):
+        inputs = tokenizer(text, return_tensors="pt")
+        new = model.generate(**inputs, max_new_tokens=NEW_TOKENS, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+        assert len(new) == NEW_TOKENS
+        return new
+
+    return generate
+
+
+def our_generation(name):
+    import explorer
+
+    model = explorer.load(name)
+
+    def generate(text):
+        new = model.run(text).generate(NEW_TOKENS).ids
+        assert len(new) == NEW_TOKENS
+        return new
+
+    return generate
+
+
 def reset_peak_memory(pid="self"):
     """Returns the megabytes in use now."""
     Path(f"/proc/{pid}/clear_refs").write_text("5")
@@ -129,7 +186,9 @@ def main(tool, name, work, text, *later_texts):
         print(json.dumps({"seconds": time.perf_counter() - started, "tokens": tokens}))
         return
     tools = {"plain": plain, "TransformerLens": transformer_lens, "BertViz": bertviz, "ours": ours}
-    attention = (tools | {"plain heads": plain_heads, "our heads": our_heads})[tool](name)
+    tools |= {"plain heads": plain_heads, "our heads": our_heads, "our edits": our_edits, "plain lens": plain_lens}
+    tools |= {"plain generation": plain_generation, "our generation": our_generation}
+    attention = tools[tool](name)
     print(attention(text)[-1], "DONE", flush=True)
     if work == "texts":
         loaded, seconds = reset_peak_memory(), []

@@ -15,7 +15,7 @@ from explorer.render.progress import describe_progress
 _DISPENSABLE = (
     *("new", "NaN", "open", "row", "vocabulary"),
     *("key", "sink", "reverse", "words", "mean", "zoom", "text", "decoder", "choose", "arithmetic", "repeat"),
-    *("layer", "head", "token", "report", "fold", "edit"),
+    *("temperature", "track", "endings", "layer", "head", "token", "report", "fold", "edit", "step"),
 )
 
 
@@ -55,7 +55,7 @@ def tabs(scene: Scene, width: int) -> Line:
     token, layer, head = scene.cursor, scene.state.layer, scene.state.head
     long = f"{'decoder ' * scene.in_decoder}token {token} · layer {layer} · head {head} "
     forms = (long, f"token {token} · head {layer}.{head} ") if scene.tokens else (f"layer {layer} · head {head} ",)
-    cursor = next((form for form in forms if width_of(line) + len(form) <= width), None)
+    cursor = next((form for form in forms if width_of(line) + len(form) + 2 <= width), None)
     return spread(line, [Segment(cursor, palette.MUTED)], width) if cursor else line
 
 

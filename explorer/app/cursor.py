@@ -1,5 +1,6 @@
 """How the cursor moves."""
 
+from explorer.records.questions import shared_start
 from explorer.records.tokens import Reading
 
 
@@ -16,7 +17,7 @@ def carried_over(position: int, old: Reading, new: Reading) -> int | None:
 def same_token(position: int, old: Reading, new: Reading) -> int:
     before, after = old.run.ids, new.run.ids
     shortest = min(len(before), len(after))
-    same_start = next((at for at in range(shortest) if before[at] != after[at]), shortest)
+    same_start = shared_start(before, after)
     same_end = next(
         (at for at in range(shortest - same_start) if before[-1 - at] != after[-1 - at]), shortest - same_start
     )

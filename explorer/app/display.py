@@ -10,8 +10,9 @@ from explorer.app.scene import Scene
 from explorer.app.session import Session
 from explorer.app.views.attention.view import AttentionView
 from explorer.app.views.base import View, opening_notice, tokens_notice
+from explorer.app.views.lens import LensView
 from explorer.app.views.model import ModelView
-from explorer.app.views.predict import PredictView
+from explorer.app.views.predict.view import PredictView
 from explorer.app.views.tokens import TokensView
 from explorer.app.widgets.editor import Editor
 from explorer.app.widgets.picture import Picture
@@ -29,6 +30,7 @@ _VIEWS: dict[ViewName, type[View]] = {
     "tokens": TokensView,
     "attention": AttentionView,
     "predict": PredictView,
+    "lens": LensView,
 }
 _ROWS_PER_TEXT_LINE = 16
 
@@ -72,12 +74,6 @@ class Display(Screen[None], inherit_bindings=False):
         assert isinstance(view, ModelView)
         return view
 
-    @property
-    def _attention_view(self) -> AttentionView:
-        view = self._views["attention"]
-        assert isinstance(view, AttentionView)
-        return view
-
     def redraw(self) -> None:
         scene = self.session.scene = self.view.absorb(self.scene)
         width, height = self.size
@@ -85,7 +81,9 @@ class Display(Screen[None], inherit_bindings=False):
             self.session.ask([])
             return
         layout = self._stage.layout_for(self.view)
-        self.session.ask(self.view.questions(scene, layout))
+        searching = isinstance(self.app.screen, VocabularySearch)
+        vocabulary_question = [AskVocabulary(scene.info.provisional)] if searching and scene.info else []
+        self.session.ask([*vocabulary_question, *self.view.questions(scene, layout)])
 
         text_lines = max(height // _ROWS_PER_TEXT_LINE, 1)
         tokens = scene.tokens if tokens_notice(scene) is None else None

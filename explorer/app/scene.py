@@ -9,11 +9,13 @@ from explorer.app.cursor import carried_over, same_token
 from explorer.records.attention import AttentionShape
 from explorer.records.base import Record
 from explorer.records.inspection import Settings
-from explorer.records.model import ModelInfo, Tree
-from explorer.records.questions import AskAttentionShape, AskTokens, Kind, Prompt, Question, RunId
+from explorer.records.model import ModelInfo, Tree, sample_in
+from explorer.records.prediction import OutputText
+from explorer.records.questions import AskAttentionShape, AskOutputText, AskTokens, Kind, Prompt, Question, RunId
 from explorer.records.report import LoadReport
 from explorer.records.state import State
 from explorer.records.status import Failure, Progress
+from explorer.records.tasks import Task
 from explorer.records.tokens import Reading
 
 
@@ -41,7 +43,7 @@ class Scene:
         """None until there is either a text or a model to suggest one."""
         if not self.state.uses_sample:
             return self.state.prompt
-        return structs.replace(self.state.prompt, text=self.info.sample_text) if self.info else None
+        return sample_in(self.state.prompt, self.info.sample) if self.info else None
 
     @property
     def tokens_question(self) -> AskTokens | None:
@@ -49,7 +51,7 @@ class Scene:
         if info is None or info.text_problem or prompt is None:
             return None
         # tokenizer.json has no chat template, and doesn't say which token is BOS.
-        if info.provisional and (prompt.form != "text" or prompt.bos):
+        if info.provisional and (prompt.form != "text" or prompt.bos or prompt.continuation):
             return None
         return AskTokens(prompt, info.provisional)
 
@@ -89,9 +91,21 @@ class Scene:
         return answer if isinstance(answer, AttentionShape) else None
 
     @property
+    def task(self) -> Task | None:
+        return self.info.task if self.info else None
+
+    @property
+    def output_text(self) -> OutputText | None:
+        """The decoder's, once that has been asked about."""
+        answer = self.answer_to(AskOutputText(self.run)) if self.run else None
+        return answer if isinstance(answer, OutputText) else None
+
+    @property
     def in_decoder(self) -> bool:
         """Whether the cursor is in the decoder's text."""
         state = self.state
+        if state.view in ("predict", "lens"):
+            return self.task == "sequence-to-sequence"
         return state.view == "attention" and (
             self.kind == "decoder" or (self.kind == "cross" and not state.attention.incoming)
         )
@@ -101,6 +115,9 @@ class Scene:
         """The position of the cursor, in whichever text it is in."""
         if not self.in_decoder:
             return self.position
+        if self.state.view != "attention":
+            wanted = max(self.state.decoder_position or 0, 0)
+            return min(wanted, len(self.output_text.ids) - 1) if self.output_text else wanted
         last, position = len(self.shape.queries.labels) - 1 if self.shape else 0, self.state.decoder_position
         return last if position is None else max(min(position, last), 0)
 
@@ -142,9 +159,10 @@ class Scene:
         return self.choosing(attention=structs.replace(self.state.attention, **changes))
 
     def prompting(self, **changes: Any) -> Self:
-        """Any change to the prompt ends the hint, and a cancelled run."""
-        prompt = structs.replace(self.state.prompt, **changes)
-        uses_sample = self.state.uses_sample and "text" not in changes
+        """Any change to the prompt ends the hint, a cancelled run, and what was generated after it."""
+        uses_sample = self.state.uses_sample and "text" not in changes and not ("pair" in changes and self.info)
+        before = self.state.prompt if uses_sample else self.prompt or self.state.prompt
+        prompt = structs.replace(before, **{"continuation": ()} | changes)
         return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint=""), cancelled_run=None)
 
     def with_news(self, news: Record) -> Self:

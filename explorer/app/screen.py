@@ -1,5 +1,6 @@
 """The main screen: it turns each action into a new scene."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
 
@@ -9,12 +10,14 @@ from textual.events import Paste
 
 from explorer.app.actions import ACTIONS
 from explorer.app.display import Display, new_views
-from explorer.app.heads import step_head, step_layer
-from explorer.app.views.tokens import TokensView
+from explorer.app.heads import step_head
 from explorer.app.widgets.editor import Editor
 from explorer.app.widgets.vocabulary import VocabularySearch
-from explorer.records.questions import ModelSpec
+from explorer.records.questions import ModelSpec, Sampling
 from explorer.records.state import ViewName
+from explorer.records.tasks import OVER_VOCABULARY
+
+_MOST_TRACKED = 3
 
 
 class MainScreen(Display, inherit_bindings=False):
@@ -48,19 +51,19 @@ class MainScreen(Display, inherit_bindings=False):
 
     def action_view(self, name: ViewName) -> None:
         self._stage.on_side_page = False
-        self.session.update(self.scene.choosing(view=name))
+        self.session.update(self.view.leave(self.scene).choosing(view=name))
 
     def action_token(self, steps: int) -> None:
         self.session.update(self.view.step_token(self.scene, steps))
 
     def action_layer(self, steps: int) -> None:
-        self.session.update(step_layer(self.scene, steps))
+        self.session.update(self.view.step_layer(self.scene, steps))
 
     def action_head(self, steps: int) -> None:
         self.session.update(step_head(self.scene, steps))
 
-    def action_attend(self, name: str, arguments: tuple[object, ...] = ()) -> None:
-        self.session.update(getattr(self._attention_view, name)(self.scene, *arguments))
+    def action_in_view(self, name: str, arguments: tuple[object, ...] = ()) -> None:
+        self.session.update(getattr(self.view, name)(self.scene, *arguments))
 
     def action_move(self, steps: int) -> None:
         self.session.update(self.view.move(self.scene, steps))
@@ -132,23 +135,62 @@ class MainScreen(Display, inherit_bindings=False):
         self._editor.undo()
 
     async def action_search_vocabulary(self) -> None:
-        view, ids = self.view, self.scene.tokens.run.ids if self.scene.tokens else ()
-        assert isinstance(view, TokensView)
+        def go_to(id: int) -> None:
+            if self.scene.tokens and id in self.scene.tokens.run.ids:
+                self.session.update(self.scene.choosing(position=self.scene.tokens.run.ids.index(id)))
 
-        def go_to(id: str | None) -> None:
-            if id is not None and int(id) in ids:
-                self.session.update(self.scene.choosing(position=ids.index(int(id))))
+        await self._choose_token("finds it in the run", go_to)
 
-        if ids:
-            view.wants_vocabulary = True
-            await self.app.push_screen(VocabularySearch(ids), go_to)
+    async def action_track(self) -> None:
+        def track(id: int) -> None:
+            tracked = self.scene.state.tracked
+            others = tuple(other for other in tracked if other != id)
+            self.session.update(
+                self.scene.choosing(tracked=others if id in tracked else (*others, id)[-_MOST_TRACKED:])
+            )
+
+        if self.scene.task in OVER_VOCABULARY:
+            await self._choose_token("tracks it, or stops", track)
+
+    async def _choose_token(self, effect: str, chosen: Callable[[int], None]) -> None:
+        if self.scene.tokens:
+            search = VocabularySearch(self.scene.tokens.run.ids, effect)
+            await self.app.push_screen(search, lambda id: None if id is None else chosen(int(id)))
             self.redraw()
 
+    async def action_settings(self) -> None:
+        from explorer.app.widgets.forms import settings_form
+
+        def apply(settings: tuple[Sampling, int] | None) -> None:
+            if settings:
+                self.view.page = "generation"
+                self.session.update(self.scene.choosing(sampling=settings[0], new_tokens=settings[1]))
+
+        await self.app.push_screen(settings_form(self.scene.state), apply)
+
+    async def action_endings(self) -> None:
+        from explorer.app.widgets.forms import endings_form
+
+        def apply(endings: tuple[str, ...] | None) -> None:
+            if endings:
+                self.view.page = "endings"
+                self.session.update(self.scene.choosing(endings=endings))
+
+        tokens = self.scene.tokens
+        after_a_word = tokens is not None and not self.scene.in_decoder and not tokens.labels[-1][-1:].isspace()
+        await self.app.push_screen(endings_form(self.scene.state.endings, after_a_word), apply)
+
+    async def action_next_task(self) -> None:
+        info, spec = self.scene.info, self.scene.state.model
+        if spec and info and set(info.tasks) - {info.task}:
+            following = info.tasks[(info.tasks.index(info.task) + 1) % len(info.tasks) if info.task else 0]
+            self._views = new_views()
+            await self.session.open(structs.replace(spec, task=following))
+
     async def action_cancel(self) -> None:
-        if self.view.page:
-            self.action_turn_to(None)
-        elif self.scene.state.other is not None and self.scene.state.view == "attention":
-            self.session.update(self.scene.choosing(other=None))
+        if scene := self.view.go_back(self.scene):
+            self._stage.on_side_page = False
+            self.session.update(scene)
         else:
             await self.session.cancel()
 

@@ -12,7 +12,17 @@ from explorer.app.repeated import with_own_text
 from explorer.app.scene import Scene
 from explorer.collector import collector_paused
 from explorer.records.model import Tree
-from explorer.records.questions import AllowDownload, AskAttentionShape, ModelSpec, Question, QuickQuestion, run_of
+from explorer.records.questions import (
+    AllowDownload,
+    AskAttentionShape,
+    AskEndings,
+    AskGeneration,
+    AskOutputText,
+    ModelSpec,
+    Question,
+    QuickQuestion,
+    run_of,
+)
 from explorer.records.state import State
 from explorer.records.status import Failure
 from explorer.render.outline import outline_of
@@ -20,6 +30,8 @@ from explorer.worker.client import Client
 from explorer.worker.process import WorkerProcess
 
 _LARGE_TREE = 2000
+# The first question about a decoder has it write its text.
+_SLOW = (AskAttentionShape, AskOutputText, AskGeneration, AskEndings)
 
 
 class Session:
@@ -49,8 +61,7 @@ class Session:
         unanswered = [question for question in wanted if question and scene.is_open(question)]
         runs_known = {run_of(question) for question, _ in scene.answers.values()}
         self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
-        # The first question about a decoder has it write its text.
-        self.is_running |= any(isinstance(question, AskAttentionShape) for question in unanswered)
+        self.is_running |= any(isinstance(question, _SLOW) for question in unanswered)
         if self._client:
             self._client.want([*unanswered, *[AllowDownload()] * scene.download_allowed])
 
@@ -102,7 +113,17 @@ class Session:
 def _for_another_model(scene: Scene, spec: ModelSpec) -> State:
     """The text, the view and its options stay. Random ids mean nothing in another vocabulary."""
     state = with_own_text(scene).prompting(decoder_text=None).attending(zoom=0).state
-    return State(spec, state.prompt, state.uses_sample, state.view, options=state.options, attention=state.attention)
+    return State(
+        spec,
+        state.prompt,
+        state.uses_sample,
+        state.view,
+        options=state.options,
+        attention=state.attention,
+        sampling=state.sampling,
+        new_tokens=state.new_tokens,
+        endings=state.endings,
+    )
 
 
 def _nest_uncollected(tree: Tree) -> None:

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from explorer.cli import options as o
-from explorer.cli.shared_options import made_by, spec_from
+from explorer.cli.shared_options import made_by, sampling_from, spec_from
 from explorer.cli.text_input import prompt_from
 from explorer.errors import ExplorerError, check_text
+from explorer.records.generation import check_new_tokens
 from explorer.records.heads import scores_of
-from explorer.records.questions import HeadId, ModelSpec, Prompt
-from explorer.records.state import State, ViewName
+from explorer.records.questions import HeadId, ModelSpec, Prompt, Sampling
+from explorer.records.state import NEW_TOKENS, State, ViewName
 
 if TYPE_CHECKING:
     from explorer.cli.printing import Printer
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 BAD_INPUT = 2
 
 _COMMANDS = (
-    """Commands print a view instead: explorer tree, tokens, attention, heads or predict. Each has its own --help."""
+    """Commands print a view instead: explorer tree, tokens, attention, heads, predict, score, generate or lens."""
 )
 
 printing = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -42,10 +43,11 @@ def run(arguments: list[str]) -> int:
 
 
 @interactive.command(epilog=_COMMANDS)
-@made_by(spec=spec_from, given=prompt_from, optional_model=True)
+@made_by(spec=spec_from, given=prompt_from, sampling=sampling_from, optional_model=True)
 def app(
     spec: ModelSpec,
     given: tuple[Prompt, bool],
+    sampling: Sampling,
     view: Annotated[ViewName, typer.Option(help="The view to start in.")] = "model",
     hint: Annotated[
         str, typer.Option(help="A line to show under the text, until it is edited.", show_default=False)
@@ -59,9 +61,24 @@ def app(
     """See what a transformer does with a text. Without a terminal, print an overview."""
     from explorer.cli.launch import has_terminal, launch
 
-    positions = (None, position) if kind in ("decoder", "cross") else (position, None)
+    # Which text Predict and Lens read isn't known until the model is. Each view takes the position that is its own.
+    in_decoder = kind in ("decoder", "cross")
+    positions = None if in_decoder else position, position if in_decoder or view in ("predict", "lens") else None
     model = spec if spec.name else None
-    state = State(model, given[0], not given[1], view, layer or 0, head, positions[0], hint, spec, kind, positions[1])
+    state = State(
+        model,
+        given[0],
+        not given[1],
+        view,
+        layer or 0,
+        head,
+        positions[0],
+        hint,
+        spec,
+        kind,
+        positions[1],
+        sampling=sampling,
+    )
     if has_terminal(text_given=given[1]):
         raise typer.Exit(launch(state))
     if not spec.name:
@@ -155,18 +172,75 @@ def heads(
 
 
 @printing.command("predict")
-@made_by(spec=spec_from, given=prompt_from)
+@made_by(spec=spec_from, given=prompt_from, sampling=sampling_from)
 def predict(
+    spec: ModelSpec,
+    given: tuple[Prompt, bool],
+    sampling: Sampling,
+    top: o.Top = 10,
+    position: o.Position = None,
+    track: o.Track = None,
+    truncate: o.Truncate = False,
+    json: o.Json = False,
+) -> None:
+    """Print what the model's head outputs: next tokens, each mask's fillers, labels or answers."""
+    prompt = _required(*given)
+    _printer(spec, json).output(prompt, truncate).predict(
+        top, position, track or (), sampling if sampling.temperature else None
+    )
+
+
+@printing.command("score")
+@made_by(spec=spec_from, given=prompt_from)
+def score(
+    spec: ModelSpec,
+    given: tuple[Prompt, bool],
+    ending: o.Ending = None,
+    track: o.Track = None,
+    truncate: o.Truncate = False,
+    json: o.Json = False,
+) -> None:
+    """Print each token's surprisal, with the loss and the perplexity. With --ending, rank continuations."""
+    prompt = _required(*given)
+    if ending and track:
+        raise ExplorerError("--track follows a token along the text, so it can't go with --ending.")
+    printer = _printer(spec, json).output(prompt, truncate)
+    if ending:
+        printer.endings(ending)
+    else:
+        printer.score(track or ())
+
+
+@printing.command("generate")
+@made_by(spec=spec_from, given=prompt_from, sampling=sampling_from)
+def generate(
+    spec: ModelSpec,
+    given: tuple[Prompt, bool],
+    sampling: Sampling,
+    max_new_tokens: o.MaxNewTokens = NEW_TOKENS,
+    top: o.Top = 10,
+    truncate: o.Truncate = False,
+    json: o.Json = False,
+) -> None:
+    """Print what the model writes, why it ended, and the settings in force."""
+    prompt, count = _required(*given), check_new_tokens(max_new_tokens)
+    _printer(spec, json).output(prompt, truncate).generate(sampling, count, top)
+
+
+@printing.command("lens")
+@made_by(spec=spec_from, given=prompt_from)
+def lens(
     spec: ModelSpec,
     given: tuple[Prompt, bool],
     top: o.Top = 10,
     position: o.Position = None,
+    track: o.Track = None,
     truncate: o.Truncate = False,
     json: o.Json = False,
 ) -> None:
-    """Print the likeliest next tokens, or the likeliest fillers of each mask."""
+    """Print what each layer would answer."""
     prompt = _required(*given)
-    _printer(spec, json).predict(prompt, truncate, top, position)
+    _printer(spec, json).output(prompt, truncate).lens(top, position, track or ())
 
 
 def _required(prompt: Prompt, was_given: bool) -> Prompt:

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
-from explorer.records import questions
+from explorer.records import questions, tasks
 from explorer.records.heads import Score
 
 _TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
@@ -68,6 +68,19 @@ RandomWeights = Annotated[
 TrustRemoteCode = Annotated[
     bool, Option("--trust-remote-code", help="Let the model's own Python code run.", rich_help_panel=_MODEL)
 ]
+Task = Annotated[
+    tasks.Task | None,
+    Option("--task", metavar="TASK", help=f"Another head: {', '.join(get_args(tasks.Task))}.", rich_help_panel=_MODEL),
+]
+
+_GENERATION = "Generation (greedy, unless a temperature, top-k or top-p is given)"
+MaxNewTokens = Annotated[int, Option(help="The most tokens to write.", rich_help_panel=_GENERATION)]
+Temperature = Annotated[float | None, Option(help="Divides the logits.", rich_help_panel=_GENERATION)]
+TopK = Annotated[int | None, Option(help="Draw among this many tokens.", rich_help_panel=_GENERATION)]
+TopP = Annotated[
+    float | None, Option(help="Draw among the likeliest tokens that have this much.", rich_help_panel=_GENERATION)
+]
+Seed = Annotated[int, Option(help="For the draws.", rich_help_panel=_GENERATION)]
 
 Layer = Annotated[int | None, Option(help="The layer. By default the first with attention.", rich_help_panel=_CURSOR)]
 Head = Annotated[int, Option(help="The head in that layer.", rich_help_panel=_CURSOR)]
@@ -91,6 +104,14 @@ Sort = Annotated[
 Grid = Annotated[bool, Option("--grid", help="A thumbnail of each head, not the table.", rich_help_panel=_OUTPUT)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.", rich_help_panel=_OUTPUT)]
 Top = Annotated[int, Option(min=1, help="How many candidates.", rich_help_panel=_OUTPUT)]
+Track = Annotated[
+    list[str] | None,
+    Option(metavar="TOKEN", help="Also this token's rank and probability. Can be repeated.", rich_help_panel=_OUTPUT),
+]
+Ending = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="Rank continuations instead. Give it once for each.", rich_help_panel=_OUTPUT),
+]
 WithEmbedding = Annotated[
     bool, Option("--embedding", help="Also the token's vectors. This loads the weights.", rich_help_panel=_OUTPUT)
 ]

@@ -26,11 +26,14 @@ class Output:
         self.colours = None if self._out.no_color else self._out.color_system
 
     def progress(self, progress: Progress) -> None:
-        if sys.stderr.isatty():
-            sys.stderr.write(f"{_CLEAR_LINE}{describe_progress(progress)}…"[: self._err.width + len(_CLEAR_LINE) - 1])
-            sys.stderr.flush()
-        elif progress.total_bytes and not progress.done_bytes:
+        self.working(describe_progress(progress))
+        if not sys.stderr.isatty() and progress.total_bytes and not progress.done_bytes:
             print(f"Downloading {progress.subject}, {text.byte_size(progress.total_bytes)}.", file=sys.stderr)
+
+    def working(self, status: str) -> None:
+        if sys.stderr.isatty():
+            sys.stderr.write(_CLEAR_LINE + f"{status}…"[: self._err.width - 1])
+            sys.stderr.flush()
 
     def json(self, record: Record) -> None:
         self._end_progress()

@@ -12,19 +12,19 @@ from explorer.checkpoint.locate import locate
 from explorer.checkpoint.stored import stored_tree
 from explorer.cli.attention_printing import AttentionPrinter
 from explorer.cli.output import Output
+from explorer.cli.output_printing import OutputPrinter
 from explorer.engine import quick_start
 from explorer.errors import Unavailable, check_index
-from explorer.records.model import Tree
-from explorer.records.prediction import Prediction
+from explorer.records.model import Tree, sample_in
 from explorer.records.questions import HeadId, Kind, ModelSpec, Prompt
 from explorer.records.state import State
 from explorer.records.status import IMPORTING
+from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Reading
 from explorer.render import palette
 from explorer.render.embedding import embedding_panel
 from explorer.render.lines import wrap
 from explorer.render.outline import Outline
-from explorer.render.prediction import prediction_panel
 from explorer.render.tokens import steps_panel
 from explorer.render.tree import tree_panel
 from explorer.render.word import word_panel
@@ -74,17 +74,17 @@ class Printer:
         reading = self._to_run(prompt or Prompt(str(self._loader.unloaded.repeated_ids()), "ids"), truncate)
         return self._attention(self._run(reading), reading, kind)
 
-    def predict(self, prompt: Prompt, truncate: bool, top: int, position: int | None) -> None:
-        self._show_prediction(self._run(self._to_run(prompt, truncate)).predict(top, position))
+    def output(self, prompt: Prompt, truncate: bool) -> OutputPrinter:
+        return OutputPrinter(self._run(self._to_run(prompt, truncate)), self._output, self._width, self._as_json)
 
     def overview(self, state: State, truncate: bool) -> None:
-        """Every view in turn. One that this model doesn't have says why."""
+        """The first four views in turn. One that this model doesn't have says why."""
         info = self._loader.unloaded.info()
         if info.text_problem:
             self._show_tree(self._loader.outline.tree())
             self._output.picture(wrap(info.text_problem, self._width, palette.WARNING))
             return
-        prompt = structs.replace(state.prompt, text=info.sample_text) if state.uses_sample else state.prompt
+        prompt = sample_in(state.prompt, info.sample) if state.uses_sample else state.prompt
         reading = self._to_run(prompt, truncate)
         position = reading.default_position if state.position is None else state.position
         self._show_tree(self._loader.outline.tree())
@@ -95,7 +95,8 @@ class Printer:
                 printer = self._attention(run, reading, state.kind)
                 at = state.decoder_position if state.kind in ("decoder", "cross") else position
                 printer.head(HeadId(state.layer or printer.first_layer, state.head, state.kind), at)
-            self._show_prediction(run.predict(position=position))
+            at = state.decoder_position if info.encoder_decoder else position if info.task in OVER_VOCABULARY else None
+            OutputPrinter(run, self._output, self._width, as_json=False).predict(top=10, position=at)
 
     @contextmanager
     def _if_available(self) -> Iterator[None]:
@@ -131,13 +132,3 @@ class Printer:
         answers = run.attending(kind)
         position = answers.last_query if kind in ("decoder", "cross") else reading.default_position
         return AttentionPrinter(answers, position, self._output, self._width, self._as_json)
-
-    def _show_prediction(self, prediction: Prediction) -> None:
-        if self._as_json:
-            self._output.json(prediction)
-            return
-        panels = (prediction_panel(prediction, index, self._width) for index in range(len(prediction.positions)))
-        lines = [line for panel in panels for line in panel]
-        if prediction.loss is not None:
-            lines += wrap(f"Loss of the whole text: {prediction.loss:.4f} nats per token.", self._width, palette.MUTED)
-        self._output.picture(lines, prediction.notes)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from explorer.cli import options as o
-from explorer.records.questions import ModelSpec
+from explorer.records.questions import ModelSpec, Sampling, sampling_of
 
 Command = Callable[..., None]
 
@@ -20,8 +20,15 @@ def spec_from(
     base: o.Base = None,
     random_weights: o.RandomWeights = False,
     trust_remote_code: o.TrustRemoteCode = False,
+    task: o.Task = None,
 ) -> ModelSpec:
-    return ModelSpec(model, revision, device, dtype, tokenizer, base, random_weights, trust_remote_code)
+    return ModelSpec(model, revision, device, dtype, tokenizer, base, random_weights, trust_remote_code, task)
+
+
+def sampling_from(
+    *, temperature: o.Temperature = None, top_k: o.TopK = None, top_p: o.TopP = None, seed: o.Seed = 0
+) -> Sampling:
+    return sampling_of(temperature, top_k, top_p, seed)
 
 
 def made_by(*, optional_model: bool = False, **makers: Callable[..., Any]) -> Callable[[Command], Command]:

@@ -7,34 +7,9 @@ from collections.abc import Iterator
 
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
-from transformers.models.auto.modeling_auto import (
-    MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
-    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
-    MODEL_FOR_MASKED_LM_MAPPING_NAMES,
-)
 
-from explorer.records.model import Task
-
-# A wrapper that also takes images runs its language model alone when it is given none.
-_GENERATIVE = {*MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values(), *MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES.values()}
 _ATTENTION = re.compile(r"Attention|Attn|MLA$")
 _POSITION_TABLE = re.compile(r"(^|\.)(wpe|position_embeddings?|positions_embed|embed_positions)$")
-
-
-def task_of(hf: PreTrainedModel) -> Task | None:
-    classes = {cls.__name__ for cls in type(hf).__mro__}
-    config = hf.config
-    causal = not classes.isdisjoint(_GENERATIVE)
-    masked = not classes.isdisjoint(MODEL_FOR_MASKED_LM_MAPPING_NAMES.values())
-    # A repository's own class is in no list, and goes by its name.
-    causal = causal or any(name.endswith("ForCausalLM") for name in classes)
-    masked = masked or any(name.endswith("ForMaskedLM") for name in classes)
-    if config.is_encoder_decoder or getattr(config, "attn_type", None) == "bi":
-        return None
-    # An encoder's language-model head sees the whole text, whatever its name, unless the config says otherwise.
-    if causal and config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
-        causal = bool(getattr(config, "is_decoder", False) or getattr(config, "causal", False))
-    return "next-token" if causal else "fill-mask" if masked else None
 
 
 def token_limit(hf: PreTrainedModel) -> int | None:

@@ -15,11 +15,13 @@ from explorer.engine.loading import Loader
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly_loading
 from explorer.engine.special_tokens import compare_special_tokens
+from explorer.engine.tasks import choose_task, tasks_of
 from explorer.engine.tree import Quantised
 from explorer.errors import ExplorerError
 from explorer.records.questions import ModelSpec
 from explorer.records.report import LoadReport
 from explorer.records.status import Progress
+from explorer.records.tasks import Task
 from explorer.tokenizing.reader import Reader
 
 
@@ -33,12 +35,13 @@ def load(
     base: str | PathLike[str] | None = None,
     random_weights: bool = False,
     trust_remote_code: bool = False,
+    task: Task | None = None,
 ) -> Model:
     """Open a model by name, address or path, or wrap one that is already in memory, with its tokenizer."""
     if not isinstance(model, str | PathLike):
         if tokenizer is None or isinstance(tokenizer, str | PathLike):
             raise ExplorerError("A model in memory needs its loaded tokenizer: explorer.load(model, tokenizer).")
-        return _in_memory(model, tokenizer)
+        return _in_memory(model, tokenizer, task)
     if not isinstance(tokenizer, str | PathLike | None):
         raise ExplorerError("A model opened by name takes its tokenizer by name too, or brings its own.")
     spec = ModelSpec(
@@ -50,25 +53,29 @@ def load(
         base=None if base is None else str(base),
         random_weights=random_weights,
         trust_remote_code=trust_remote_code,
+        task=task,
     )
     with collector_paused():
         return Loader(locate(spec, _ignore), _ignore).load()
 
 
-def _in_memory(model: Any, tokenizer: Any) -> Model:
+def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:
     if hasattr(model, "get_base_model"):
         # peft's wrapper. Its adapter lives in the base model's modules, unless it works by adding tokens.
         if model.active_peft_config.is_prompt_learning:
             raise ExplorerError("This adapter adds virtual tokens, which can't be shown. Give its base model.")
         model = model.get_base_model()
-    reader = Reader(tokenizer, token_limit(model))
+    reader = Reader(tokenizer, token_limit(model), has_decoder=bool(model.config.is_encoder_decoder))
     generation = model.generation_config.to_diff_dict() if getattr(model, "generation_config", None) else {}
     report = LoadReport(compare_special_tokens(reader, model.config, generation))
     quantised = None
     if scheme := quantisation_of(model.config.to_dict()):
         with quietly_loading("the true shapes"), torch.device("meta"):
             quantised = Quantised(scheme, type(model)._from_config(deepcopy(model.config)))
-    return Model(model, reader, report, generation=generation, device=str(model.device), quantised=quantised)
+    chosen, own = choose_task(task, type(model), model.config), tasks_of(type(model), model.config)
+    return Model(
+        model, reader, report, chosen, own, generation=generation, device=str(model.device), quantised=quantised
+    )
 
 
 def _ignore(_: Progress) -> None:

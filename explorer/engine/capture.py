@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import Cache, PreTrainedModel
 
 from explorer.engine import anatomy, patching
 from explorer.engine.attention import recorder
@@ -17,8 +17,13 @@ from explorer.engine.attention.recorder import Recorder, Written
 from explorer.engine.inputs import check_runnable, inputs_of, token_table
 from explorer.engine.patching import Function
 from explorer.engine.seeding import random_state, seeded
+from explorer.engine.tasks import logits_in
 from explorer.errors import Abandoned, ExplorerError, summarise
 from explorer.records.questions import RunId
+from explorer.records.tasks import TEXT_LABELS, Task
+
+EachBlock = Callable[[nn.Module, "partial[Any]"], Any]
+"""Gives a block's output. Calling the second argument really runs the block."""
 
 
 @dataclass
@@ -34,11 +39,18 @@ class Layer:
 
 class Capture:
     def __init__(
-        self, hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None, still_wanted: Callable[[], bool]
+        self,
+        hf: PreTrainedModel,
+        task: Task | None,
+        run: RunId,
+        decoder_ids: tuple[int, ...] | None = None,
+        still_wanted: Callable[[], bool] = lambda: True,
+        cache: Cache | None = None,
     ) -> None:
+        """With a `cache`, the run's ids follow the tokens in it."""
         check_runnable(hf, run)
         self.hf, self.length, self.output_length = hf, len(run.ids), len(decoder_ids or run.ids)
-        self.task = anatomy.task_of(hf)
+        self.task = task
         self.has_logits = self.task is not None or hf.can_generate()
         self.blocks = anatomy.find_blocks(hf)
         self.layers: list[Layer] = []
@@ -48,7 +60,7 @@ class Capture:
         self.text_lengths = {self.length}
         """How many rows a tensor can have whose first are the text's. Reformer pads; CPM-Ant puts its own first."""
         self.draws_random_numbers = self.attends_outside_blocks = False
-        self._inputs = inputs_of(hf, run, decoder_ids)
+        self._inputs = inputs_of(hf, run, decoder_ids, cache)
         in_encoder = set(hf.get_encoder().modules() if decoder_ids else self.blocks)
 
         def record_attention(call: Call | Written | None) -> None:
@@ -74,6 +86,12 @@ class Capture:
             if isinstance(table := token_table(hf), nn.Module):
                 hooks.enter_context(table.register_forward_pre_hook(record_padding))
             self._last_logits = self._forward([self.output_length - 1], record_block, attention.attend)
+
+    def stand_for(self, run: RunId, layers: list[Layer]) -> None:
+        """For a pass over only the end of a text: becomes that of the whole, whose layers these are."""
+        self.layers, self._inputs = layers, inputs_of(self.hf, run, None)
+        self.length = self.output_length = len(run.ids)
+        self.text_lengths = {self.length}
 
     @property
     def vocabulary(self) -> int:
@@ -105,28 +123,37 @@ class Capture:
             output = self.layers[self.current_layer or 0].output
             if self.current_layer == really:
                 fresh = watched(block, run_block)
-                faithful = _agree(next(tensors_in(fresh)), next(tensors_in(output)), self.hf.dtype)
+                faithful = agree(next(tensors_in(fresh)), next(tensors_in(output)), self.hf.dtype)
                 return fresh
             return output
 
         with patching.step(self.hf), suppress(ExplorerError):
             logits = self._forward(None if positions is None else [*positions, self.output_length - 1], recorded)
-            if faithful and _agree(logits[-1:], self._last_logits, self.hf.dtype):
+            if faithful and agree(logits[-1:], self._last_logits, self.hf.dtype):
                 return logits if positions is None else logits[:-1]
         # This model keeps state outside its blocks' outputs, so only a full pass is right.
         before_full_pass()
-        with patching.step(self.hf):
-            return self._forward(positions, watched)
+        return self.steered(positions, watched)
 
     def full_pass(self, positions: list[int] | None) -> Tensor:
+        return self.steered(positions, lambda _, run_block: run_block())
+
+    def steered(
+        self,
+        positions: list[int] | None,
+        each_block: EachBlock,
+        at_head: Callable[[Tensor], Tensor] = lambda rows: rows,
+    ) -> Tensor:
+        """The logits if the blocks gave other outputs. `at_head` can change the rows that meet the vocabulary."""
         with patching.step(self.hf):
-            return self._forward(positions, lambda _, run_block: run_block())
+            return self._forward(positions, each_block, at_head=at_head)
 
     def _forward(
         self,
         positions: list[int] | None,
-        each_block: Callable[[nn.Module, Callable[[], Any]], Any],
+        each_block: EachBlock,
         attend: Function = recorder.attend,
+        at_head: Callable[[Tensor], Tensor] = lambda rows: rows,
     ) -> Tensor:
         """Runs the model, and multiplies by the vocabulary at these positions only."""
         chosen = slice(None) if positions is None else positions
@@ -137,7 +164,7 @@ class Capture:
             if not args or args[0].shape[:-1] != (1, self.output_length):
                 return None
             narrowed = True
-            return (args[0][:, chosen], *args[1:])
+            return (at_head(args[0][:, chosen]), *args[1:])
 
         def enter(*_: Any) -> None:
             self.current_layer, self.layers_begun = self.layers_begun, self.layers_begun + 1
@@ -165,9 +192,13 @@ class Capture:
             if self.has_logits and isinstance(head := self.hf.get_output_embeddings(), nn.Module):
                 stack.enter_context(head.register_forward_pre_hook(narrow))
             output = self._call_model()
-        if not self.has_logits:
+        if not self.has_logits or (logits := logits_in(output, self.task)) is None:
+            self.task, self.has_logits = None, False
             return torch.empty(1, 0)
-        logits: Tensor = output.logits[0] if narrowed else output.logits[0, chosen]
+        if self.task in TEXT_LABELS:
+            logits = logits.expand(1 if positions is None else len(positions), -1)
+        elif not narrowed:
+            logits = logits[chosen]
         return logits.float().cpu()
 
     def _call_model(self) -> Any:
@@ -190,7 +221,7 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
             yield from tensors_in(item)
 
 
-def _agree(a: Tensor, b: Tensor, dtype: torch.dtype) -> bool:
+def agree(a: Tensor, b: Tensor, dtype: torch.dtype) -> bool:
     if a.shape != b.shape or not a.numel():
         return a.shape == b.shape
     tolerance = max(1e-5, 2 * torch.finfo(dtype).eps) * float(b.nan_to_num(0, 0, 0).abs().max())

@@ -1,22 +1,26 @@
 """What an encoder-decoder's decoder reads."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import PreTrainedModel, StoppingCriteriaList
 
-from explorer.engine import patching
-from explorer.engine.placement import input_device
-from explorer.engine.quiet import quietly
-from explorer.engine.seeding import seeded
-from explorer.errors import Abandoned, ExplorerError, summarise
+from explorer.engine.generating import call_generate
+from explorer.errors import Abandoned, ExplorerError
 from explorer.records.questions import RunId
 
 MOST_NEW_TOKENS = 256
 
 _CUT = "The model hadn't finished after {} tokens, so the decoder's text stops there."
 _NO_HEAD = "This model has no head to write with, so its decoder reads the same text."
+
+
+class Decoded(NamedTuple):
+    ids: tuple[int, ...]
+    targets: tuple[int, ...]
+    """What is to come after each of them."""
+    notes: tuple[str, ...] = ()
 
 
 def first_ids(hf: PreTrainedModel, run: RunId) -> tuple[int, ...] | None:
@@ -35,17 +39,22 @@ def _start_id(hf: PreTrainedModel) -> int:
     return id
 
 
-def decoder_ids(
-    hf: PreTrainedModel, run: RunId, limit: int | None, still_wanted: Callable[[], bool]
-) -> tuple[tuple[int, ...], tuple[str, ...]]:
-    """With what should be said about them. As in training, the token that ends the text isn't read."""
-    if run.target_ids is not None:
-        return _shifted(hf, run.target_ids), ()
+def given(hf: PreTrainedModel, run: RunId) -> Decoded | None:
+    """The decoder's text, unless that is left to the model."""
+    if run.decoder_ids is not None:
+        return Decoded(run.decoder_ids, run.decoder_ids[1:])
+    return None if run.target_ids is None else Decoded(_shifted(hf, run.target_ids), run.target_ids)
+
+
+def decoded(hf: PreTrainedModel, run: RunId, limit: int | None, still_wanted: Callable[[], bool]) -> Decoded:
+    """As in training, the token that ends the text isn't read."""
+    if text := given(hf, run):
+        return text
     if not hf.can_generate():
-        return _shifted(hf, run.ids), (_NO_HEAD,)
+        return Decoded(_shifted(hf, run.ids), (), (_NO_HEAD,))
     most = min(MOST_NEW_TOKENS, limit - 1) if limit else MOST_NEW_TOKENS
     written = _greedy(hf, run, most, still_wanted)
-    return written[:-1], (_CUT.format(most),) * (len(written) > most)
+    return Decoded(written[:-1], written[1:], (_CUT.format(most),) * (len(written) > most))
 
 
 def _shifted(hf: Any, target: tuple[int, ...]) -> tuple[int, ...]:
@@ -61,22 +70,7 @@ def _greedy(hf: Any, run: RunId, most: int, still_wanted: Callable[[], bool]) ->
             raise Abandoned
         return ids.new_zeros(1, dtype=torch.bool)
 
-    ids = torch.tensor([run.ids], device=input_device(hf))
-    with patching.step(hf), patching.settings_kept(hf), seeded(ids.device), quietly():
-        try:
-            written = hf.generate(
-                input_ids=ids,
-                attention_mask=torch.ones_like(ids),
-                do_sample=False,
-                num_beams=1,
-                num_return_sequences=1,
-                return_dict_in_generate=False,
-                max_new_tokens=most,
-                stopping_criteria=StoppingCriteriaList([abandon]),
-            )
-        except Exception as error:
-            raise ExplorerError(
-                f"{type(hf).__name__} failed to write the decoder's text. {summarise(error)} "
-                "Give one with --decoder-text (in the app, press D)."
-            ) from error
-    return tuple(written[0].tolist())
+    try:
+        return tuple(call_generate(hf, run, (), most, stopping_criteria=StoppingCriteriaList([abandon]))[0].tolist())
+    except ExplorerError as error:
+        raise ExplorerError(f"{error} Give the decoder a text with --decoder-text (in the app, press D).") from error

@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel
+from transformers import Cache, PreTrainedModel
 
 from explorer.engine.placement import input_device
 from explorer.errors import ExplorerError, Unavailable
@@ -35,7 +35,9 @@ def token_table(hf: PreTrainedModel) -> object:
         return None
 
 
-def inputs_of(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None) -> dict[str, Any]:
+def inputs_of(
+    hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None, cache: Cache | None = None
+) -> dict[str, Any]:
     """What `model(**tokenizer(text))` would pass, less what this model doesn't take."""
     device = input_device(hf)
     ids = torch.tensor([run.ids], device=device)
@@ -44,5 +46,8 @@ def inputs_of(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | No
         optional["token_type_ids"] = torch.tensor([run.type_ids], device=device)
     if decoder_ids is not None:
         optional["decoder_input_ids"] = torch.tensor([decoder_ids], device=device)
+    if cache is not None:
+        mask = ids.new_ones(1, cache.get_seq_length() + len(run.ids))
+        optional |= {"cache": cache, "use_cache": True, "attention_mask": mask}
     accepted = inspect.signature(hf.forward).parameters
     return {"input_ids": ids, "return_dict": True} | {name: optional[name] for name in optional if name in accepted}

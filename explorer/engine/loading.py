@@ -12,7 +12,7 @@ from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel
 from explorer.checkpoint import files, health
 from explorer.checkpoint.locate import Checkpoint
 from explorer.checkpoint.settings import generation_values, quantisation_of
-from explorer.engine import anatomy, architecture, placement, weights
+from explorer.engine import anatomy, architecture, placement, tasks, weights
 from explorer.engine.adapter import Adapter, adapter_notes
 from explorer.engine.inputs import check_takes_text
 from explorer.engine.model import Model
@@ -54,6 +54,8 @@ class Loader:
             hf=skeleton,
             reader_or_problem=ExplorerError("The tokenizer hasn't loaded."),
             report=LoadReport([], notes=self._checkpoint.notes + self._generation_notes),
+            task=tasks.choose_task(self._spec.task, self._class, self._config),
+            own_tasks=tasks.tasks_of(self._own_class, self._config),
             notes=self._notes,
             stored_config=self._config,
             generation=self._generation,
@@ -82,6 +84,11 @@ class Loader:
             adapter = self._adapter.apply(loaded.hf)
             random = tuple(name for name in random if not self._adapter.supplies(name)) + self._adapter.random
             notes += adapter_notes(adapter)
+        if random and self._class is not self._own_class:
+            raise ExplorerError(
+                f"{self._store.name} has no {self._spec.task} head: {random[0]} isn't in its files. "
+                f"{tasks.offer(unloaded.own_tasks)}"
+            )
         if random:
             names = ", ".join(random[:2]) + (f" and {len(random) - 2} more" if len(random) > 2 else "")
             notes += (f"Not in the checkpoint, and so random: {names}. Results that depend on them mean nothing.",)
@@ -97,6 +104,10 @@ class Loader:
 
     @cached_property
     def _class(self) -> Any:
+        return tasks.class_for(self._spec.task, self._config, self._own_class)
+
+    @cached_property
+    def _own_class(self) -> Any:
         found = architecture.model_class(self._config, self._store, self._spec.trust_remote_code)
         return self._adapter.model_class(self._config, found) if self._adapter else found
 
@@ -138,4 +149,5 @@ class Loader:
         notes = self._notes
         if getattr(tokenizer, "do_lower_case", False) and not (store.folder / "tokenizer_config.json").is_file():
             notes += ("There is no tokenizer_config.json, so the tokenizer lower-cases, which may not be as trained.",)
-        return Reader(tokenizer, anatomy.token_limit(self.outline.hf), notes=notes)
+        limit = anatomy.token_limit(self.outline.hf)
+        return Reader(tokenizer, limit, notes=notes, has_decoder=bool(self._config.is_encoder_decoder))

@@ -8,16 +8,18 @@ from transformers import PreTrainedConfig, PreTrainedModel
 
 from explorer.engine import anatomy, inspection, tensor_statistics
 from explorer.engine.run import Run
+from explorer.engine.tasks import stored_tasks, tasks_of
 from explorer.engine.tree import Quantised, dtype_name, module_tree
 from explorer.errors import ExplorerError
 from explorer.records.inspection import Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
-from explorer.records.questions import RunId
+from explorer.records.questions import Prompt, RunId
 from explorer.records.report import LoadReport
+from explorer.records.tasks import Task
 from explorer.records.tokens import Reading, Tokens
 from explorer.tokenizing.prompts import PromptOptions, prompt_of
 from explorer.tokenizing.reader import Reader
-from explorer.tokenizing.samples import repeated_ids, sample_text
+from explorer.tokenizing.samples import repeated_ids, sample_prompt
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +28,9 @@ class Model:
     reader_or_problem: Reader | ExplorerError
     """A model that can't read a text can still be looked at."""
     report: LoadReport
+    task: Task | None
+    own_tasks: tuple[Task, ...]
+    """Those of the class that saved the checkpoint."""
     notes: tuple[str, ...] = ()
     """What every result from these weights must say."""
     stored_config: PreTrainedConfig | None = None
@@ -44,17 +49,27 @@ class Model:
     def tokenizer(self) -> Any:
         return self.reader.tokenizer
 
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        """Every task that the checkpoint has a head for."""
+        stored = stored_tasks(self.report.unused, self.hf.config)
+        in_class = tasks_of(type(self.hf), self.hf.config)
+        return tuple(dict.fromkeys((*self.own_tasks, *in_class, *stored, *filter(None, [self.task]))))
+
     def info(self) -> ModelInfo:
         layers, heads = anatomy.layers_and_heads(self.hf)
         problem = self.reader_or_problem if isinstance(self.reader_or_problem, ExplorerError) else None
         return ModelInfo(
-            sample_text="" if problem else sample_text(self.reader, masked=anatomy.task_of(self.hf) == "fill-mask"),
+            sample=Prompt() if problem else sample_prompt(self.reader, self.task),
             parameters=anatomy.count_parameters(self.quantised.unpacked if self.quantised else self.hf),
             layers=layers,
             heads=heads,
             device=self.device,
             dtype=self.quantised.scheme if self.quantised else dtype_name(self.hf.dtype),
             encoder_decoder=bool(self.hf.config.is_encoder_decoder),
+            task=self.task,
+            tasks=self.tasks,
+            mask_id=None if problem else self.tokenizer.mask_token_id,
             repeated_ids=() if problem else self.repeated_ids(),
             text_problem=str(problem) if problem else None,
         )
@@ -82,17 +97,28 @@ class Model:
         """Each step from the text to its ids. A text too long to run is shown whole, unless `truncate` is set."""
         return self.reader.tokens(prompt_of(text, **options), "cut" if truncate else "keep")
 
-    def run(self, text: str | None = None, *, truncate: bool = False, **options: Unpack[PromptOptions]) -> Run:
-        """Put a text through the model, once. A text too long to run is refused, unless `truncate` is set."""
-        return self.run_reading(self.reader.read(prompt_of(text, **options), "cut" if truncate else "refuse"))
+    def run(
+        self,
+        text: str | None = None,
+        *,
+        truncate: bool = False,
+        reuse: Run | None = None,
+        **options: Unpack[PromptOptions],
+    ) -> Run:
+        """Put a text through the model, once. A text too long to run is refused, unless `truncate` is set.
 
-    def run_reading(self, reading: Reading) -> Run:
+        What it begins with in common with `reuse`, an earlier run of the unchanged model, isn't run again.
+        """
+        reading = self.reader.read(prompt_of(text, **options), "cut" if truncate else "refuse")
+        return self.run_reading(reading, reuse)
+
+    def run_reading(self, reading: Reading, reuse: Run | None = None) -> Run:
         """Its results also say what the app shows in other places, such as a cut and the load report's main points."""
         warnings = tuple(f"transformers warned: {warning}" for warning in self.report.warnings)
         notes = (*self.notes, *reading.notes, *self.report.notes, *warnings)
         if reading.prompt.form == "text" and reading.labels[-1].isspace() and not reading.cut:
             notes += ("The text ends in whitespace, and the model reads that as its last token.",)
-        return Run(self.hf, self.reader, reading.run, notes)
+        return Run(self.hf, self.reader, self.task, reading.run, notes, reuse=reuse)
 
-    def run_ids(self, id: RunId, still_wanted: Callable[[], bool]) -> Run:
-        return Run(self.hf, self.reader, id, self.notes, still_wanted)
+    def run_ids(self, id: RunId, still_wanted: Callable[[], bool], reuse: Run | None = None) -> Run:
+        return Run(self.hf, self.reader, self.task, id, self.notes, still_wanted, reuse)

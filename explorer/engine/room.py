@@ -13,6 +13,7 @@ from explorer.engine.attention.reformer import is_reformer_attention
 from explorer.engine.capture import Capture
 from explorer.errors import Unavailable
 from explorer.records.questions import RunId
+from explorer.records.tasks import Task
 
 # A prime that no width is a multiple of, so a tensor with a multiple of its square grows with the length squared.
 _TRIAL_TOKENS = 37
@@ -20,13 +21,13 @@ _TRIAL_TOKENS = 37
 _MARGIN = 2
 
 
-def check_room(hf: PreTrainedModel, run: RunId) -> None:
+def check_room(hf: PreTrainedModel, task: Task | None, run: RunId) -> None:
     tokens, free = max(len(run.ids), len(run.target_ids or ())), placement.free_memory(placement.input_device(hf))
     layers, heads = anatomy.layers_and_heads(hf)
     most_per_pair = (heads or 128) * ((layers or 128) + 8) * 16
     if tokens <= _TRIAL_TOKENS or most_per_pair * tokens**2 <= free or _is_sparse_when_long(hf):
         return
-    per_pair = _bytes_per_pair(hf, run)
+    per_pair = _bytes_per_pair(hf, task, run)
     if per_pair * tokens**2 > free:
         raise Unavailable(
             f"{type(hf).__name__} holds whole attention matrices as it runs. For {tokens:,} tokens that needs up to "
@@ -40,13 +41,13 @@ def _is_sparse_when_long(hf: PreTrainedModel) -> bool:
     return any(is_reformer_attention(m) or vars(m).get("attention_type") == "block_sparse" for m in hf.modules())
 
 
-def _bytes_per_pair(hf: PreTrainedModel, run: RunId) -> int:
+def _bytes_per_pair(hf: PreTrainedModel, task: Task | None, run: RunId) -> int:
     """Measured on a few tokens. Only the longer of an encoder-decoder's texts counts."""
     decoder_is_longer = len(run.target_ids or ()) > len(run.ids)
     trial = RunId(run.ids[-1:] if decoder_is_longer else run.ids[-_TRIAL_TOKENS:])
     first = decoding.first_ids(hf, trial)
     with _Squares() as squares:
-        kept = Capture(hf, trial, first[:1] * _TRIAL_TOKENS if first and decoder_is_longer else first, lambda: True)
+        kept = Capture(hf, task, trial, first[:1] * _TRIAL_TOKENS if first and decoder_is_longer else first)
     # The pass with the decoder's text comes on top of what the first one keeps.
     twice: int = squares.now() if kept.hf.config.is_encoder_decoder else 0
     return int((_MARGIN * squares.peak + twice) / _TRIAL_TOKENS**2)

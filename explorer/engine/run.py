@@ -1,33 +1,41 @@
 """One pass of a text through a model, and the questions that it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import get_args
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from explorer.engine import decoding, embedding, predict, watching
+from explorer.engine import decoding, embedding, prefix, watching
 from explorer.engine.attention.answers import Answers
 from explorer.engine.attention.stack import Stack
 from explorer.engine.attention.texts import Text
 from explorer.engine.capture import Capture
 from explorer.engine.finite import notes_on
 from explorer.engine.inspection import module_at
-from explorer.engine.jobs import finished
+from explorer.engine.jobs import Job, finished
+from explorer.engine.output.answers import Output, Tracked
+from explorer.engine.output.endings import rank_endings
+from explorer.engine.output.readout import Readout, no_head
+from explorer.engine.output.scoring import check_writes
+from explorer.engine.output.writer import Writer
 from explorer.engine.room import check_room
 from explorer.engine.seeding import SEED
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.attention import Arithmetic, Attention
 from explorer.records.base import Array
 from explorer.records.embedding import Embedding, Neighbour, Similarity
+from explorer.records.generation import Generation
 from explorer.records.heads import Heads
 from explorer.records.inspection import Activity, Fault
-from explorer.records.model import Task
-from explorer.records.prediction import Distribution, Prediction
-from explorer.records.questions import HeadId, Kind, RunId
+from explorer.records.lens import Lens, LensGrid
+from explorer.records.prediction import Prediction
+from explorer.records.questions import HeadId, Kind, RunId, Sampling, sampling_of
+from explorer.records.scores import Endings, Scores
+from explorer.records.state import NEW_TOKENS
+from explorer.records.tasks import TEXT_LABELS, Task
 from explorer.tokenizing.reader import Reader
 
 _UNITS = 8
@@ -38,18 +46,24 @@ class Run:
         self,
         hf: PreTrainedModel,
         reader: Reader,
+        task: Task | None,
         id: RunId,
         notes: tuple[str, ...] = (),
         still_wanted: Callable[[], bool] = lambda: True,
+        reuse: "Run | None" = None,
     ) -> None:
         self.id, self._hf, self._reader, self._notes = id, hf, reader, notes
         self._still_wanted, self._text = still_wanted, Text(reader, id.ids, id.within_words)
         self._has_decoder = bool(hf.config.is_encoder_decoder)
         if id.target_ids is not None and not self._has_decoder:
             raise ExplorerError(f"{type(hf).__name__} isn't an encoder-decoder, so it takes no decoder text.")
-        check_room(hf, id)
+        check_room(hf, task, id)
+        reused = None
+        if reuse and reuse._hf is hf and (length := reuse.reusable_for(id)):
+            reused = prefix.extended(reuse._capture, length, id, still_wanted)
         # Writing the decoder's text can take far longer than the encoder does, so that waits until it is asked about.
-        self._capture = Capture(hf, id, decoding.first_ids(hf, id), still_wanted)
+        self._capture: Capture = reused or Capture(hf, task, id, decoding.first_ids(hf, id), still_wanted)
+        self._writer: Writer | None = None
         self._watched: dict[tuple[str, int | None], watching.Watched] = {}
         self._attentions: dict[Kind | None, Answers] = {}
         if self._capture.draws_random_numbers:
@@ -92,40 +106,93 @@ class Run:
             raise ExplorerError(f"{type(self._hf).__name__} isn't an encoder-decoder, so it has no kinds of attention.")
         kind = kind or ("encoder" if self._has_decoder else None)
         if kind not in self._attentions:
-            capture, queries, notes = self._decoded if kind in ("decoder", "cross") else (self._capture, self._text, ())
+            capture, queries, notes = self._capture, self._text, self._notes
+            if kind in ("decoder", "cross"):
+                capture, queries, decoded = self._decoded
+                notes += decoded.notes
             keys, special = queries if kind == "decoder" else self._text, self._reader.special
-            self._attentions[kind] = Answers(Stack(capture, kind), queries, keys, special, self._notes + notes)
+            self._attentions[kind] = Answers(Stack(capture, kind), queries, keys, special, notes)
         return self._attentions[kind]
 
-    def predict(self, top: int = 10, position: int | None = None, *, loss: bool = True) -> Prediction:
-        """The likeliest tokens after the last one, or at each mask, or at `position`."""
-        task = self._task()
-        if top < 1:
-            raise ExplorerError(f"Can't list the top {top} candidates. Ask for 1 or more.")
-        positions = self._predicted_positions() if position is None else self._positions(position)
-        size = predict.POSITIONS_PER_PASS
-        passes = (self._capture.logits(positions[at : at + size]) for at in range(0, len(positions), size))
+    def predict(
+        self,
+        top: int = 10,
+        position: int | None = None,
+        *,
+        track: Tracked = (),
+        loss: bool = True,
+        sampling: Sampling | None = None,
+    ) -> Prediction:
+        """The head's likeliest candidates: at `position`, or wherever its task has an answer."""
+        output = self._output_at(position)
+        prediction = output.predict(position, top, track, self.writer(sampling) if sampling else None)
+        return output.with_loss(prediction) if loss else prediction
 
-        distributions = []
-        notes: list[str] = []
-        for at, logits in zip(positions, chain.from_iterable(passes), strict=True):
-            written = self._written(at)
-            candidates = predict.rank_candidates(logits, self._reader, top, written)
-            distributions.append(Distribution(at, self._labels[at], *candidates))
-            notes.extend(self._notes_on(logits))
-            if task == "fill-mask" and written is not None:
-                notes.append(f"This token isn't masked, so the model can see it. Write {self._mask} to hide it.")
-        return Prediction(task, distributions, self._loss if loss else None, notes=tuple(dict.fromkeys(notes)))
+    def lens(self, position: int | None = None, top: int = 10, *, track: Tracked = ()) -> Lens:
+        """What the head makes of the embedding and of each layer's output, at one position."""
+        return self._output_at(position).lens(position, top, track)
+
+    def lens_grid(self, start: int = 0, end: int | None = None) -> LensGrid:
+        """Each layer's top candidate, for the tokens from `start` to `end`."""
+        return finished(self.output.lens_grid(start, len(self.output.readout.text.ids) if end is None else end))
+
+    def score(self, *, track: Tracked = ()) -> Scores:
+        """Each token's surprisal, rank and entropy, with the loss and the perplexity."""
+        return finished(self.output.scores(track))
+
+    def endings(self, endings: Sequence[str]) -> Endings:
+        """Continuations of the text, likeliest first."""
+        return finished(self.ranking(endings))
+
+    def generate(
+        self,
+        max_new_tokens: int = NEW_TOKENS,
+        *,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int = 0,
+        top: int = 10,
+    ) -> Generation:
+        """Greedy, unless `temperature`, `top_k` or `top_p` is given. Each step has its `top` candidates."""
+        return self.writer(sampling_of(temperature, top_k, top_p, seed)).write(max_new_tokens, top)
 
     def logits(self, position: int | None = None) -> Array:
-        """(token, vocabulary), or (vocabulary,) for one `position`. An encoder-decoder's are its decoder's."""
+        """(token, class), or (class,) for one `position`. An encoder-decoder's are its decoder's."""
         if not self._capture.has_logits:
-            self._task()
+            raise no_head(self._capture)
         capture = self._decoded[0]
         if position is not None:
             check_index("position", position, capture.output_length, "This text")
-        logits = capture.logits(list(range(capture.output_length)) if position is None else [position]).numpy().copy()
+        every = [0] if capture.task in TEXT_LABELS else list(range(capture.output_length))
+        logits = capture.logits(every if position is None else [position]).numpy().copy()
         return logits if position is None else logits[0]
+
+    @cached_property
+    def output(self) -> Output:
+        if self._capture.task != "sequence-to-sequence":
+            return self._first_output
+        capture, text, decoded = self._decoded
+        return Output(Readout(capture, self._reader, text, decoded.targets, self._notes + decoded.notes), self.id)
+
+    def writer(self, sampling: Sampling) -> Writer:
+        check_writes(self._first_output.readout, "continued")
+        if self._writer is None or self._writer.sampling != sampling:
+            self._writer = Writer(self._capture, self._reader, self.id, sampling, self._notes)
+        return self._writer
+
+    def ranking(self, endings: Sequence[str]) -> Job[Endings]:
+        def readout_of(id: RunId) -> Readout:
+            return Run(
+                self._hf, self._reader, self._capture.task, id, self._notes, self._still_wanted, self
+            ).output.readout
+
+        check_writes(self._first_output.readout, "continued")
+        return rank_endings(self.id, self._reader, endings, self._has_decoder, readout_of)
+
+    def reusable_for(self, id: RunId) -> int:
+        """How many tokens of another run needn't run again."""
+        return prefix.reusable_length(self._capture, self.id, id)
 
     def activation(self, module: str, layer: int | None = None) -> Array:
         """A module's first output, without the batch axis. `layer` chooses among the runs of a shared block."""
@@ -138,7 +205,7 @@ class Run:
 
     def activity(self, module: str, position: int, layer: int | None = None) -> Activity:
         """A module's shapes, its output's norm at each token, and its largest units at `position`."""
-        self._positions(position)
+        self._check_position(position)
         capture, watched = self._watch(module, layer)
         # `position` is in the encoder's text, and a decoder's rows are another text's tokens.
         values = watched.by_token(len(self.id.ids)) if capture is self._capture else None
@@ -155,7 +222,7 @@ class Run:
 
     def embedding(self, position: int, neighbours: int = 10) -> Embedding:
         """A token's vectors up to the first block, and its nearest rows in the embedding table."""
-        self._positions(position)
+        self._check_position(position)
         id, reader = self.id.ids[position], self._reader
         vectors = embedding.vectors_at(self._capture, self._embedding_stages, position, id)
         nearest = embedding.neighbours(self._capture, id, len(reader.tokenizer), neighbours)
@@ -164,7 +231,7 @@ class Run:
 
     def similarity(self, layer: int, start: int = 0, end: int | None = None) -> Similarity:
         """Cosines between the tokens from `start` to `end`, in a layer's output."""
-        self._positions(start)
+        self._check_position(start)
         end = len(self.id.ids) if end is None else min(end, len(self.id.ids))
         cosines = embedding.cosines(self._capture, layer, start, end)
         cells = cosines[:, start:end].clone()
@@ -187,57 +254,32 @@ class Run:
             self._watched = {key: watching.watch(capture, *key)}
         return capture, self._watched[key]
 
-    def _task(self) -> Task:
-        if self._capture.task is None:
-            raise Unavailable(
-                f"Predictions aren't available for {type(self._capture.hf).__name__} yet: "
-                "only next-token and fill-mask heads are shown. Its other views don't depend on that."
-            )
-        return self._capture.task
+    def _output_at(self, position: int | None) -> Output:
+        """A decoder's first prediction needn't wait for it to write its whole text."""
+        own_text = self.id.target_ids is None and self.id.decoder_ids is None
+        return self._first_output if position is None and own_text else self.output
 
-    def _positions(self, position: int | None) -> list[int]:
-        if position is None:
-            return list(range(len(self.id.ids)))
+    @cached_property
+    def _first_output(self) -> Output:
+        text = self._text
+        if self._capture.task == "sequence-to-sequence":
+            text = Text(self._reader, decoding.first_ids(self._hf, self.id) or (), ())
+        return Output(Readout(self._capture, self._reader, text, text.ids[1:], self._notes), self.id)
+
+    def _check_position(self, position: int) -> None:
         check_index("position", position, len(self.id.ids), "This text")
-        return [position]
-
-    def _predicted_positions(self) -> list[int]:
-        if self._capture.task == "next-token":
-            return [len(self.id.ids) - 1]
-        mask_id = self._reader.tokenizer.mask_token_id
-        masks = [at for at, id in enumerate(self.id.ids) if id == mask_id]
-        if not masks:
-            subject = "The part of the text that fits" if len(self.id.ids) == self._reader.limit else "The text"
-            raise ExplorerError(f"{subject} has no mask to fill. Write {self._mask} in it, or give a position.")
-        return masks
-
-    def _written(self, position: int) -> int | None:
-        """The id that the text has in the place that this position predicts."""
-        ids = self.id.ids
-        if self._capture.task == "next-token":
-            return ids[position + 1] if position + 1 < len(ids) else None
-        return None if ids[position] == self._reader.tokenizer.mask_token_id else ids[position]
 
     def _notes_on(self, values: Tensor) -> tuple[str, ...]:
         return self._notes + notes_on(values)
 
-    @property
-    def _mask(self) -> str:
-        return str(self._reader.tokenizer.mask_token or "a mask token")
-
     @cached_property
-    def _loss(self) -> float | None:
-        defined = self._capture.task == "next-token" and len(self.id.ids) > 1
-        return predict.next_token_loss(self._capture, self.id.ids) if defined else None
-
-    @cached_property
-    def _decoded(self) -> tuple[Capture, Text, tuple[str, ...]]:
-        """The pass that has the decoder's whole text, with that text and its notes. Without a decoder, the only one."""
+    def _decoded(self) -> tuple[Capture, Text, decoding.Decoded]:
+        """The pass that has the decoder's whole text, with that text. Without a decoder, the only one."""
         if not self._has_decoder:
-            return self._capture, self._text, ()
-        ids, notes = decoding.decoder_ids(self._hf, self.id, self._reader.limit, self._still_wanted)
-        text = Text(self._reader, ids, self._reader.within_words(ids))
-        return Capture(self._hf, self.id, ids, self._still_wanted), text, notes
+            return self._capture, self._text, decoding.Decoded(self.id.ids, self.id.ids[1:])
+        decoded = decoding.decoded(self._hf, self.id, self._reader.limit, self._still_wanted)
+        text = Text(self._reader, decoded.ids, self._reader.within_words(decoded.ids))
+        return Capture(self._hf, self._capture.task, self.id, decoded.ids, self._still_wanted), text, decoded
 
     @property
     def _labels(self) -> list[str]:

@@ -15,7 +15,7 @@ def compare_special_tokens(
 ) -> list[SpecialToken]:
     if reader is None:
         return []
-    template = _in_chat_template(reader.tokenizer)
+    template = in_chat_template(reader.tokenizer)
     compared = []
     for role in ("bos", "eos", "pad"):
         key = f"{role}_token_id"
@@ -37,7 +37,7 @@ def compare_special_tokens(
     return compared
 
 
-def _in_chat_template(tokenizer: Any) -> dict[str, int | None]:
+def in_chat_template(tokenizer: Any) -> dict[str, int | None]:
     """The BOS that a conversation starts with, and the special token that ends the assistant's turn."""
     conversation = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": _REPLY}]
     try:

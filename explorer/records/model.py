@@ -1,18 +1,16 @@
 """A model: its headline facts and its module tree."""
 
-from typing import Literal
-
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from explorer.records.base import Record
-
-Task = Literal["next-token", "fill-mask"]
+from explorer.records.questions import Prompt
+from explorer.records.tasks import Task
 
 
 class ModelInfo(Record, frozen=True):
     """What the app needs before any text has run. Counts are None where they aren't known yet."""
 
-    sample_text: str
+    sample: Prompt
     parameters: int | None = None
     layers: int | None = None
     heads: int | None = None
@@ -20,10 +18,21 @@ class ModelInfo(Record, frozen=True):
     dtype: str | None = None
     provisional: bool = False
     encoder_decoder: bool = False
+    task: Task | None = None
+    tasks: tuple[Task, ...] = ()
+    """All that the checkpoint has a head for."""
+    mask_id: int | None = None
     repeated_ids: tuple[int, ...] = ()
     """Random tokens, and the same again."""
     text_problem: str | None = None
     """Why this model can't read a text, if it can't."""
+
+
+def sample_in(prompt: Prompt, sample: Prompt) -> Prompt:
+    """The sample's text, with the prompt's options."""
+    return structs.replace(
+        prompt, text=sample.text, pair=prompt.pair or (sample.pair if prompt.form == "text" else None)
+    )
 
 
 class TensorInfo(Struct, frozen=True):

@@ -1,31 +1,52 @@
-"""What the model outputs."""
+"""What the model outputs. Every task gives ranked candidates: tokens, labels or stretches of the text."""
 
 from msgspec import Struct
 
+from explorer.records.attention import Side
 from explorer.records.base import Record
-from explorer.records.model import Task
+from explorer.records.questions import Sampling, Span
+from explorer.records.tasks import Task
 
 
-class Candidate(Struct, frozen=True):
+class Candidate(Struct, frozen=True, gc=False, omit_defaults=True):
     id: int
     text: str
     label: str
-    probability: float
+    probability: float | None
+    """None for a regression, whose value is the `logit`."""
     logit: float
     rank: int
     """1 for the likeliest."""
+    sampled: float | None = None
+    """Its chance of being drawn, after the settings of generation."""
+    span: Span | None = None
+    """The positions of an answer's tokens."""
 
 
 class Distribution(Struct, frozen=True):
-    position: int
+    position: int | None
+    """None where it is about the whole text."""
     label: str
     """The token at this position."""
     candidates: list[Candidate]
     written: Candidate | None
     """What the text itself has in the predicted place, if anything."""
+    tracked: list[Candidate]
+    entropy: float | None
+    """In nats. None where the probabilities needn't add up to 1."""
+    stop_probability: float | None = None
 
 
 class Prediction(Record, frozen=True):
     task: Task
     positions: list[Distribution]
     loss: float | None = None
+    reply_loss: float | None = None
+    sampling: Sampling | None = None
+
+
+class OutputText(Record, frozen=True):
+    """The tokens that the head reads: the decoder's, in an encoder-decoder."""
+
+    ids: tuple[int, ...]
+    side: Side

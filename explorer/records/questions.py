@@ -1,8 +1,14 @@
 """What can be asked. Questions are hashable values that say everything their answer depends on."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+
+from explorer.errors import ExplorerError
+from explorer.records.tasks import Task
+
+Span = tuple[int, int]
 
 
 class ModelSpec(Struct, frozen=True):
@@ -16,6 +22,7 @@ class ModelSpec(Struct, frozen=True):
     base: str | None = None
     random_weights: bool = False
     trust_remote_code: bool = False
+    task: Task | None = None
 
 
 Form = Literal["text", "chat", "messages", "ids"]
@@ -32,6 +39,8 @@ class Prompt(Struct, frozen=True):
     special_tokens: bool = True
     decoder_text: str | None = None
     """For an encoder-decoder, in place of its own greedy output."""
+    continuation: tuple[int, ...] = ()
+    """Generated ids, which follow the text's. In an encoder-decoder, all that the decoder reads."""
 
 
 class RunId(Struct, frozen=True):
@@ -43,12 +52,41 @@ class RunId(Struct, frozen=True):
     """What a decoder is to write, as transformers' `labels`. None leaves that to the model."""
     within_words: tuple[int, ...] = ()
     """The positions of the tokens that go on with the word before them."""
+    decoder_ids: tuple[int, ...] | None = None
+    """What a decoder reads, where that was generated. It takes the place of `target_ids`."""
+    reply: Span | None = None
+    """A conversation's final assistant turn with its end marker, or what was generated."""
+
+
+class Sampling(Struct, frozen=True):
+    """How generation chooses each token."""
+
+    temperature: float = 0
+    """0 is greedy."""
+    top_k: int | None = None
+    top_p: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (self.temperature == 0 or 0.001 <= self.temperature <= 1000):
+            raise ExplorerError(f"The temperature is {self.temperature}. Give 0 for greedy, or from 0.001 to 1000.")
+        if self.top_k is not None and not 0 < self.top_k < 2**31:
+            raise ExplorerError(f"Top-k is {self.top_k}. Give a number of candidates, 1 or more.")
+        if self.top_p is not None and not 0 < self.top_p <= 1:
+            raise ExplorerError(f"Top-p is {self.top_p}. Give a probability above 0, up to 1.")
+        if not 0 <= self.seed < 2**63:
+            raise ExplorerError(f"The seed is {self.seed}. Give a whole number from 0 to 2^63 - 1.")
+
+
+def sampling_of(temperature: float | None, top_k: int | None, top_p: float | None, seed: int) -> Sampling:
+    """Greedy, unless one of the first three is given."""
+    if temperature is None:
+        temperature = 0 if top_k is None and top_p is None else 1
+    return Sampling(float(temperature), top_k, top_p, seed)
 
 
 Kind = Literal["encoder", "decoder", "cross"]
 """Which of an encoder-decoder's attentions. Other models have only one, named None."""
-
-Span = tuple[int, int]
 
 
 class HeadId(Struct, frozen=True):
@@ -76,6 +114,14 @@ class AskSteps(Struct, frozen=True, tag=True):
 class AskWord(Struct, frozen=True, tag=True):
     text: AskTokens
     position: int
+
+
+class AskEdit(Struct, frozen=True, tag=True):
+    """The prompt that has this id at this position, which may be just past the end."""
+
+    text: AskTokens
+    position: int
+    id: int
 
 
 class AskVocabulary(Struct, frozen=True, tag=True):
@@ -139,10 +185,52 @@ class AskThumbnails(Struct, frozen=True, tag=True):
     columns: int
 
 
+class AskOutputText(Struct, frozen=True, tag=True):
+    run: RunId
+
+
 class AskPrediction(Struct, frozen=True, tag=True):
+    run: RunId
+    position: int | None
+    top: int
+    tracked: tuple[int, ...] = ()
+    sampling: Sampling | None = None
+
+
+class AskMasks(Struct, frozen=True, tag=True):
+    run: RunId
+    top: int
+
+
+class AskScores(Struct, frozen=True, tag=True):
+    run: RunId
+    tracked: tuple[int, ...]
+
+
+class AskEndings(Struct, frozen=True, tag=True):
+    run: RunId
+    endings: tuple[str, ...]
+
+
+class AskGeneration(Struct, frozen=True, tag=True):
+    run: RunId
+    sampling: Sampling
+    count: int
+    drawn: int
+    """How many steps came before, so that the seed's sequence goes on from there."""
+
+
+class AskLens(Struct, frozen=True, tag=True):
     run: RunId
     position: int
     top: int
+    tracked: tuple[int, ...]
+
+
+class AskLensGrid(Struct, frozen=True, tag=True):
+    run: RunId
+    start: int
+    end: int
 
 
 class AskActivity(Struct, frozen=True, tag=True):
@@ -171,11 +259,18 @@ class AllowDownload(Struct, frozen=True, tag=True):
 
 
 AttentionQuestion = AskAttentionShape | AskAttention | AskAttentionMap | AskArithmetic | AskHeads | AskThumbnails
-RunQuestion = AttentionQuestion | AskPrediction | AskActivity | AskFault | AskEmbedding | AskSimilarity
+OutputQuestion = AskOutputText | AskPrediction | AskMasks | AskScores | AskEndings | AskLens | AskLensGrid
+RunQuestion = AttentionQuestion | OutputQuestion | AskGeneration | AskActivity | AskFault | AskEmbedding | AskSimilarity
 WeightsQuestion = RunQuestion | AskTensor
-QuickQuestion = AskTokens | AskSteps | AskWord | AskVocabulary | AskSource
+QuickQuestion = AskTokens | AskSteps | AskWord | AskEdit | AskVocabulary | AskSource
 """These need no weights."""
 Question = QuickQuestion | WeightsQuestion | AllowDownload
+
+
+def shared_start(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many ids both begin with."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
 
 
 def run_of(question: Question | None) -> RunId | None:

@@ -4,9 +4,11 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from explorer.records.questions import Kind, ModelSpec, Prompt
+from explorer.records.questions import Kind, ModelSpec, Prompt, Sampling
 
-ViewName = Literal["model", "tokens", "attention", "predict"]
+ViewName = Literal["model", "tokens", "attention", "predict", "lens"]
+
+NEW_TOKENS = 100
 
 
 class AttentionOptions(Struct, frozen=True):
@@ -35,9 +37,13 @@ class State(Struct, frozen=True):
     """Model options that were given without a model, for the first one picked."""
     kind: Kind | None = None
     decoder_position: int | None = None
-    """None follows the decoder's last token."""
+    """None is the decoder's last token in the Attention view, and its first in the others."""
     other: int | None = None
     """The token at the other end of the cursor's attention. None follows the strongest."""
     attention: AttentionOptions = field(default_factory=AttentionOptions)
     set_aside: tuple[Prompt, bool] | None = None
     """The prompt and `uses_sample`, while a repeated random sequence stands in."""
+    tracked: tuple[int, ...] = ()
+    sampling: Sampling = field(default_factory=Sampling)
+    new_tokens: int = NEW_TOKENS
+    endings: tuple[str, ...] = ()

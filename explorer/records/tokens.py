@@ -140,6 +140,10 @@ class Tokens(Record, frozen=True):
     embedding: Embedding | None = None
 
 
+class Edit(Record, frozen=True):
+    prompt: Prompt
+
+
 class Vocabulary(Record, frozen=True):
     """By id."""
 

@@ -1,7 +1,7 @@
 """Bar charts. plotext draws the bars and the axis, and we add the labels and the colours."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from rich.segment import Segment
@@ -25,9 +25,19 @@ def capacity(height: int) -> int:
 
 
 def bar_chart(
-    rows: Sequence[Line], values: Sequence[float], largest: float, width: int, height: int | None, selected: int | None
+    rows: Sequence[Line],
+    values: Sequence[float],
+    largest: float,
+    width: int,
+    height: int | None,
+    selected: int | None,
+    marks: Sequence[float] = (),
+    faint: Container[int] = (),
 ) -> list[Line]:
-    """A bar after each row, for values from 0 to 1. The axis reaches at least to `largest`, and ▶ goes beyond."""
+    """A bar after each row, for values from 0 to 1. The axis reaches at least to `largest`, and ▶ goes beyond.
+
+    `marks` has another value for each row, drawn as a tick.
+    """
     indent = max(map(width_of, rows), default=0)
     if not rows or width - indent < _NARROWEST:
         return list(rows)
@@ -38,7 +48,11 @@ def bar_chart(
     lines: list[Line] = []
     for index, (row, bar) in enumerate(zip(rows, bars, strict=True)):
         lines += [[]] * (spaced and index > 0)
-        lines.append([*row, Segment(bar.rstrip(), palette.ACCENT if selected in (index, None) else palette.BAR)])
+        style = palette.ACCENT if selected in (index, None) else palette.BORDER if index in faint else palette.BAR
+        if marks and (x := round(min(marks[index] / end, 1) * (width - indent)) - 1) >= 0:
+            lines.append([*row, Segment(bar[:x].ljust(x), style), Segment("┃"), Segment(bar[x + 1 :].rstrip(), style)])
+        else:
+            lines.append([*row, Segment(bar.rstrip(), style)])
     margin = Segment(" " * indent)
     return [*lines, [margin, Segment(axis, palette.BORDER)], [margin, Segment(ticks, palette.MUTED)]]
 
@@ -59,7 +73,7 @@ def column_chart(
         if math.isfinite(value):
             tallest[index * count // len(values)] = max(tallest[index * count // len(values)], value)
     top, scale = max(tallest), math.log1p if logarithmic else float
-    figure = _figure(count, rows)
+    figure = empty_figure(count, rows)
     for x, value in enumerate(tallest):
         # In a histogram a single outlier must show, so there any count gets a cell.
         if cells := max(round(scale(value) / (scale(top) or 1) * rows), logarithmic and value > 0):
@@ -81,7 +95,7 @@ def column_chart(
     return [*lines, [Segment(" " * SCALE_WIDTH + axis, palette.MUTED)]]
 
 
-def _figure(width: int, height: int) -> Any:
+def empty_figure(width: int, height: int) -> Any:
     """plotext's one figure, emptied, with limits that fall on the edges of cells."""
     import plotext
 
@@ -95,7 +109,7 @@ def _figure(width: int, height: int) -> Any:
 
 
 def _plot(values: Sequence[float], end: float, width: int) -> list[str]:
-    figure = _figure(width, len(values) + AXIS_HEIGHT)
+    figure = empty_figure(width, len(values) + AXIS_HEIGHT)
     # plotext fills every cell that a bar touches. Half a cell less rounds to the nearest, and tiny bars to nothing.
     lengths = {row: value - end / width / 2 for row, value in enumerate(values) if math.isfinite(value)}
     lengths = {row: length for row, length in lengths.items() if length > 0}

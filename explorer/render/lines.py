@@ -77,6 +77,11 @@ def note_lines(notes: Sequence[str], width: int, height: int | None = None) -> l
     return [line for lines in wrapped for line in lines]
 
 
+def aired(lines: list[Line], room: int) -> list[Line]:
+    """With a blank line before each, where there is room for that."""
+    return [spaced for line in lines for spaced in ([], line)] if 2 * len(lines) <= room else lines
+
+
 def beside(first: list[Line], second: list[Line]) -> list[Line]:
     blank = [Segment(" " * width_of(first[0]))]
     return [[*(a or blank), *(b or [])] for a, b in zip_longest(first, second)]

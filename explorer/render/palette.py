@@ -32,6 +32,8 @@ LEFT_OUT = MUTED + Style(strike=True)
 CURSOR = Style(color=ACCENT_COLOUR, reverse=True, bold=True)
 MARK = Style(color=MARK_COLOUR, bold=True)
 
+_SERIES = [Style(color=Color.from_ansi(number)) for number in (44, 222, 141, 114, 209, 75)]
+
 SIGNED = [Color.from_ansi(number) for number in (216, 208, 166, 130, 94, 236, 23, 30, 37, 44, 123)]
 """From the most negative to the most positive."""
 
@@ -41,6 +43,11 @@ _STEPS_BETWEEN_STOPS = 4
 _STEPS_OF_256 = ["262626", "303030", "3a3a3a", "005f5f", "008787", "00afaf", "00d7d7", "5fffd7", "afffd7", "ffffd7"]
 
 RAMP_STEPS = (len(_STOPS) - 1) * _STEPS_BETWEEN_STOPS + 1
+
+
+def series(index: int) -> Style:
+    """For curves that share a chart."""
+    return _SERIES[index % len(_SERIES)]
 
 
 @cache

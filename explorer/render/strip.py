@@ -2,11 +2,16 @@
 
 from functools import lru_cache
 
+from rich.segment import Segment
 from rich.style import Style
 
+from explorer.records.attention import Side
 from explorer.records.tokens import Reading
 from explorer.render import palette, text
 from explorer.render.flow import Flow
+from explorer.render.lines import Line
+
+NAME_WIDTH = 8
 
 
 @lru_cache(maxsize=2)
@@ -27,3 +32,19 @@ def token_strip(record: Reading, width: int) -> Flow:
         return palette.MUTED if ids[position] in record.special else palette.PLAIN
 
     return Flow(labels, style_of, width)
+
+
+@lru_cache(maxsize=4)
+def flow_of(side: Side, width: int, prefixes: tuple[str, ...] = ()) -> Flow:
+    shown = {label: text.token(label) for label in set(side.labels)}
+    labels = [shown[label] for label in side.labels]
+    labels = [prefix + label for prefix, label in zip(prefixes, labels, strict=True)] if prefixes else labels
+    return Flow(labels, lambda _: palette.PLAIN, width)
+
+
+def both_texts(encoder: list[Line], decoder: list[Line]) -> list[Line]:
+    return [
+        [Segment(f" {name * (not y):<{NAME_WIDTH - 1}}", palette.MUTED), *line]
+        for name, lines in (("encoder", encoder), ("decoder", decoder))
+        for y, line in enumerate(lines)
+    ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.errors import ExplorerError, check_text, summarise
-from explorer.records.questions import Prompt, Span
+from explorer.records.questions import Prompt, Span, shared_start
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Encoded:
     """The Rust tokenizer's encoding, which knows offsets and words. Asked token by token, since its lists are slow."""
     shift: int = 0
     """How many tokens we put before the encoding's."""
+    reply: Span | None = None
 
     def segment(self, at: int) -> int:
         if self.added[at] or len(self.texts) == 1:
@@ -61,6 +62,12 @@ def encode(tokenizer: Any, prompt: Prompt) -> Encoded:
         encoded = _tokenize(tokenizer, [_conversation(tokenizer, prompt)], special_tokens=False)
     if prompt.bos:
         _start_with_bos(tokenizer, encoded)
+    if prompt.form == "messages":
+        encoded.reply = _final_reply(tokenizer, _parse(prompt.text), encoded)
+    if prompt.continuation:
+        ids = [*encoded.ids, *prompt.continuation]
+        type_ids = encoded.type_ids and encoded.type_ids + encoded.type_ids[-1:] * len(prompt.continuation)
+        encoded = Encoded([tokenizer.decode(ids)], ids, [0] * len(ids), type_ids, reply=(len(encoded.ids), len(ids)))
     if not encoded.ids:
         raise ExplorerError("The text gives no tokens: this tokenizer drops all of it. Type some words.")
     return encoded
@@ -118,6 +125,24 @@ def _conversation(tokenizer: Any, prompt: Prompt) -> str:
     if not tokenizer.chat_template:
         raise ExplorerError("This tokenizer has no chat template. Give a plain text, or open an instruct model.")
     data = {"messages": [{"role": "user", "content": prompt.text}]} if prompt.form == "chat" else _parse(prompt.text)
+    return _render(tokenizer, data)
+
+
+def _final_reply(tokenizer: Any, data: dict[str, Any], encoded: Encoded) -> Span | None:
+    """From the end of the prompt for it, through its end marker. A template may put a newline after that."""
+    *earlier, last = data["messages"]
+    if last["role"] != "assistant" or not earlier or earlier[-1]["role"] == "assistant":
+        return None
+    before = _tokenize(tokenizer, [_render(tokenizer, data | {"messages": earlier})], special_tokens=False).ids
+    ids, added = encoded.ids, tokenizer.added_tokens_decoder
+    start = encoded.shift + shared_start(before, ids[encoded.shift :])
+    end = len(ids)
+    while end > start and ids[end - 1] not in added and tokenizer.decode(ids[end - 1 : end]).isspace():
+        end -= 1
+    return (start, end) if 0 < start < end else None
+
+
+def _render(tokenizer: Any, data: dict[str, Any]) -> str:
     try:
         rendered = tokenizer.apply_chat_template(
             data["messages"],

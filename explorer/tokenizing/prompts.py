@@ -16,6 +16,7 @@ class PromptOptions(TypedDict, total=False):
     bos: bool
     special_tokens: bool
     decoder_text: str | None
+    continuation: Iterable[int]
 
 
 def prompt_of(
@@ -27,10 +28,11 @@ def prompt_of(
     bos: bool = False,
     special_tokens: bool = True,
     decoder_text: str | None = None,
+    continuation: Iterable[int] = (),
 ) -> Prompt:
     if sum(source is not None for source in (text, messages, ids)) != 1:
         raise ExplorerError("Give exactly one of a text, messages= and ids=.")
-    options = pair, bos, special_tokens, decoder_text
+    options = pair, bos, special_tokens, decoder_text, tuple(map(int, continuation))
     if messages is not None:
         return Prompt(json.dumps(messages), "messages", *options)
     if ids is not None:

@@ -27,14 +27,21 @@ _LONGEST_WORD = 128
 _NO_STEPS = "This tokenizer is written in Python and doesn't expose its steps or offsets."
 _PART_OF_WORD = "This word is long, so these are the steps of only its part around the cursor."
 _GIVEN_IDS = "These ids were given directly, so no step made them."
+_GENERATED = "Generated ids go in as they are, so the tokenizer's steps aren't shown."
 
 
 class Reader:
     """A tokenizer with transformers' interface, and the most tokens that its model takes."""
 
     def __init__(
-        self, tokenizer: Any, limit: int | None, provisional: bool = False, notes: tuple[str, ...] = ()
+        self,
+        tokenizer: Any,
+        limit: int | None,
+        provisional: bool = False,
+        notes: tuple[str, ...] = (),
+        has_decoder: bool = False,
     ) -> None:
+        self._has_decoder = has_decoder
         self.tokenizer, self.limit, self.provisional, self._notes = tokenizer, limit, provisional, notes
         self._backend = getattr(tokenizer, "backend_tokenizer", None)
         self._pipeline = describe(self._backend) if self._backend is not None else None
@@ -73,8 +80,10 @@ class Reader:
             run=RunId(
                 tuple(ids),
                 tuple(without(encoded.type_ids, dropped)) if encoded.type_ids else None,
-                self._target_ids(prompt),
+                None if prompt.decoder_text is None or self.provisional else self.target_ids(prompt.decoder_text),
                 within_words(ids, labels, self.special, numbers and without(numbers, dropped)),
+                self._decoder_ids(prompt),
+                None if dropped else encoded.reply,
             ),
             labels=labels,
             special=self.special,
@@ -132,10 +141,20 @@ class Reader:
         """For ids that no text was tokenized into."""
         return within_words(ids, self.labels(ids), self.special, None)
 
-    def _target_ids(self, prompt: Prompt) -> tuple[int, ...] | None:
-        if prompt.decoder_text is None or self.provisional:
-            return None
-        ids = self.tokenizer(text_target=check_text(prompt.decoder_text), verbose=False)["input_ids"]
+    def single_id(self, token: str | int) -> int:
+        """An id, or the text of exactly one token."""
+        if not isinstance(token, str):
+            return int(token)
+        ids = self.tokenizer(check_text(token), add_special_tokens=False)["input_ids"]
+        if len(ids) != 1 or (ids[0] == self._unknown_id and token != self._piece(ids[0])):
+            pieces = ", ".join(f"{label!r} ({id})" for label, id in zip(self.labels(ids[:8]), ids, strict=False))
+            raise ExplorerError(
+                f"{token[:40]!r} isn't one token of this vocabulary: it reads as {pieces or 'nothing'}."
+            )
+        return int(ids[0])
+
+    def target_ids(self, text: str) -> tuple[int, ...]:
+        ids = self.tokenizer(text_target=check_text(text), verbose=False)["input_ids"]
         if not ids:
             raise ExplorerError("The decoder's text gives no tokens: this tokenizer drops all of it. Type some words.")
         if self.limit and len(ids) > self.limit:
@@ -144,8 +163,16 @@ class Reader:
             )
         return tuple(ids)
 
+    def _decoder_ids(self, prompt: Prompt) -> tuple[int, ...] | None:
+        if not (self._has_decoder and prompt.continuation):
+            return None
+        if self.limit and len(prompt.continuation) > self.limit:
+            raise ExplorerError(f"The decoder takes at most {self.limit:,} tokens, and it has been given more.")
+        return prompt.continuation
+
     def _encode(self, prompt: Prompt) -> Encoded:
         """The latest is kept, since the app asks about one text many times."""
+        prompt = replace(prompt, continuation=()) if self._has_decoder else prompt
         if (latest := self._latest) is None or latest[0] != prompt:
             latest = self._latest = prompt, encode(self.tokenizer, prompt)
         return latest[1]
@@ -214,7 +241,8 @@ class Reader:
         else:
             text = normalised = PAIR_JOINT.join(encoded.texts) if len(ids) == len(encoded.ids) else decoded
             words, differences = [], ([], changes(text, decoded, ()))
-            notes += (_GIVEN_IDS if reading.prompt.form == "ids" else _NO_STEPS,)
+            generated = reading.prompt.continuation and not self._has_decoder
+            notes += (_GENERATED if generated else _GIVEN_IDS if reading.prompt.form == "ids" else _NO_STEPS,)
         return Tokens(
             text=text,
             normalised=normalised,

@@ -8,6 +8,7 @@ from explorer.records.questions import Prompt
 from explorer.tokenizing.encoding import Encoded
 
 _LOOSE_HANGUL = re.compile("[\u1100-\u1112][\u1161-\u1175]")
+_MASKS = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)
 _DECOMPOSED = (
     "The text has decomposed Hangul (NFD, as in macOS file names). It looks like the usual syllables, but this "
     "vocabulary doesn't have it, so the model gets {}. Normalising the text to NFC would change that."
@@ -28,10 +29,16 @@ def remarks_on(tokenizer: Any, prompt: Prompt, encoded: Encoded, unknown: list[i
         )
     if prompt.form == "ids" and encoded.type_ids:
         remarks.append("These ids look like a pair, so those after the first separator get token_type_id 1.")
+    if (mask := tokenizer.mask_token) and (typed := _other_mask(mask, encoded)):
+        remarks.append(f"{typed} is plain text to this model. Its mask is {mask}.")
     loose = next((source for at in unknown if _LOOSE_HANGUL.search(source := encoded.source(at))), None)
     if loose and tokenizer.unk_token_id not in _ids(tokenizer, unicodedata.normalize("NFC", loose)):
         remarks.append(_DECOMPOSED.format(tokenizer.unk_token))
     return remarks
+
+
+def _other_mask(mask: str, encoded: Encoded) -> str | None:
+    return next((found[0] for text in encoded.texts for found in _MASKS.finditer(text) if found[0] != mask), None)
 
 
 def _ids(tokenizer: Any, text: str) -> list[int]:

@@ -3,6 +3,7 @@
 import random
 
 from explorer.records.questions import Prompt
+from explorer.records.tasks import CLASSIFYING, Task
 from explorer.tokenizing.encoding import encode
 from explorer.tokenizing.reader import Reader
 
@@ -11,15 +12,31 @@ _OPEN_ENDED = (
     "철수와 영희가 가게에 갔을 때, 철수는 가방을",
 )
 _WITH_MASK = ("The capital of France is {mask}.", "나는 {mask} 밥을 먹었다.")
+_REVIEW = Prompt("The film starts slowly, but I loved every minute of it.")
+_TWO_SENTENCES = Prompt("The man went to the store.", pair="He bought a gallon of milk.")
+_BY_TASK: dict[Task | None, Prompt] = {
+    "replaced-token": Prompt("The children drank their homework after school."),
+    "token-classification": Prompt("Marie Curie moved from Warsaw to Paris."),
+    "question-answering": Prompt(
+        "Who got the bag?", pair="John and Mary went to the shops. John gave the bag to Mary."
+    ),
+    "next-sentence": _TWO_SENTENCES,
+    "sentence-order": _TWO_SENTENCES,
+    **dict.fromkeys(CLASSIFYING, _REVIEW),
+}
 _MAX_TOKENS_PER_WORD = 2
 REPEATED_TOKENS = 50
 
 
-def sample_text(reader: Reader, masked: bool) -> str:
+def sample_prompt(reader: Reader, task: Task | None) -> Prompt:
     """English, unless the vocabulary shreds it and reads Korean well."""
     mask = reader.tokenizer.mask_token
-    english, korean = [text.format(mask=mask) for text in _WITH_MASK] if masked and mask else _OPEN_ENDED
-    return korean if not _reads_well(reader, english) and _reads_well(reader, korean) else english
+    english, korean = _OPEN_ENDED
+    if task == "fill-mask" and mask:
+        english, korean = (text.format(mask=mask) for text in _WITH_MASK)
+    if not _reads_well(reader, english) and _reads_well(reader, korean):
+        return Prompt(korean)
+    return _BY_TASK.get(task, Prompt(english))
 
 
 def repeated_ids(reader: Reader) -> tuple[int, ...]:

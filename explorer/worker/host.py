@@ -16,17 +16,21 @@ from explorer.errors import ExplorerError
 from explorer.records import questions as ask
 from explorer.records.model import ModelInfo
 from explorer.records.status import IMPORTING, Progress
+from explorer.records.tasks import task_named_by
 from explorer.records.tokens import Reading
+from explorer.tokenizing.editing import with_token
 from explorer.tokenizing.provisional import provisional_reader
 from explorer.tokenizing.reader import Reader
-from explorer.tokenizing.samples import sample_text
+from explorer.tokenizing.samples import sample_prompt
 from explorer.worker.protocol import Answer, News
 
 if TYPE_CHECKING:
     from explorer.engine.model import Model
+    from explorer.engine.output.writer import Watcher
     from explorer.engine.run import Run
 
 ASK_ABOVE_BYTES = 2_000_000_000
+_CANDIDATES_PER_STEP = 10
 
 
 class Host:
@@ -85,8 +89,9 @@ class Host:
             self._preview_tree(checkpoint)
         self._provisional = provisional_reader(checkpoint.tokenizer.folder)
         if self._provisional:
-            masked = "MaskedLM" in str(files.read_json(checkpoint.model.folder / files.CONFIG).get("architectures"))
-            self._announce(ModelInfo(sample_text(self._provisional, masked), provisional=True))
+            classes = str(files.read_json(checkpoint.model.folder / files.CONFIG).get("architectures")).strip("[']")
+            task = checkpoint.spec.task or task_named_by(classes)
+            self._announce(ModelInfo(sample_prompt(self._provisional, task), provisional=True))
         self._announce(stored_settings(checkpoint.model))
 
     def _preview_tree(self, checkpoint: Checkpoint) -> None:
@@ -107,6 +112,8 @@ class Host:
             case ask.AskSteps():
                 reader, reading = self._read(question.text)
                 return reader.stretch(reading, question.start, question.end)
+            case ask.AskEdit():
+                return with_token(self._opened().reader, question.text.prompt, question.position, question.id)
             case ask.AskWord():
                 reader, reading = self._read(question.text)
                 return reader.inside_word(reading, question.position)
@@ -123,7 +130,10 @@ class Host:
             self._reading = question, reader, reader.read(question.prompt, "cut")
         return self._reading[1:]
 
-    def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool]) -> Job[Answer]:
+    def answer(
+        self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool], watcher: "Watcher"
+    ) -> Job[Answer]:
+        """Generation is one step, inside transformers' own loop, so what it has so far goes to the `watcher`."""
         if isinstance(question, ask.AskTensor):
             yield self._opened().tensor(question.name, question.rows, question.columns)
             return
@@ -143,7 +153,22 @@ class Host:
             case ask.AskThumbnails():
                 yield from run.attending(question.kind).thumbnails((question.rows, question.columns))
             case ask.AskPrediction():
-                yield run.predict(question.top, question.position, loss=False)
+                writer = run.writer(question.sampling) if question.sampling else None
+                yield run.output.predict(question.position, question.top, question.tracked, writer)
+            case ask.AskMasks():
+                yield run.output.predict(None, question.top)
+            case ask.AskOutputText():
+                yield run.output.readout.output_text()
+            case ask.AskScores():
+                yield from run.output.scores(question.tracked)
+            case ask.AskEndings():
+                yield from run.ranking(question.endings)
+            case ask.AskGeneration():
+                yield run.writer(question.sampling).write(question.count, _CANDIDATES_PER_STEP, question.drawn, watcher)
+            case ask.AskLens():
+                yield run.output.lens(question.position, question.top, question.tracked)
+            case ask.AskLensGrid():
+                yield from run.output.lens_grid(question.start, question.end)
             case ask.AskActivity():
                 yield run.activity(question.module, question.position, question.layer)
             case ask.AskEmbedding():
@@ -162,8 +187,9 @@ class Host:
 
     def _run_for(self, id: ask.RunId, still_wanted: Callable[[], bool]) -> "Run":
         if self._run is None or self._run.id != id:
-            self._run = None  # frees its tensors before the next run needs the room
+            if self._run and not self._run.reusable_for(id):
+                self._run = None  # frees its tensors before the next run needs the room
             started = time.perf_counter()
-            self._run = self._opened().run_ids(id, still_wanted)
+            self._run = self._opened().run_ids(id, still_wanted, self._run)
             self.run_seconds = time.perf_counter() - started
         return self._run

@@ -12,14 +12,17 @@ from msgspec import Struct
 from explorer.records import codec
 from explorer.records.attention import Arithmetic, Attention, AttentionMap, AttentionShape
 from explorer.records.embedding import Embedding, Similarity
+from explorer.records.generation import Generation
 from explorer.records.heads import Heads, Thumbnails
 from explorer.records.inspection import Activity, Fault, Settings, Source, TensorStatistics
+from explorer.records.lens import Lens, LensGrid
 from explorer.records.model import ModelInfo, Tree
-from explorer.records.prediction import Prediction
+from explorer.records.prediction import OutputText, Prediction
 from explorer.records.questions import Question
 from explorer.records.report import LoadReport
+from explorer.records.scores import Endings, Scores
 from explorer.records.status import Failure, Progress
-from explorer.records.tokens import InsideWord, Reading, Tokens, Vocabulary
+from explorer.records.tokens import Edit, InsideWord, Reading, Tokens, Vocabulary
 
 News = Progress | Failure | ModelInfo | Tree | Settings | LoadReport
 Answer = (
@@ -27,6 +30,7 @@ Answer = (
     | Reading
     | Tokens
     | InsideWord
+    | Edit
     | Vocabulary
     | Embedding
     | Similarity
@@ -36,7 +40,13 @@ Answer = (
     | Arithmetic
     | Heads
     | Thumbnails
+    | OutputText
     | Prediction
+    | Scores
+    | Endings
+    | Generation
+    | Lens
+    | LensGrid
     | Activity
     | Fault
     | TensorStatistics

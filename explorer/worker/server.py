@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,8 @@ from explorer.records.status import Failure
 from explorer.worker.host import Host
 from explorer.worker.lane import Lane
 from explorer.worker.protocol import LENGTH, Answer, Reply, frame
+
+_SECONDS_BETWEEN_UPDATES = 0.2
 
 
 class Server:
@@ -43,13 +46,28 @@ class Server:
     def _take_step(self, question: WeightsQuestion) -> None:
         """Whichever question is first gets the next step, so a long job waits while the cursor's are answered."""
         self._jobs = {other: job for other, job in self._jobs.items() if other in self._runs.wanted}
-        job = self._jobs.pop(question, None) or self._host.answer(question, partial(self._wants_run_of, question))
+        job = self._jobs.pop(question, None) or self._host.answer(
+            question, partial(self._wants_run_of, question), self._watcher(question)
+        )
         with suppress(Abandoned):
             answer = self._reply(question, partial(next, job))
             if answer is None or answer.is_partial:
                 self._jobs[question] = job
             else:
                 self._runs.done(question)
+
+    def _watcher(self, question: WeightsQuestion) -> Callable[[Callable[[], Answer]], None]:
+        due = 0.0
+
+        def watch(so_far: Callable[[], Answer]) -> None:
+            nonlocal due
+            if question not in self._runs.wanted:
+                raise Abandoned
+            if time.monotonic() >= due:
+                self._send(question, so_far())
+                due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
+
+        return watch
 
     def _wants_run_of(self, question: WeightsQuestion) -> bool:
         return any(run_of(other) == run_of(question) for other in self._runs.wanted)

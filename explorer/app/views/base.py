@@ -7,6 +7,7 @@ from rich.style import Style
 from textual.geometry import Size
 
 from explorer.app.cursor import stepped
+from explorer.app.heads import step_layer
 from explorer.app.scene import Scene
 from explorer.records.base import Record
 from explorer.records.questions import Question, RunQuestion
@@ -18,6 +19,8 @@ from explorer.render.progress import describe_progress
 from explorer.render.strip import token_strip
 
 R = TypeVar("R", bound=Record)
+
+OTHER_VIEWS = "The digits lead to the other views."
 
 
 class Notice(NamedTuple):
@@ -51,6 +54,20 @@ class View:
         if scene.tokens is None:
             return scene
         return scene.choosing(position=stepped(scene.position, steps, len(scene.tokens.labels)))
+
+    def step_layer(self, scene: Scene, steps: int) -> Scene:
+        return step_layer(scene, steps)
+
+    def go_back(self, scene: Scene) -> Scene | None:
+        """Esc within the view. None where there is nothing to go back from."""
+        if self.page is None:
+            return None
+        self.page = None
+        return scene
+
+    def leave(self, scene: Scene) -> Scene:
+        """Just before another view takes its place."""
+        return scene
 
     @property
     def split_from(self) -> int:

@@ -6,7 +6,7 @@ from explorer.app.cursor import stepped, to_run, to_whole
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View, dated, latest, opening_notice, tokens_notice
 from explorer.records.embedding import Embedding, Similarity
-from explorer.records.questions import AskEmbedding, AskSimilarity, AskSteps, AskVocabulary, AskWord, Question
+from explorer.records.questions import AskEmbedding, AskSimilarity, AskSteps, AskWord, Question
 from explorer.records.status import Failure
 from explorer.records.tokens import InsideWord, Reading, Tokens
 from explorer.render import palette
@@ -24,7 +24,6 @@ _BACK = "Esc goes back to the steps."
 
 class TokensView(View):
     def __init__(self) -> None:
-        self.wants_vocabulary = False
         self._beyond: tuple[Reading, int, int] | None = None
         """Where this view's cursor is among the tokens that aren't run, with the text and shared position of then."""
         self._word: InsideWord | None = None
@@ -44,12 +43,12 @@ class TokensView(View):
         asked, reading = scene.tokens_question, scene.tokens
         if asked is None or reading is None or not scene.answer_to(asked):
             return []
-        questions: list[Question] = [AskVocabulary(asked.provisional)] * self.wants_vocabulary
         at = self._position(scene, reading)
         if self.page == "word":
-            return [*questions, AskWord(asked, at)]
+            return [AskWord(asked, at)]
         if self.page != "embedding":
-            return [*questions, AskSteps(asked, at // _STRETCH * _STRETCH, (at // _STRETCH + 1) * _STRETCH)]
+            return [AskSteps(asked, at // _STRETCH * _STRETCH, (at // _STRETCH + 1) * _STRETCH)]
+        questions: list[Question] = []
         if scene.run and layout.main:
             questions.append(AskEmbedding(scene.run, scene.position))
         if scene.run and layout.side:

@@ -29,7 +29,7 @@ _KEYS = {
 }
 
 
-class _Field(Input, OrderedKeys):
+class Field(Input, OrderedKeys):
     pass
 
 
@@ -43,7 +43,7 @@ class Chooser(ModalScreen[str], Generic[Item]):
     def __init__(self, title: str, keys: str, placeholder: str) -> None:
         super().__init__()
         self._captions = title, keys
-        self.field = _Field(placeholder=placeholder, compact=True, select_on_focus=False)
+        self.field = Field(placeholder=placeholder, compact=True, select_on_focus=False)
         self.field.cursor_blink = False
         self._list = Picture("choices")
         self._query: str | None = None

@@ -15,7 +15,7 @@ from textual.widgets import Static
 from explorer.app.actions import ACTIONS
 from explorer.render import palette
 
-_LEFT_GROUPS = ("Views", "Cursor", "In a view", "Model view", "Tokens view", "App")
+_LEFT_GROUPS = ("Views", "Cursor", "In a view", "Model view", "Tokens view", "Text", "App")
 _SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Esc closes"
 
 

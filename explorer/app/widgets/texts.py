@@ -26,7 +26,7 @@ class Texts(Vertical):
         yield from (self.first, *self.others.values())
 
     def show(self, scene: Scene, reading: Reading | None, most_lines: int) -> None:
-        prompt = scene.state.prompt
+        prompt = scene.prompt or scene.state.prompt
         parts = [_FORMS[prompt.form], "with BOS" * prompt.bos, "no special tokens" * (not prompt.special_tokens)]
         cut = reading.cut if reading and not reading.provisional else None
         if reading and reading.provisional:
@@ -35,6 +35,10 @@ class Texts(Vertical):
             parts.append(f"{len(reading.labels):,} tokens fit · {cut.tokens:,} more are not run")
         elif reading:
             parts.append(text.counted(len(reading.labels), "token"))
+        if prompt.continuation:
+            parts.append(
+                "the decoder's text is generated" if scene.kind else f"the last {len(prompt.continuation):,} generated"
+            )
         # In any other form, the editor doesn't hold the text that the offsets are about.
         cut_at = cut.start if cut and reading and reading.prompt == scene.prompt and prompt.form == "text" else None
 

@@ -9,8 +9,8 @@ from explorer.render import text
 
 
 class VocabularySearch(Chooser[int]):
-    def __init__(self, ids_in_run: Sequence[int]) -> None:
-        super().__init__("search the vocabulary", "Enter finds it in the run · Esc closes", "a text or an id")
+    def __init__(self, ids_in_run: Sequence[int], effect: str) -> None:
+        super().__init__("search the vocabulary", f"Enter {effect} · Esc closes", "a text or an id")
         self._in_run = Counter(ids_in_run)
         self._vocabulary: Vocabulary | None = None
         self._folded: list[str] = []
@@ -23,11 +23,12 @@ class VocabularySearch(Chooser[int]):
             self.redraw(afresh=True)
 
     def matches(self, query: str) -> Sequence[int]:
-        """The id itself, then pieces spelled so, then those that contain it, shortest first."""
+        """The id itself, that word as the run has it, the piece spelled so, then any containing it, shortest first."""
         if self._vocabulary is None or not query:
             return range(len(self._folded))
         pieces, folded, wanted = self._vocabulary.pieces, self._folded, query.lower()
         exact = [int(query)] if query.isdecimal() and len(query) < 10 and int(query) < len(pieces) else []
+        exact += [id for id in self._in_run if id < len(folded) and folded[id].strip() == wanted]
         exact += [pieces.index(query)] if query in pieces else []
         containing = [id for id, label in enumerate(folded) if wanted in label]
         return list(dict.fromkeys(exact + sorted(containing, key=lambda id: len(folded[id]))))

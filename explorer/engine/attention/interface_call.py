@@ -1,6 +1,7 @@
 """A call through transformers' attention interface. The model's own eager function computes any rows of any head."""
 
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from explorer.engine.attention.call import MASKING, Call, Working, probe_positio
 from explorer.engine.attention.eager import FAILURES, Eager
 from explorer.engine.attention.tracing import Tracer, Weighing
 
+_EARLY_PROBES = 6
 _GATED = "After these weights, the model scales each query's output by a gate, such as a sink's."
 
 
@@ -25,6 +27,16 @@ class InterfaceCall(Call):
         self._probe_outputs = output[0, self._probes].transpose(0, 1)  # (head, probe, width)
         self._routes: dict[tuple[int, int], _Route | None] = {}
         self._gated = False
+
+    def followed_by(self, tail: Self, whole: Eager) -> Self:
+        """The call on a text that begins like this one's, and ends in the queries of `tail`."""
+        start, joined = whole.shape[1] - tail.shape[1], copy(self)
+        # The probes of both are kept, and few enough however often a text grows.
+        early = [index for index, probe in enumerate(self._probes) if probe < start][:_EARLY_PROBES]
+        joined.eager, joined.shape, joined._routes = whole, whole.shape, {}
+        joined._probes = [*(self._probes[index] for index in early), *(start + probe for probe in tail._probes)]
+        joined._probe_outputs = torch.cat([self._probe_outputs[:, early], tail._probe_outputs], dim=1)
+        return joined
 
     @property
     def granule(self) -> int:

@@ -1,7 +1,6 @@
 """The text itself, shaded by one token's attention."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
 from rich.segment import Segment
 from rich.style import Style
@@ -10,16 +9,8 @@ from explorer.records.attention import MASKED, Side, index_of
 from explorer.render import heatmap, palette, text
 from explorer.render.attention.links import Links
 from explorer.render.attention.naming import long_name
-from explorer.render.flow import Flow
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading
-
-
-@lru_cache(maxsize=4)
-def flow_of(side: Side, width: int, prefixes: tuple[str, ...] = ()) -> Flow:
-    shown = {label: text.token(label) for label in set(side.labels)}
-    labels = [shown[label] for label in side.labels]
-    labels = [prefix + label for prefix, label in zip(prefixes, labels, strict=True)] if prefixes else labels
-    return Flow(labels, lambda _: palette.PLAIN, width)
+from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, aired, frame, heading
+from explorer.render.strip import flow_of
 
 
 def shading(
@@ -49,11 +40,10 @@ def text_panel(
     chosen: int | None = None,
     shrink: bool = False,
 ) -> list[Line]:
-    """The page that has the `marked` tokens. A text that leaves room for it gets a blank line between its lines."""
+    """The page that has the `marked` tokens."""
     flow, room = flow_of(side, width - FRAME_WIDTH, tuple(links.others.prefixes or ())), height - FRAME_HEIGHT
     lines = flow.page(marked, room, shading(links, side, without_sink, colours, chosen))
-    if 2 * len(lines) <= room and not shrink:
-        lines = [spaced for line in lines for spaced in ([], line)]
+    lines = lines if shrink else aired(lines, room)
     top = links.top(without_sink)
     remarks = text.dotted("grey: masked" * bool(links.masked.any()), "₁ bucket" * bool(links.others.prefixes))
     legend = [*heatmap.legend(colours, width, top / 4, top), Segment(remarks and f" · {remarks}", palette.MUTED)]

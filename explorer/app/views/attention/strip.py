@@ -1,15 +1,11 @@
 """The tokens above the tabs, shaded by the cursor's attention. A decoder's text goes under the encoder's."""
 
-from rich.segment import Segment
-
 from explorer.app.views.attention.place import Place
 from explorer.records.tokens import Reading
 from explorer.render import palette
-from explorer.render.attention.shaded import flow_of, shading
+from explorer.render.attention.shaded import shading
 from explorer.render.lines import Line
-from explorer.render.strip import token_strip
-
-_NAME_WIDTH = 8
+from explorer.render.strip import NAME_WIDTH, both_texts, flow_of, token_strip
 
 
 def shaded_strip(place: Place, tokens: Reading, width: int, lines: int, colours: str | None) -> list[Line]:
@@ -20,7 +16,7 @@ def shaded_strip(place: Place, tokens: Reading, width: int, lines: int, colours:
     if kind in (None, "encoder"):
         return token_strip(tokens, width).page(cursor, lines, shade)
 
-    encoder, decoder = token_strip(tokens, width - _NAME_WIDTH), flow_of(place.shape.queries, width - _NAME_WIDTH)
+    encoder, decoder = token_strip(tokens, width - NAME_WIDTH), flow_of(place.shape.queries, width - NAME_WIDTH)
     lines = max(lines - 1, 1)
     if kind == "decoder":
         above = encoder.page(range(scene.position, scene.position), lines)
@@ -30,8 +26,4 @@ def shaded_strip(place: Place, tokens: Reading, width: int, lines: int, colours:
         at = place.other or 0
         pages = own.page(cursor, lines, lambda _: palette.PLAIN), other.page(range(at, at), lines, shade)
         above, below = pages if place.incoming else pages[::-1]
-    return [*_named("encoder", above), *_named("decoder", below)]
-
-
-def _named(name: str, lines: list[Line]) -> list[Line]:
-    return [[Segment(f" {name * (not y):<{_NAME_WIDTH - 1}}", palette.MUTED), *line] for y, line in enumerate(lines)]
+    return both_texts(above, below)

@@ -11,7 +11,7 @@ from explorer.app.views.attention.one_head import ArithmeticPage, MapPage, TextP
 from explorer.app.views.attention.page import Page
 from explorer.app.views.attention.place import place_of
 from explorer.app.views.attention.strip import shaded_strip
-from explorer.app.views.base import Layout, Notice, Panels, View, latest
+from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, View, latest
 from explorer.records.attention import AttentionShape
 from explorer.records.questions import AskAttentionShape, Kind, Question
 from explorer.records.tokens import Reading
@@ -74,7 +74,7 @@ class AttentionView(View):
         return [AskAttentionShape(scene.run, scene.kind), *about_place]
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
-        advice = "c turns to another kind of attention." if scene.kind else "1, 2 and 4 are the other views."
+        advice = "c turns to another kind of attention." if scene.kind else OTHER_VIEWS
         found = latest(scene, AskAttentionShape, AttentionShape, advice)
         if isinstance(found, Notice):
             return found
@@ -102,6 +102,9 @@ class AttentionView(View):
     def select(self, scene: Scene) -> Scene:
         self.page = "arithmetic" if self.page in (None, "text") else None
         return scene
+
+    def go_back(self, scene: Scene) -> Scene | None:
+        return super().go_back(scene) or (None if scene.state.other is None else scene.choosing(other=None))
 
     def step_other(self, scene: Scene, steps: int) -> Scene:
         if (place := place_of(scene)) is None:

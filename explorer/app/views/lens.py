@@ -1,0 +1,68 @@
+"""What each layer would answer, beside the curves of the cursor's token."""
+
+from explorer.app.cursor import stepped
+from explorer.app.scene import Scene
+from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, dated, latest
+from explorer.app.views.output import OutputView
+from explorer.records.lens import Lens, LensGrid
+from explorer.records.questions import AskLens, AskLensGrid, Question, RunId
+from explorer.records.tasks import WHOLE_TEXT
+from explorer.render.lines import message
+from explorer.render.output.lens_curves import lens_curves_panel
+from explorer.render.output.lens_grid import columns_that_fit, lens_grid_panel, window_start
+
+_CANDIDATES = 3
+
+
+class LensView(OutputView):
+    def __init__(self) -> None:
+        self._on_embedding = False
+        """The row above layer 0, where the shared cursor can't go."""
+
+    def side_width(self, width: int) -> int:
+        return max(width // 3, 46)
+
+    def offers(self, word: str, scene: Scene) -> bool:
+        return word == "layer" or (word != "row" and super().offers(word, scene))
+
+    def questions_about(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
+        questions: list[Question] = []
+        position = 0 if scene.task in WHOLE_TEXT else scene.cursor
+        if layout.main:
+            size = columns_that_fit(layout.main.width)
+            start = window_start(position, size, len(scene.output_text.ids if scene.output_text else run.ids))
+            questions.append(AskLensGrid(run, start, start + size))
+        return [*questions, *[AskLens(run, position, _CANDIDATES, scene.state.tracked)] * bool(layout.side)]
+
+    def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
+        if notice := self.decoder_notice(scene):
+            return notice
+        main, side, row = [], [], self._row(scene)
+        if layout.main:
+            if isinstance(grid := latest(scene, AskLensGrid, LensGrid, OTHER_VIEWS), Notice):
+                return grid
+            assert scene.task is not None
+            main = dated(lens_grid_panel(grid[0], scene.task, *layout.main, layout.colours, scene.cursor, row), grid[1])
+        if layout.side:
+            if isinstance(lens := latest(scene, AskLens, Lens, OTHER_VIEWS), Notice):
+                return Panels(main, message(lens.text, *layout.side, "across the layers", lens.style)) if main else lens
+            side = dated(lens_curves_panel(lens[0], *layout.side, row), lens[1])
+        return Panels(main, side)
+
+    def step_layer(self, scene: Scene, steps: int) -> Scene:
+        if not (rows := _rows(scene)):
+            return scene
+        row = stepped(self._row(scene), steps, rows)
+        self._on_embedding = row == 0
+        return scene.choosing(layer=max(row - 1, 0))
+
+    def move(self, scene: Scene, steps: int) -> Scene:
+        return self.step_layer(scene, steps)
+
+    def _row(self, scene: Scene) -> int:
+        return 0 if self._on_embedding and scene.state.layer == 0 else stepped(scene.state.layer, 1, _rows(scene))
+
+
+def _rows(scene: Scene) -> int:
+    (_, grid), (_, lens) = (scene.answers.get(kind, (None, None)) for kind in (AskLensGrid, AskLens))
+    return len(grid.cells) if isinstance(grid, LensGrid) else len(lens.layers) if isinstance(lens, Lens) else 0

@@ -1,0 +1,103 @@
+"""The changes that the Predict view makes to the text, and the way back through them."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from explorer.app.scene import Scene
+from explorer.records.generation import GeneratedToken, Generation
+from explorer.records.prediction import Candidate, Distribution
+from explorer.records.questions import AskEdit, Prompt, Question
+from explorer.records.status import Failure
+from explorer.records.tokens import Edit
+
+_CANDIDATES_KEPT = 10
+
+
+class Draft(NamedTuple):
+    prompt: Prompt
+    cursor: int
+    generation: Generation | None = None
+    """Its steps are the last tokens of the text."""
+
+
+class Drafts:
+    def __init__(self) -> None:
+        self._earlier: list[Draft] = []
+        self._latest: Draft | None = None
+        self._is_placed = True
+        self._asking: tuple[AskEdit, Generation | None] | None = None
+
+    def generation(self, scene: Scene) -> Generation | None:
+        return self._latest.generation if self._latest and self._latest.prompt == scene.prompt else None
+
+    def step_after(self, scene: Scene, position: int) -> int:
+        """Which step of the generation comes after a position. It is negative within the text before it."""
+        generation, prompt = self.generation(scene), scene.prompt
+        length = (
+            len(prompt.continuation) if prompt and scene.in_decoder else len(scene.tokens.labels) if scene.tokens else 0
+        )
+        return position + 1 - length + (len(generation.steps) if generation else 0)
+
+    def can_undo(self, scene: Scene) -> bool:
+        """Not once the user has typed, since that would be lost."""
+        return bool(self._earlier and self._latest and self._latest.prompt == scene.prompt)
+
+    def commit(self, scene: Scene, draft: Draft) -> Scene:
+        if scene.prompt and scene.prompt != draft.prompt:
+            earlier = self._earlier if self.can_undo(scene) else []
+            self._earlier = [*earlier, Draft(scene.prompt, scene.cursor, self.generation(scene))]
+        return self._show(scene, draft)
+
+    def undo(self, scene: Scene) -> Scene:
+        return self._show(scene, self._earlier.pop()) if self.can_undo(scene) else scene
+
+    def put(self, scene: Scene, position: int, id: int, generation: Generation | None = None) -> Scene:
+        if scene.in_decoder and scene.prompt and scene.output_text:
+            prompt = replace(scene.prompt, continuation=(*scene.output_text.ids[:position], id))
+            return self.commit(scene, Draft(prompt, position, generation))
+        if scene.tokens_question:
+            self._asking = AskEdit(scene.tokens_question, position, id), generation
+        return scene
+
+    def branch(self, scene: Scene, distribution: Distribution, candidate: Candidate) -> Scene:
+        """Writes a candidate after the token that predicts it. Generated tokens after that go."""
+        position = distribution.position or 0
+        generation, kept = self.generation(scene), self.step_after(scene, position)
+        if generation is None or kept < 0:
+            return self.put(scene, position + 1, candidate.id)
+        step = GeneratedToken(
+            candidate.id,
+            candidate.text,
+            candidate.label,
+            candidate.probability or 0,
+            candidate.rank,
+            distribution.stop_probability or 0,
+            distribution.candidates[:_CANDIDATES_KEPT],
+        )
+        steps, labels = [*generation.steps[:kept], step], [*generation.labels[:kept], step.label]
+        branched = replace(generation, steps=steps, labels=labels, stop_reason="stopped", notes=())
+        return self.put(scene, position + 1, candidate.id, branched)
+
+    def questions(self) -> list[Question]:
+        return [self._asking[0]] if self._asking else []
+
+    def absorb(self, scene: Scene) -> Scene:
+        if self._asking:
+            (question, generation), answer = self._asking, scene.answer_to(self._asking[0])
+            if answer or question.text != scene.tokens_question:
+                self._asking = None
+            if isinstance(answer, Failure):
+                scene = scene.choosing(hint=answer.message)
+            elif isinstance(answer, Edit) and question.text == scene.tokens_question:
+                scene = self.commit(scene, Draft(answer.prompt, question.position, generation))
+                scene = scene.choosing(hint=f"{answer.notes[0]} u undoes." if answer.notes else "")
+        # Only now, because new tokens move the cursor by a rule of their own.
+        if not self._is_placed and self._latest and scene.tokens and scene.tokens.prompt == self._latest.prompt:
+            self._is_placed, cursor = True, self._latest.cursor
+            scene = scene.at(cursor if scene.in_decoder else min(cursor, len(scene.tokens.labels) - 1))
+        return scene
+
+    def _show(self, scene: Scene, draft: Draft) -> Scene:
+        self._latest, self._is_placed = draft, False
+        return scene.prompting().choosing(prompt=draft.prompt, uses_sample=False)

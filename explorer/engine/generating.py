@@ -1,0 +1,37 @@
+"""transformers' own `generate`, on one text, with one beam and without its sampling."""
+
+from contextlib import redirect_stdout
+from typing import Any
+
+import torch
+
+from explorer.engine import patching
+from explorer.engine.placement import input_device
+from explorer.engine.quiet import quietly
+from explorer.engine.seeding import seeded
+from explorer.errors import ExplorerError, summarise
+from explorer.records.questions import RunId
+
+
+def call_generate(hf: Any, run: RunId, lead: tuple[int, ...], most: int, **options: Any) -> Any:
+    """`lead` is what a decoder has read so far, if that is more than its start token."""
+    ids = torch.tensor([run.ids], device=input_device(hf))
+    if lead:
+        options["decoder_input_ids"] = torch.tensor([lead], device=ids.device)
+    if run.type_ids is not None and not hf.config.is_encoder_decoder:
+        options["token_type_ids"] = torch.tensor([run.type_ids], device=ids.device)
+    # Reformer prints its warnings, which would spoil a command's JSON.
+    with patching.step(hf), patching.settings_kept(hf), seeded(ids.device), quietly(), redirect_stdout(None):
+        try:
+            return hf.generate(
+                input_ids=ids,
+                attention_mask=torch.ones_like(ids),
+                do_sample=False,
+                num_beams=1,
+                num_return_sequences=1,
+                return_dict_in_generate=False,
+                max_new_tokens=most,
+                **options,
+            )
+        except Exception as error:
+            raise ExplorerError(f"{type(hf).__name__} failed to generate. {summarise(error)}") from error

@@ -1,0 +1,1 @@
+"""What a model's head gives: predictions, scores, generation and the lens."""

@@ -1,0 +1,58 @@
+"""Every question about a run's output."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from explorer.engine.jobs import Job, finished
+from explorer.engine.output import predictions
+from explorer.engine.output.lens import LensOf
+from explorer.engine.output.readout import Readout
+from explorer.engine.output.scoring import Scorer
+from explorer.engine.output.writer import Writer
+from explorer.records.lens import Lens, LensGrid
+from explorer.records.prediction import Prediction
+from explorer.records.questions import RunId
+from explorer.records.scores import Scores
+from explorer.records.tasks import TOKEN_LABELS, WRITING
+
+Tracked = Sequence[str | int]
+
+
+class Output:
+    def __init__(self, readout: Readout, run: RunId) -> None:
+        self.readout, self._run = readout, run
+        self._scorers: dict[tuple[int, ...], Scorer] = {}
+
+    def predict(self, position: int | None, top: int, track: Tracked = (), writer: Writer | None = None) -> Prediction:
+        readout = self.readout
+        return predictions.predict(readout, readout.positions(position), top, readout.tracked_ids(track), writer)
+
+    def with_loss(self, prediction: Prediction) -> Prediction:
+        """Where the text defines one. A decoder's own output isn't a text to hold it to."""
+        readout = self.readout
+        given = readout.task == "next-token" or self._run.target_ids or self._run.decoder_ids
+        if not (given and readout.task in WRITING and readout.targets) or readout.sees_ahead:
+            return prediction
+        scores = finished(self.scores())
+        notes = tuple(dict.fromkeys(prediction.notes + scores.notes))
+        return replace(prediction, loss=scores.loss, reply_loss=scores.reply and scores.reply.loss, notes=notes)
+
+    def scores(self, track: Tracked = ()) -> Job[Scores]:
+        """The latest is kept, also when it is left half done."""
+        if (tracked := self.readout.tracked_ids(track)) not in self._scorers:
+            self._scorers = {tracked: Scorer(self.readout, tracked, self._run.reply)}
+        return self._scorers[tracked].job()
+
+    def lens(self, position: int | None, top: int, track: Tracked = ()) -> Lens:
+        readout = self.readout
+        positions = readout.positions(position)
+        return self._lens.at(positions[-1 if readout.task in TOKEN_LABELS else 0], top, readout.tracked_ids(track))
+
+    def lens_grid(self, start: int, end: int) -> Job[LensGrid]:
+        return self._lens.grid(start, end)
+
+    @cached_property
+    def _lens(self) -> LensOf:
+        return LensOf(self.readout)

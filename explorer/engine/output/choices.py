@@ -1,0 +1,129 @@
+"""What a head chooses among. Each kind turns logits into rows of probabilities, and names its candidates."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig
+
+from explorer.errors import ExplorerError
+from explorer.records.prediction import Candidate
+from explorer.records.questions import Span
+from explorer.records.tasks import OVER_VOCABULARY, Task
+from explorer.tokenizing.reader import Reader
+
+LONGEST_ANSWER = 30
+
+_FIXED_LABELS: dict[Task, list[str]] = {
+    "replaced-token": ["original", "replaced"],
+    "next-sentence": ["follows", "doesn't follow"],
+    "sentence-order": ["in order", "swapped"],
+}
+
+
+class Row(NamedTuple):
+    logits: Tensor  # (choice,)
+    probabilities: Tensor | None  # (choice,)
+
+
+class Choices:
+    add_up = True
+    """Whether a row's probabilities are one distribution."""
+
+    def rows(self, logits: Tensor) -> list[Row]:
+        return [Row(*pair) for pair in zip(logits, logits.softmax(dim=-1), strict=True)]
+
+    def names(self, id: int) -> tuple[str, str]:
+        """Its text, and its label."""
+        raise NotImplementedError
+
+    def span(self, id: int) -> Span | None:
+        return None
+
+    def best(self, row: Row, top: int) -> list[Candidate]:
+        if top < 1:
+            raise ExplorerError(f"Can't list the top {top} candidates. Ask for 1 or more.")
+        # Of equals, argmax gives the first, as greedy generation does. It is also several times quicker.
+        ids = row.logits.argmax()[None] if top == 1 else row.logits.topk(min(top, len(row.logits))).indices
+        return [self.candidate(row, id, rank) for rank, id in enumerate(ids.tolist(), start=1)]
+
+    def these(self, row: Row, ids: Iterable[int]) -> list[Candidate]:
+        return [self.candidate(row, id) for id in ids]
+
+    def candidate(self, row: Row, id: int, rank: int | None = None) -> Candidate:
+        if not 0 <= id < len(row.logits):
+            raise ExplorerError(f"There is no id {id} among this head's outputs, which are 0 to {len(row.logits) - 1}.")
+        probability = None if row.probabilities is None else float(row.probabilities[id])
+        rank = rank or int(torch.count_nonzero(row.logits > row.logits[id])) + 1
+        return Candidate(id, *self.names(id), probability, float(row.logits[id]), rank, span=self.span(id))
+
+    def entropy(self, row: Row) -> float | None:
+        return float(torch.special.entr(row.probabilities).sum()) if self.add_up else None
+
+
+class Vocabulary(Choices):
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def names(self, id: int) -> tuple[str, str]:
+        return self._reader.text(id), self._reader.label(id)
+
+
+class Labels(Choices):
+    def __init__(self, task: Task, config: PreTrainedConfig) -> None:
+        self._task, self.add_up = task, task not in ("multi-label", "regression")
+        named = enumerate(_FIXED_LABELS[task]) if task in _FIXED_LABELS else (config.id2label or {}).items()
+        self._names = {int(id): name for id, name in named}
+
+    def rows(self, logits: Tensor) -> list[Row]:
+        if self._task == "regression":
+            return [Row(row, None) for row in logits]
+        if self._task == "multi-label":
+            return [Row(row, row.sigmoid()) for row in logits]
+        # A softmax over zero and the one logit is that logit's sigmoid.
+        return super().rows(torch.nn.functional.pad(logits, (1, 0)) if self._task == "replaced-token" else logits)
+
+    def names(self, id: int) -> tuple[str, str]:
+        return (name := str(self._names.get(id, f"LABEL_{id}"))), name
+
+
+class Spans(Choices):
+    """Stretches of the second text, and the first token for "no answer". Each has p(start) × p(end)."""
+
+    add_up = False
+
+    def __init__(self, reader: Reader, ids: tuple[int, ...]) -> None:
+        self._tokenizer, self._ids = reader.tokenizer, ids
+        separator = self._tokenizer.sep_token_id
+        after = ids.index(separator) if separator in ids else -1
+        frame = reader.special - {self._tokenizer.unk_token_id}
+        context = [at for at, id in enumerate(ids) if at > after and id not in frame]
+        if not context:
+            raise ExplorerError(
+                "There is no context to find an answer in. Give the question as the text, "
+                "and the context with --pair (in the app, press p)."
+            )
+        self._none = [at for at, id in enumerate(ids) if id == self._tokenizer.cls_token_id][:1]
+        self._allowed = torch.zeros(len(ids), dtype=torch.bool).index_fill(0, torch.tensor(context + self._none), True)
+        spans = [(start, end) for at, start in enumerate(context) for end in context[at : at + LONGEST_ANSWER]]
+        self._starts, self._ends = torch.tensor([*spans, *((at, at) for at in self._none)]).T
+
+    def rows(self, logits: Tensor) -> list[Row]:
+        start, end = logits.masked_fill(~self._allowed[:, None], -torch.inf).softmax(dim=0).T
+        return [Row(logits[self._starts, 0] + logits[self._ends, 1], start[self._starts] * end[self._ends])]
+
+    def span(self, id: int) -> Span:
+        return int(self._starts[id]), int(self._ends[id]) + 1
+
+    def names(self, id: int) -> tuple[str, str]:
+        start, end = self.span(id)
+        if start in self._none:
+            return "", "(no answer)"
+        return (text := str(self._tokenizer.decode(self._ids[start:end])).strip()), text
+
+
+def choices_for(task: Task, config: PreTrainedConfig, reader: Reader, ids: tuple[int, ...]) -> Choices:
+    if task in OVER_VOCABULARY:
+        return Vocabulary(reader)
+    return Spans(reader, ids) if task == "question-answering" else Labels(task, config)

@@ -1,0 +1,74 @@
+"""Ranks whole continuations of a text by their likelihood."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from msgspec.structs import replace
+
+from explorer.engine.jobs import Job
+from explorer.engine.output.readout import SEES_AHEAD, Readout
+from explorer.errors import ExplorerError, Unavailable, check_text
+from explorer.records.questions import RunId
+from explorer.records.scores import Ending, Endings
+from explorer.tokenizing.editing import ids_after
+from explorer.tokenizing.reader import Reader
+
+_UNEVEN = "These endings differ in length, and every token lowers the total. The mean per token allows for that."
+
+
+def rank_endings(
+    run: RunId, reader: Reader, texts: Sequence[str], has_decoder: bool, readout_of: Callable[[RunId], Readout]
+) -> Job[Endings]:
+    """For an encoder-decoder an ending is a whole output, through its end marker."""
+    if isinstance(texts, str) or not texts:
+        raise ExplorerError("Give a list of endings.")
+    endings: list[Ending] = []
+    notes: list[str] = []
+    for text in texts:
+        if has_decoder:
+            ids, start = reader.target_ids(text), 0
+            readout = readout_of(replace(run, target_ids=ids, decoder_ids=None))
+        else:
+            ids, start = _ids_of(text, run, reader), len(run.ids) - 1
+            type_ids = run.type_ids and run.type_ids + run.type_ids[-1:] * len(ids)
+            readout = readout_of(RunId(run.ids + ids, type_ids))
+            notes += _spacing_hint(reader, run, text, ids)
+        if readout.sees_ahead:
+            raise Unavailable(f"Endings can't be scored. {SEES_AHEAD}")
+        tokens, total = [], 0.0
+        for row, id, label in zip(readout.rows(range(start, start + len(ids))), ids, reader.labels(ids), strict=True):
+            tokens.append(replace(readout.choices.candidate(row, id), label=label))
+            total += float(row.logits.log_softmax(dim=-1)[id])
+            notes += readout.notes_on(row.logits)
+        endings.append(Ending(text, tokens, total, total / len(ids), 0))
+        notes += readout.notes
+        del readout  # a long text's run is large
+        yield None
+    shares = torch.tensor([ending.log_probability for ending in endings]).softmax(dim=0).tolist()
+    endings = [replace(ending, share=share) for ending, share in zip(endings, shares, strict=True)]
+    notes += [_UNEVEN] * (len({len(ending.tokens) for ending in endings}) > 1)
+    yield Endings(sorted(endings, key=lambda ending: -ending.log_probability), notes=tuple(dict.fromkeys(notes)))
+
+
+def _ids_of(text: str, run: RunId, reader: Reader) -> tuple[int, ...]:
+    ids = tuple(ids_after(reader.tokenizer, list(run.ids), check_text(text)))
+    if not ids:
+        raise ExplorerError(f"The ending {text[:40]!r} gives no tokens. Type some words.")
+    if reader.limit and len(run.ids) + len(ids) > reader.limit:
+        raise ExplorerError(
+            f"With the ending {text[:40]!r} the text has {len(run.ids) + len(ids):,} tokens, "
+            f"and this model takes at most {reader.limit:,}. Shorten one of them."
+        )
+    return ids
+
+
+def _spacing_hint(reader: Reader, run: RunId, text: str, ids: tuple[int, ...]) -> list[str]:
+    joint = reader.text(run.ids[-1])[-1:] + text[0]
+    if (
+        len(joint) == 2
+        and joint.isascii()
+        and joint.isalpha()
+        and list(ids) != ids_after(reader.tokenizer, list(run.ids), f" {text}")
+    ):
+        return [f"{text[:20]!r} joins the text's last word. For a new word, begin it with a space."]
+    return []

@@ -1,0 +1,66 @@
+"""How an answer forms, layer by layer."""
+
+from explorer.engine.jobs import Job
+from explorer.engine.output.choices import Row
+from explorer.engine.output.readout import Readout
+from explorer.engine.output.tail import Tail
+from explorer.records.lens import Lens, LensGrid, LensLayer
+from explorer.records.prediction import Candidate
+from explorer.records.scores import Track
+
+_CURVES = 3
+
+
+class LensOf:
+    def __init__(self, readout: Readout) -> None:
+        self._readout, self._choices, self._tail = readout, readout.choices, Tail(readout)
+
+    def at(self, position: int | None, top: int, tracked: tuple[int, ...]) -> Lens:
+        readout, choices = self._readout, self._choices
+        logits = self._tail.logits(None if position is None else range(position, position + 1), range(self._tail.rows))
+        # The tail has been checked against the real output, which is given here to the last digit.
+        rows = [*(choices.rows(some)[0] for some in logits[:-1]), *readout.rows([position])]
+        layers = [
+            LensLayer(
+                index - 1 if index else None,
+                choices.best(row, top),
+                choices.entropy(row),
+                self._divergence(rows[-1], row),
+            )
+            for index, row in enumerate(rows)
+        ]
+        ids = dict.fromkeys((*tracked, *(candidate.id for candidate in layers[-1].candidates[:_CURVES])))
+        curves = [_track([choices.candidate(row, id) for row in rows]) for id in ids]
+        notes = (*readout.notes, *readout.notes_on(rows[-1].logits), *readout.notes_at(position))
+        return Lens(readout.task, position, readout.label(position), layers, curves, notes=notes)
+
+    def grid(self, start: int, end: int) -> Job[LensGrid]:
+        readout = self._readout
+        whole = readout.positions(start) == [None]
+        positions = None if whole else range(start, max(min(end, len(readout.text.ids)), start + 1))
+        cells: list[list[Candidate]] = []
+        for rows in self._tail.batches(len(positions or [None])):
+            if cells:
+                yield None
+            for logits in self._tail.logits(positions, rows):
+                cells.append([self._choices.best(row, 1)[0] for row in self._choices.rows(logits)])
+        labels = [readout.label(at) for at in positions or [None]]
+        yield LensGrid(None if whole else start, labels, cells, notes=readout.notes)
+
+    def _divergence(self, final: Row, row: Row) -> float | None:
+        if not self._choices.add_up:
+            return None
+        theirs, ours = (some.logits.log_softmax(dim=-1).clamp(min=-1e4) for some in (final, row))
+        return max(float((theirs.exp() * (theirs - ours)).sum()), 0.0)
+
+
+def _track(candidates: list[Candidate]) -> Track:
+    first = candidates[0]
+    return Track(
+        first.id,
+        first.text,
+        first.label,
+        [c.probability for c in candidates],
+        [c.logit for c in candidates],
+        [c.rank for c in candidates],
+    )

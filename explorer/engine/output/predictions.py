@@ -1,0 +1,45 @@
+"""The ranked candidates at some positions."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from explorer.engine.output.choices import Row
+from explorer.engine.output.readout import Readout
+from explorer.engine.output.writer import Writer
+from explorer.records.prediction import Distribution, Prediction
+
+
+def predict(
+    readout: Readout, positions: Sequence[int | None], top: int, tracked: tuple[int, ...], writer: Writer | None
+) -> Prediction:
+    """With a `writer`, also what generation would make of each distribution."""
+    distributions, notes, choices = [], list(readout.notes), readout.choices
+    for position, row in zip(positions, readout.rows(positions), strict=True):
+        written = readout.written(position)
+        distribution = Distribution(
+            position,
+            readout.label(position),
+            choices.best(row, top),
+            None if written is None else choices.candidate(row, written),
+            choices.these(row, tracked),
+            choices.entropy(row),
+        )
+        if writer and position is not None:
+            distribution = _when_generating(distribution, row, readout.text.ids[: position + 1], writer)
+        distributions.append(distribution)
+        notes += (*readout.notes_on(row.logits), *readout.notes_at(position))
+    sampling = writer.sampling if writer else None
+    return Prediction(readout.task, distributions, sampling=sampling, notes=tuple(dict.fromkeys(notes)))
+
+
+def _when_generating(distribution: Distribution, row: Row, before: tuple[int, ...], writer: Writer) -> Distribution:
+    distribution = replace(distribution, stop_probability=writer.stop_probability(row))
+    if not writer.sampling.temperature:
+        return distribution
+    chances = writer.chances(before, row.logits)
+    candidates, tracked = (
+        [replace(candidate, sampled=float(chances[candidate.id])) for candidate in some]
+        for some in (distribution.candidates, distribution.tracked)
+    )
+    return replace(distribution, candidates=candidates, tracked=tracked)

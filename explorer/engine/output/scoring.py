@@ -1,0 +1,87 @@
+"""How surprised the model is by each token, from the logits of a few positions at a time."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from explorer.engine.attention.texts import Text
+from explorer.engine.jobs import Job, in_instalments
+from explorer.engine.output.readout import POSITIONS_PER_PASS, SEES_AHEAD, Readout
+from explorer.errors import ExplorerError, Unavailable
+from explorer.records.questions import Span
+from explorer.records.scores import Loss, Scores, Track
+from explorer.records.tasks import WRITING
+
+# So few rows stay in the processor's cache through all the passes over them.
+_ROWS_AT_ONCE = 8
+
+
+class Scorer:
+    def __init__(self, readout: Readout, tracked: tuple[int, ...], reply: Span | None) -> None:
+        check_writes(readout, "scored")
+        if not readout.targets:
+            raise ExplorerError("One token can't be scored, since nothing comes before it. Write more, or add --bos.")
+        if readout.sees_ahead:
+            raise Unavailable(f"The text can't be scored. {SEES_AHEAD}")
+        self._readout, self._reply, self._notes = readout, reply, dict.fromkeys(readout.notes)
+        ids, reader = (readout.text.ids[0], *readout.targets), readout.reader
+        self._text = readout.text if ids == readout.text.ids else Text(reader, ids, reader.within_words(ids))
+        self._own = Track(0, "", "", [None], [None], [None])
+        self._tracks = [Track(id, *readout.choices.names(id), [None], [None], [None]) for id in tracked]
+        self._surprisal: list[float | None] = [None]
+        self._entropy: list[float | None] = [None]
+
+    def job(self) -> Job[Scores]:
+        return in_instalments(self._passes(), self._so_far)
+
+    def _passes(self) -> Iterator[int]:
+        targets = self._readout.targets
+        while (start := len(self._surprisal) - 1) < len(targets):
+            some = torch.tensor(targets[start : start + POSITIONS_PER_PASS])
+            logits = self._readout.capture.logits(list(range(start, start + len(some))))
+            self._notes |= dict.fromkeys(self._readout.notes_on(logits))
+            for rows, ids in zip(logits.split(_ROWS_AT_ONCE), some.split(_ROWS_AT_ONCE), strict=True):
+                self._add(rows, ids)
+            del logits, rows  # or they would be held through the next pass
+            if len(self._surprisal) <= len(targets):
+                yield start
+
+    def _add(self, logits: Tensor, targets: Tensor) -> None:
+        logs = logits.log_softmax(dim=-1)  # (position, vocabulary)
+        self._entropy += (-(logs.exp() * logs.clamp(min=-1e4)).sum(dim=-1)).tolist()
+        self._surprisal += (-logs.gather(1, targets[:, None]))[:, 0].tolist()
+        for track in (self._own, *self._tracks):
+            ids = targets[:, None] if track is self._own else torch.full((len(targets), 1), track.id)
+            own = logits.gather(1, ids)
+            track.probability.extend(logs.gather(1, ids)[:, 0].exp().tolist())
+            track.logit.extend(own[:, 0].tolist())
+            track.rank.extend((torch.count_nonzero(logits > own, dim=1) + 1).tolist())
+
+    def _so_far(self) -> Scores:
+        done = len(self._surprisal) == len(self._text.ids)
+        whole = self._loss((1, len(self._surprisal))) if done else None
+        return Scores(
+            self._text.ids,
+            self._text.side(),
+            list(self._surprisal),
+            list(self._own.rank),
+            list(self._entropy),
+            self._tracks,
+            whole.loss if whole else None,
+            whole.perplexity if whole else None,
+            self._loss(self._reply) if done and self._reply else None,
+            notes=tuple(self._notes),
+        )
+
+    def _loss(self, span: Span) -> Loss:
+        loss = sum(value or 0 for value in self._surprisal[slice(*span)]) / (span[1] - span[0])
+        return Loss(span, loss, math.inf if loss > 700 else math.exp(loss))
+
+
+def check_writes(readout: Readout, participle: str) -> None:
+    if readout.task not in WRITING:
+        raise Unavailable(
+            f"A text can be {participle} only by a model that predicts the next token. This one does {readout.task}."
+        )
