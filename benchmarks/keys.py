@@ -9,8 +9,8 @@ from benchmarks.workload import LEGEND, app, text_of
 
 _PRESSES = 100
 _MOVES = 30
-_VIEWS = {"2": "input_ids", "3": LEGEND, "4": "next token after"}
-_PAGES = {"3T": "looks", "a": "query and key", "f$hhh ": "link"}
+_VIEWS = {"2": "input_ids", "3": LEGEND, "4": "next token after", "5": "across the layers"}
+_PAGES = {"3T": "looks", "a": "query and key", "f$hhh ": "link", "4s": "perplexity"}
 
 
 def rows(folder, peers, repeats):
@@ -28,7 +28,7 @@ def rows(folder, peers, repeats):
                 terminal.wait_for(marker, terminal.send(keys))
                 terminal.settle(2)
                 on_pages[keys] += _bytes_of_token_moves(terminal)
-            terminal.send("f\x1b")
+            terminal.send("s3f\x1b")
             terminal.settle()
             since = time.perf_counter()
             time.sleep(3)
@@ -42,7 +42,9 @@ def rows(folder, peers, repeats):
     for tokens in redraw:
         yield Row(f"Key to another head's heatmap, {tokens:,} tokens", "app", redraw[tokens], "ms")
     yield Row("Bytes for a token move, at most", "app", max(moves) / 1000, "kB", limit=8)
-    for page, sizes in zip(("shaded text", "arithmetic", "table, ranked by link"), on_pages.values(), strict=True):
+    for page, sizes in zip(
+        ("shaded text", "arithmetic", "table, ranked by link", "scored text"), on_pages.values(), strict=True
+    ):
         yield Row(f"The same on the {page}", "app", max(sizes) / 1000, "kB", limit=8)
     yield Row("Bytes when idle", "app", idle, "B", limit=0)
 

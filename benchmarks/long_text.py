@@ -6,8 +6,6 @@ import subprocess
 import sys
 from statistics import median
 
-import psutil
-
 from benchmarks.report import Row
 from benchmarks.script import peak_memory, reset_peak_memory
 from benchmarks.workload import LEGEND, MODEL, OFFLINE, SENTENCE, app, script, text_of
@@ -39,7 +37,7 @@ def in_app(texts, tokens, model=MODEL, page="", finished=LEGEND):
         terminal.wait_for(LEGEND)
         terminal.send(page)
         terminal.settle(1)
-        pids = [terminal.process.pid, *(child.pid for child in psutil.Process(terminal.process.pid).children())]
+        pids = terminal.pids()
         loaded, seconds = sum(map(reset_peak_memory, pids)), []
         for text in texts:
             terminal.wait_for("The text is empty", terminal.send("n"))

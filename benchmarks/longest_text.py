@@ -6,10 +6,12 @@ from benchmarks.all_heads import TABLE_DONE
 from benchmarks.keys import percentile_95
 from benchmarks.long_text import in_app
 from benchmarks.report import Row
+from benchmarks.script import peak_memory, reset_peak_memory
 from benchmarks.workload import LEGEND, app, fetch_model, text_of
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _LENGTHS = (2048, 4096, 8192)
+_ALL_LOGITS_MEGABYTES = 8192 * 49_152 * 4 / 1e6
 
 
 def rows(folder, peers, repeats):
@@ -33,3 +35,9 @@ def rows(folder, peers, repeats):
         assert TABLE_DONE.encode() not in terminal.output(opened)
         yield Row("Key to frame while it fills in", "app", percentile_95(moves), "ms", limit=50)
         yield Row("All its 270 heads", "app", terminal.wait_for(TABLE_DONE, opened, timeout=600) - opened, "s")
+
+        pids = terminal.pids()
+        loaded, asked = sum(map(reset_peak_memory, pids)), terminal.send("4s")
+        yield Row("Scoring its 8,192 tokens", "app", terminal.wait_for("perplexity", asked, timeout=600) - asked, "s")
+        grown = max(sum(map(peak_memory, pids)) - loaded, 1)
+        yield Row("The memory that this adds", "app", grown, "MB", "all logits", _ALL_LOGITS_MEGABYTES, 4)

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import suppress
 
+import psutil
 import pyte
 
 _SAME_FRAME_SECONDS = 0.002
@@ -49,6 +50,9 @@ class Terminal:
                 with self._arrived:
                     self.chunks.append((time.perf_counter(), data))
                     self._arrived.notify_all()
+
+    def pids(self):
+        return [self.process.pid, *(child.pid for child in psutil.Process(self.process.pid).children())]
 
     def send(self, keys):
         """Returns the time at which they were sent."""

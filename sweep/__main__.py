@@ -10,34 +10,44 @@ from pathlib import Path
 import transformers
 
 from sweep.building import DECODER_IDS, IDS, MODEL_TYPES
-from sweep.comparing import NOT_BUILT, PASSES, TOLERANCE, UNAVAILABLE, WRONG, check
+from sweep.comparing import VIEWS, check
+from sweep.verdicts import NOT_BUILT, PASSES, TOLERANCE, UNAVAILABLE, WRONG
 
 PAGE = Path(__file__).parent.parent / "docs" / "model-types.md"
 FEWEST_PASSES = 220
+COMPARED = {
+    "Attention": "Every head's weights, masked cells and entropy, and the arithmetic of one head in each layer",
+    "Predict": "All logits, the top candidates, the loss, the logits after a reused prefix, and four greedy tokens",
+    "Lens": "The last row's top candidate at every position, and its top five at one",
+}
 
 
 def page(results):
-    passes = [result for result in results.values() if result.verdict == PASSES]
-    rows = defaultdict(list)
-    for name, result in sorted(results.items()):
-        rows[result.verdict, result.reason.partition("because ")[2].rstrip(".") or result.reason].append(name)
-    order = [WRONG, UNAVAILABLE, NOT_BUILT, PASSES]
-    table = [
-        f"| {verdict}{f', because {reason}' if reason else ''} | {len(names)} | {', '.join(names)} |"
-        for (verdict, reason), names in sorted(rows.items(), key=lambda row: order.index(row[0][0]))
-    ]
     method = (
         f"`make sweep` writes this page. It builds a tiny random model of each of the {len(results)} causal, masked "
         f"and sequence-to-sequence types in transformers {transformers.__version__}, and runs it on {len(IDS)} tokens "
         f"({len(DECODER_IDS)} in a decoder), in float32 on the CPU. Windows are shorter than that text, and caps, "
-        "sinks and biases are large enough to matter. A type passes if its logits, every head's weights, masked cells "
-        f"and entropy, and the arithmetic of one head in each layer are within {TOLERANCE:.0e} of what transformers "
-        "gives with eager attention. Logits are measured against the largest."
+        f"sinks and biases are large enough to matter. A view passes if its numbers are within {TOLERANCE:.0e} of what "
+        "transformers gives with eager attention. Logits are measured against the largest, and the loss against itself."
     )
-    largest = max(result.difference for result in passes)
-    summary = f"**{len(passes)} pass.** The largest difference among them is {largest:.1e}."
-    head = ["# Model types", "", textwrap.fill(method, 120), "", summary, "", "| Attention | Count | Types |"]
-    return "\n".join([*head, "|---|---|---|", *table, ""])
+    lines = ["# Model types", "", textwrap.fill(method, 120), "", "| View | Compared | Pass | Largest difference |"]
+    lines.append("|---|---|---|---|")
+    for view in VIEWS:
+        passes = [views[view].difference for views in results.values() if views[view].verdict == PASSES]
+        lines.append(f"| {view} | {COMPARED[view]} | **{len(passes)}** | {max(passes):.1e} |")
+    rows = defaultdict(list)
+    for name, views in sorted(results.items()):
+        rows[tuple(_cell(views[view]) for view in VIEWS)].append(name)
+    lines += ["", f"| {' | '.join(VIEWS)} | Count | Types |", "|---" * (len(VIEWS) + 2) + "|"]
+    for cells, names in sorted(rows.items(), key=lambda row: (set(row[0]) == {PASSES}, row[0])):
+        briefly = [cell if cell == PASSES or cell not in cells[:at] else "the same" for at, cell in enumerate(cells)]
+        lines.append(f"| {' | '.join(briefly)} | {len(names)} | {', '.join(names)} |")
+    return "\n".join([*lines, ""])
+
+
+def _cell(result):
+    reason = (result.reason.partition("because ")[2] or result.reason).partition(". ")[0].rstrip(".")
+    return f"{result.verdict}, because {reason}" if reason else result.verdict
 
 
 def main():
@@ -48,13 +58,16 @@ def main():
     transformers.logging.set_verbosity_error()
     results = {}
     for name in chosen or MODEL_TYPES:
-        results[name] = result = check(name)
-        print(f"{name:28} {result.verdict:14} {result.reason or f'{result.difference:.1e}'}", flush=True)
-    verdicts = [result.verdict for result in results.values()]
-    print(", ".join(f"{verdict}: {verdicts.count(verdict)}" for verdict in (PASSES, UNAVAILABLE, NOT_BUILT, WRONG)))
+        results[name] = views = check(name)
+        print(f"{name:28}", *(f"{view}: {result.verdict:14}" for view, result in views.items()), flush=True)
+        for reason in dict.fromkeys(result.reason for result in views.values() if result.reason):
+            print(f"    {reason}")
+    verdicts = {view: [views[view].verdict for views in results.values()] for view in VIEWS}
+    for view, some in verdicts.items():
+        print(view, ", ".join(f"{name}: {some.count(name)}" for name in (PASSES, UNAVAILABLE, NOT_BUILT, WRONG)))
     if not chosen:
         PAGE.write_text(page(results))
-    return WRONG in verdicts or (not chosen and verdicts.count(PASSES) < FEWEST_PASSES)
+    return any(WRONG in some or (not chosen and some.count(PASSES) < FEWEST_PASSES) for some in verdicts.values())
 
 
 sys.exit(main())

@@ -28,7 +28,6 @@ def compare_predictions(model, run, logits):
             earlier = model.run_ids(RunId(IDS[:_SHARED] + IDS[:3]), lambda: True)
             reused = model.run_ids(run.id, lambda: True, earlier)
             yield difference("a reused prefix", reused.logits() / scale, logits.numpy() / scale)
-            _compare_generation(model, run.id)
     if model.task != "fill-mask":
         _compare_generation(model, RunId(IDS))
 

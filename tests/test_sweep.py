@@ -6,8 +6,10 @@ import pytest
 import torch
 
 from explorer.engine.attention import eager, interface_call
+from explorer.engine.output import tail
 from sweep.building import build
-from sweep.comparing import PASSES, UNAVAILABLE, WRONG, check, compare
+from sweep.comparing import VIEWS, check, compare
+from sweep.verdicts import PASSES, UNAVAILABLE, WRONG
 
 DOZEN = {
     "grouped heads": "qwen3",
@@ -27,7 +29,20 @@ DOZEN = {
 
 @pytest.mark.parametrize("model_type", DOZEN.values(), ids=DOZEN)
 def test_a_type_equals_transformers_eager_output(model_type):
-    assert check(model_type)[:2] == (PASSES, "")
+    views = ["Attention"] if model_type == "xlnet" else VIEWS
+    results = check(model_type)
+    assert [results[view][:2] for view in views] == [(PASSES, "")] * len(views)
+
+
+@pytest.mark.parametrize("model_type", ["xlm", "funnel"])
+def test_a_lens_that_cant_be_exact_says_why(model_type):
+    verdict, reason, _ = check(model_type)["Lens"]
+    assert verdict == UNAVAILABLE and ", because " in reason
+
+
+def test_without_its_own_check_such_a_lens_fails_the_sweep(monkeypatch):
+    monkeypatch.setattr(tail, "agree", lambda *_: True)
+    assert check("xlm")["Lens"].verdict == WRONG
 
 
 @pytest.mark.parametrize("model_type", ["gemma2", "gpt_oss", "granite_swa"])
@@ -36,13 +51,13 @@ def test_an_eager_model_gives_the_same_in_blocks_of_rows(monkeypatch, model_type
     monkeypatch.setattr(eager, "_CELLS_AT_ONCE", 1)
     monkeypatch.setattr(eager, "_TRIAL", 5)
     monkeypatch.setattr(eager.Eager, "output_in_blocks", lambda self: blocks.append(in_blocks(self)) or blocks[-1])
-    assert check(model_type)[:2] == (PASSES, "")
+    assert check(model_type)["Attention"][:2] == (PASSES, "")
     assert blocks and all(block is not None for block in blocks)
 
 
 @pytest.mark.parametrize("model_type", ["funnel", "blt", "longformer"])
 def test_attention_that_isnt_between_tokens_says_why(model_type):
-    verdict, reason, _ = check(model_type)
+    verdict, reason, _ = check(model_type)["Attention"]
     assert verdict == UNAVAILABLE and ", because " in reason
 
 
@@ -76,7 +91,7 @@ def test_dropping_a_part_fails_our_own_check_and_without_that_the_sweep(monkeypa
         interface_call.InterfaceCall, "__init__", lambda self, call, output: drop(call) or recorded(self, call, output)
     )
     models = build(model_type)
-    verdict, reason, _ = compare(*models)
+    verdict, reason, _ = compare(*models)["Attention"]
     assert verdict == UNAVAILABLE and "don't reproduce its output" in reason
     monkeypatch.setattr(interface_call, "reproduces", lambda *_: True)
-    assert compare(*models).verdict == WRONG
+    assert compare(*models)["Attention"].verdict == WRONG

@@ -51,7 +51,7 @@ class Reader:
         self._spelling = Spelling(self._pipeline, literal, bytes_as_latin_1=getattr(tokenizer, "vocab_size", 0) == 256)
         self._subwords = Subwords(self._backend, self._spelling.labels) if self._backend is not None else None
         self._unknown_id, self._mask_id = tokenizer.unk_token_id, tokenizer.mask_token_id
-        self._piece = cache(self._look_up)
+        self._piece, self.text = cache(self._look_up), cache(self._decode)
         self._latest: tuple[Prompt, Encoded] | None = None
 
     def read(self, prompt: Prompt, overflow: Overflow = "refuse") -> Reading:
@@ -134,7 +134,7 @@ class Reader:
     def labels(self, ids: Sequence[int]) -> list[str]:
         return self._spelling.labels([self._piece(id) for id in ids])
 
-    def text(self, id: int) -> str:
+    def _decode(self, id: int) -> str:
         return str(self.tokenizer.decode([id]))
 
     def within_words(self, ids: Sequence[int]) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Starts and stops the worker. It imports little, so that the worker can start before the app has imported."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from explorer.records.questions import ModelSpec
 from explorer.worker.protocol import frame
 
 _GRACE_SECONDS = 2
+# glibc would hand a run's memory back, and taking it again page by page is a tenth of the next run's time.
+_KEEP_FREED = {"MALLOC_TRIM_THRESHOLD_": str(384 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
 class WorkerProcess:
@@ -20,6 +23,7 @@ class WorkerProcess:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "explorer.worker", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
+                env=_KEEP_FREED | os.environ,
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,

@@ -17,7 +17,8 @@ from explorer.worker.host import Host
 from explorer.worker.lane import Lane
 from explorer.worker.protocol import LENGTH, Answer, Reply, frame
 
-_SECONDS_BETWEEN_UPDATES = 0.2
+# On a small machine, drawing each update takes a core from the model.
+_SECONDS_BETWEEN_UPDATES = 0.3
 
 
 class Server:

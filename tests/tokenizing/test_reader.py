@@ -8,7 +8,7 @@ from explorer.records.questions import Prompt
 from explorer.records.tokens import Counts
 from explorer.tokenizing.provisional import provisional_reader
 from explorer.tokenizing.reader import Reader
-from explorer.tokenizing.samples import sample_text
+from explorer.tokenizing.samples import sample_prompt
 from tests.support import tiny
 
 WORDPIECE, BYTE_LEVEL, UNIGRAM = tiny.wordpiece_tokenizer(), tiny.byte_level_tokenizer(), tiny.unigram_tokenizer()
@@ -90,14 +90,14 @@ def test_provisional_tokens_ignore_saved_padding_and_truncation(tmp_path):
 def test_the_sample_uses_the_models_own_mask_token():
     tokenizer = tiny.byte_level_tokenizer()
     tokenizer.add_special_tokens({"mask_token": "<hidden>"})
-    assert sample_text(Reader(tokenizer, None), masked=True) == "The capital of France is <hidden>."
-    assert sample_text(Reader(tokenizer, None), masked=False) == tiny.SENTENCE
+    assert sample_prompt(Reader(tokenizer, None), "fill-mask").text == "The capital of France is <hidden>."
+    assert sample_prompt(Reader(tokenizer, None), "next-token").text == tiny.SENTENCE
 
 
 def test_a_korean_vocabulary_gets_a_korean_sample():
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "나는", "밥을", "먹었다", "."]
     tokenizer = type(WORDPIECE)(vocab={piece: id for id, piece in enumerate(pieces)}, do_lower_case=False)
-    assert sample_text(Reader(tokenizer, None), masked=True) == "나는 [MASK] 밥을 먹었다."
+    assert sample_prompt(Reader(tokenizer, None), "fill-mask").text == "나는 [MASK] 밥을 먹었다."
 
 
 def test_what_the_normaliser_and_the_decoder_changed_is_marked():

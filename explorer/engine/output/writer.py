@@ -145,7 +145,10 @@ class _Pen:
             raise _Halt("nan")
         (row,) = self._choices.rows(self._logits[None])
         id, chances = self._sampler.draw(scores)
-        chosen, candidates = self._choices.candidate(row, id), self._choices.best(row, self._top)
+        candidates = self._choices.best(row, self._top)
+        chosen = next((candidate for candidate in candidates if candidate.id == id), None) or self._choices.candidate(
+            row, id
+        )
         if chances is not None:
             candidates = [replace(candidate, sampled=float(chances[candidate.id])) for candidate in candidates]
         stop = self._writer.stop_probability(row)
