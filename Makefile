@@ -13,7 +13,7 @@ run: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	@echo "The first time, the tests download seven models from huggingface.co (3 GB)."
+	@echo "The first time, the tests download nine models from huggingface.co (3.7 GB)."
 	$(BIN)/pytest $(ARGS)
 
 lint: $(INSTALLED)

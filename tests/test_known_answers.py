@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 
+import explorer
 from tests.support.programs import as_json
 from tests.support.steps import ANY_TEXT, assert_steps_end_in_the_real_ids
 from tests.support.tiny import SENTENCE
@@ -144,3 +145,46 @@ def test_smollm2s_parts_agree_on_the_end_of_a_turn(real_model):
 @given(text=ANY_TEXT)
 def test_a_published_tokenizers_steps_end_in_its_ids(real_reader, name, text):
     assert_steps_end_in_the_real_ids(real_reader(name), text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "count", "expected"),
+    [
+        (GPT2, "Hello, my dog is cute", 12, ". I'm not sure if she's a puppy or not"),
+        ("google-t5/t5-small", "translate English to German: The house is wonderful.", 40, "Das Haus ist wunderbar."),
+    ],
+)
+def test_greedy_generations(real_model, name, text, count, expected):
+    assert real_model(name).run(text).generate(count).text == expected
+    assert as_json("generate", name, text, "--max-new-tokens", count)["text"] == expected
+
+
+def test_a_chat_model_ends_its_turn_as_transformers_has_it(real_model):
+    model = real_model(SMOL)
+    run = model.run("What is the capital of France?", chat=True)
+    generation = run.generate()
+    expected = model.hf.generate(torch.tensor([run.id.ids]), max_new_tokens=100)[0, len(run.id.ids) :].tolist()
+    assert (list(generation.ids), generation.stop_reason, generation.labels[-1]) == (expected, "eos", "<|im_end|>")
+
+
+def test_bert_knows_which_sentence_follows(real_model):
+    assert real_model(BERT).tasks == ("fill-mask", "next-sentence")
+    first, follows = "The man went to the store.", "He bought a gallon of milk."
+    assert top(explorer.load(BERT, task="next-sentence").run(first, pair=follows).predict())["follows"] > 0.999
+    printed = as_json("predict", BERT, first, "--pair", "Penguins are flightless birds.", "--task", "next-sentence")
+    best = printed["positions"][0]["candidates"][0]
+    assert best["text"] == "doesn't follow" and best["probability"] > 0.999
+
+
+def test_a_sentiment_and_its_lens(real_model):
+    name, text = "distilbert/distilbert-base-uncased-finetuned-sst-2-english", "Hello, my dog is cute"
+    assert top(real_model(name).run(text).predict(top=1)) == pytest.approx({"POSITIVE": 0.9998}, abs=1e-4)
+    lens = as_json("lens", name, text)
+    assert (lens["position"], len(lens["layers"])) == (None, 7)
+    assert lens["layers"][-1]["candidates"][0]["probability"] == pytest.approx(0.9998, abs=1e-4)
+
+
+def test_named_entities(real_model):
+    tokens = real_model("dslim/bert-base-NER").run("My name is Wolfgang and I live in Berlin").predict().positions
+    labels = {token.label: token.candidates[0].text for token in tokens if token.candidates[0].text != "O"}
+    assert labels == {"Wolfgang": "B-PER", "Berlin": "B-LOC"}

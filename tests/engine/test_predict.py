@@ -3,15 +3,10 @@ import pytest
 import torch
 
 import explorer
-from explorer.errors import Unavailable
 from tests.support import tiny
-from tests.support.tiny import SENTENCE
+from tests.support.tiny import SENTENCE, load
 
 WITH_HEADS = [family for family in tiny.FAMILIES if family not in ("discriminator", "t5", "reformer")]
-
-
-def load(family, **changes):
-    return explorer.load(tiny.model(family, **changes), tiny.tokenizer_for(family))
 
 
 @pytest.mark.parametrize("family", WITH_HEADS)
@@ -100,15 +95,30 @@ def test_overflow_is_reported():
     model = load("gpt2")
     model.hf.transformer.h[0].mlp.c_fc.weight.data[0, 0] = float("nan")
     run = model.run(SENTENCE)
-    assert "NaN" in run.predict().notes[0]
+    assert "NaN" in run.predict().notes[0] and "transformer.h.0.mlp.c_fc." in run.predict().notes[0]
     assert "NaN" in run.attention(1, 0).notes[0]
 
 
-def test_a_discriminator_is_not_mistaken_for_a_language_model(folder_of):
-    with pytest.raises(Unavailable, match="ElectraForPreTraining"):
-        explorer.load(folder_of("discriminator")).run(SENTENCE).predict()
+def test_a_mask_of_another_models_kind_gets_a_hint():
+    with pytest.raises(explorer.ExplorerError, match=r"<mask> is plain text to this model. Its mask is \[MASK\]"):
+        load("bert").run("john gave the <mask>").predict()
 
 
-def test_an_encoder_decoder_says_that_it_cant_predict():
-    with pytest.raises(Unavailable, match="only next-token and fill-mask"):
-        load("t5").run(SENTENCE).predict()
+def test_a_tracked_token_has_its_rank_wherever_that_is():
+    model, logits = load("gpt2"), tiny.reference("gpt2", SENTENCE).logits[0, -1]
+    (tracked,) = model.run(SENTENCE).predict(top=1, track=[" Mary"]).positions[0].tracked
+    assert tracked.rank == logits.argsort(descending=True).tolist().index(tracked.id) + 1
+    assert tracked.probability == pytest.approx(float(logits.softmax(-1)[tracked.id]), abs=1e-6)
+    with pytest.raises(explorer.ExplorerError, match="isn't one token"):
+        model.run(SENTENCE).predict(track=[" Mary went"])
+
+
+def test_an_encoder_decoder_predicts_its_first_token_without_writing_the_rest(monkeypatch):
+    model = load("t5")
+    monkeypatch.setattr(model.hf, "generate", None)
+    with torch.no_grad():
+        inputs = model.tokenizer(SENTENCE, return_tensors="pt")
+        expected = model.hf(**inputs, decoder_input_ids=torch.tensor([[0]])).logits[0, 0].softmax(-1)
+    (first,) = model.run(SENTENCE).predict().positions
+    assert (first.position, first.candidates[0].id) == (0, expected.argmax())
+    assert first.candidates[0].probability == pytest.approx(float(expected.max()), abs=1e-6)

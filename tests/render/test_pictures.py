@@ -21,6 +21,7 @@ from explorer.render.attention.map import Cell, map_panel
 from explorer.render.attention.shaded import shading, text_panel
 from explorer.render.attention.table import Order, table_panel
 from explorer.render.bars import bar_chart
+from explorer.render.curves import Curve, Scale, line_chart
 from explorer.render.flow import Flow
 from explorer.render.matrix import resolution
 from explorer.render.token_table import token_table
@@ -197,3 +198,13 @@ def test_the_text_is_shaded_by_weight_and_tells_masked_from_zero():
     assert [style.bgcolor for style in plainly] == [ramp[24], None, ramp[16], None]
     assert plainly[1] != plainly[3] == palette.MUTED
     assert rescaled[2].bgcolor == ramp[-1]
+
+
+def test_a_curve_goes_through_its_points_and_a_single_peak_survives_pooling():
+    def drawn(values):
+        lines = plain(line_chart([], [Curve(values, palette.ACCENT)], Scale(0, 1), 17, 5, ("a", "z")))
+        return [[x for x, glyph in enumerate(line[7:]) if glyph != " "] for line in lines[1:-1]]
+
+    assert drawn((0.5, 0.5)) == [[], list(range(10)), []]
+    assert drawn((0, 1))[0][-1] == 9 and drawn((0, 1))[2][0] == 0
+    assert drawn(tuple(float(at == 760) for at in range(1000)))[0] == [7]

@@ -4,6 +4,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+import explorer
 from explorer.checkpoint.locate import locate
 from explorer.engine.loading import Loader
 from explorer.records.questions import ModelSpec
@@ -99,10 +100,10 @@ FAMILIES = {
 }
 
 
-def model(family, implementation=None, **changes):
+def model(family, implementation=None, head=None, **changes):
     """The same weights each time. They are larger than the default ones, under which all attention is nearly even."""
     name, settings = FAMILIES[family]
-    model_class = getattr(transformers, name)
+    model_class = getattr(transformers, head or name)
     torch.manual_seed(0)
     config = model_class.config_class(**_COMMON | settings | changes)
     built = model_class._from_config(config, attn_implementation=implementation).eval()
@@ -115,6 +116,10 @@ def model(family, implementation=None, **changes):
 def tokenizer_for(family):
     masked = family in ("bert", "roberta", "albert", "electra", "discriminator", "distilbert")
     return wordpiece_tokenizer() if masked else byte_level_tokenizer()
+
+
+def load(family, **changes):
+    return explorer.load(model(family, **changes), tokenizer_for(family))
 
 
 def save(folder, family, **changes):

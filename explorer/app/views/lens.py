@@ -50,9 +50,7 @@ class LensView(OutputView):
         return Panels(main, side)
 
     def step_layer(self, scene: Scene, steps: int) -> Scene:
-        if not (rows := _rows(scene)):
-            return scene
-        row = stepped(self._row(scene), steps, rows)
+        row = stepped(self._row(scene), steps, _rows(scene))
         self._on_embedding = row == 0
         return scene.choosing(layer=max(row - 1, 0))
 
@@ -65,4 +63,6 @@ class LensView(OutputView):
 
 def _rows(scene: Scene) -> int:
     (_, grid), (_, lens) = (scene.answers.get(kind, (None, None)) for kind in (AskLensGrid, AskLens))
-    return len(grid.cells) if isinstance(grid, LensGrid) else len(lens.layers) if isinstance(lens, Lens) else 0
+    if isinstance(grid, LensGrid):
+        return len(grid.cells)
+    return len(lens.layers) if isinstance(lens, Lens) else len(scene.heads) + 1
