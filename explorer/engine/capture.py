@@ -50,7 +50,7 @@ class Capture:
         """With a `cache`, the run's ids follow the tokens in it."""
         check_runnable(hf, run)
         self.hf, self.length, self.output_length = hf, len(run.ids), len(decoder_ids or run.ids)
-        self.task = task
+        self.task, self.run = task, run
         self.has_logits = self.task is not None or hf.can_generate()
         self.blocks = anatomy.find_blocks(hf)
         self.layers: list[Layer] = []
@@ -89,7 +89,7 @@ class Capture:
 
     def stand_for(self, run: RunId, layers: list[Layer]) -> None:
         """For a pass over only the end of a text: becomes that of the whole, whose layers these are."""
-        self.layers, self._inputs = layers, inputs_of(self.hf, run, None)
+        self.run, self.layers, self._inputs = run, layers, inputs_of(self.hf, run, None)
         self.length = self.output_length = len(run.ids)
         self.text_lengths = {self.length}
 

@@ -12,12 +12,20 @@ from explorer.engine.seeding import seeded
 from explorer.errors import ExplorerError, summarise
 from explorer.records.questions import RunId
 
+OTHER_LOOPS = (
+    *("guidance_scale", "prompt_lookup_num_tokens", "assistant_early_exit", "penalty_alpha", "dola_layers"),
+    *("force_words_ids", "watermarking_config", "max_time"),
+)
+"""Settings under which a step wouldn't be one pass and one choice, or wouldn't be the same each time."""
+
 
 def call_generate(hf: Any, run: RunId, lead: tuple[int, ...], most: int, **options: Any) -> Any:
     """`lead` is what a decoder has read so far, if that is more than its start token."""
     ids = torch.tensor([run.ids], device=input_device(hf))
+    options |= {name: None for name in OTHER_LOOPS if getattr(hf.generation_config, name, None) is not None}
     if lead:
-        options["decoder_input_ids"] = torch.tensor([lead], device=ids.device)
+        # mBART's text begins with its language, and `generate` would put a start token before that.
+        options |= {"decoder_input_ids": torch.tensor([lead], device=ids.device), "decoder_start_token_id": lead[0]}
     if run.type_ids is not None and not hf.config.is_encoder_decoder:
         options["token_type_ids"] = torch.tensor([run.type_ids], device=ids.device)
     # Reformer prints its warnings, which would spoil a command's JSON.

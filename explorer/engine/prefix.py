@@ -23,17 +23,17 @@ class _Differs(Exception):
     pass
 
 
-def reusable_length(earlier: Capture, before: RunId, run: RunId, shortest: int | None = None) -> int:
+def reusable_length(earlier: Capture, run: RunId, shortest: int | None = None) -> int:
     """How many tokens needn't run. In half precision none, since rounding would then depend on what ran before."""
-    length = shared_start(before.ids, run.ids) - _OVERLAP
+    length = shared_start(earlier.run.ids, run.ids) - _OVERLAP
     plain = earlier.task == "next-token" and earlier.hf.dtype == torch.float32 and not earlier.draws_random_numbers
     causal = earlier.layers and all(_causal_call(layer) for layer in earlier.layers)
     return length if plain and causal and length >= (shortest or SHORTEST) and run.type_ids is None else 0
 
 
-def cached_for_generation(capture: Capture, run: RunId) -> int:
-    """No tokens where `generate` would keep another kind of cache. Moshi's window, for one, is only in that."""
-    length = reusable_length(capture, run, run, shortest=1)
+def cached_for_generation(capture: Capture) -> int:
+    """No tokens where `generate` would keep no cache, or another kind. Moshi's window, for one, is only in that."""
+    length = reusable_length(capture, capture.run, shortest=1) * (capture.hf.generation_config.use_cache is not False)
     usual = length and all(type(layer) is DynamicLayer for layer in DynamicCache(config=capture.hf.config).layers)
     return length if usual else 0
 

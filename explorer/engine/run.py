@@ -192,7 +192,7 @@ class Run:
 
     def reusable_for(self, id: RunId) -> int:
         """How many tokens of another run needn't run again."""
-        return prefix.reusable_length(self._capture, self.id, id)
+        return prefix.reusable_length(self._capture, id)
 
     def activation(self, module: str, layer: int | None = None) -> Array:
         """A module's first output, without the batch axis. `layer` chooses among the runs of a shared block."""

@@ -11,7 +11,7 @@ from transformers import PreTrainedConfig
 from transformers.models.auto import modeling_auto as auto
 
 from explorer.errors import ExplorerError
-from explorer.records.tasks import CLASSIFYING, Task, task_named_by
+from explorer.records.tasks import CLASSIFYING, OVER_VOCABULARY, Task, task_named_by
 
 # A wrapper that also takes images or sound runs its language model alone when it is given none.
 _GENERATIVE = {
@@ -93,7 +93,9 @@ def class_for(task: Task | None, config: PreTrainedConfig, own: Any) -> Any:
     """The checkpoint's `own` class, unless only another one has that head."""
     if task is not None and task not in get_args(Task):
         raise ExplorerError(f"{task!r} isn't a task. Choose from {', '.join(get_args(Task))}.")
-    if task is None or _serves(own, config, task):
+    # Heads for labels share their tensors' names, so one would load as another without complaint.
+    labelling = task not in OVER_VOCABULARY and not set(tasks_of(own, config)) <= set(OVER_VOCABULARY)
+    if task is None or _serves(own, config, task) or (labelling and task not in _STORED_HEADS):
         return own
     mapping = getattr(transformers, f"MODEL_FOR_{_MAPPINGS.get(task, 'PRETRAINING')}_MAPPING")
     other = mapping.get(type(config), own)

@@ -56,6 +56,7 @@ class RunId(Struct, frozen=True):
     """What a decoder reads, where that was generated. It takes the place of `target_ids`."""
     reply: Span | None = None
     """A conversation's final assistant turn with its end marker, or what was generated."""
+    pair_start: int | None = None
 
 
 class Sampling(Struct, frozen=True):

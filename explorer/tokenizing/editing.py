@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from explorer.errors import ExplorerError, check_index
-from explorer.records.questions import Prompt
+from explorer.records.questions import Prompt, shared_start
 from explorer.records.tokens import Edit
 from explorer.tokenizing.encoding import Encoded, encode
 from explorer.tokenizing.reader import Reader
@@ -69,11 +69,13 @@ def text_after(tokenizer: Any, before: list[int], ids: list[int], skip_special_t
     return whole[len(start) :] if whole.startswith(start) else alone
 
 
-def ids_after(tokenizer: Any, before: list[int], text: str) -> list[int]:
-    """The ids that `text` adds. Tokenized alone, it can gain a space."""
+def continued(tokenizer: Any, before: tuple[int, ...], text: str) -> tuple[int, ...]:
+    """The ids of a text with more after it. Its last tokens can change, as a newline does before an indent."""
     context = str(tokenizer.decode(before[-_CONTEXT:]))
     start, whole, alone = (
-        list(tokenizer(some, add_special_tokens=False, verbose=False)["input_ids"])
+        tuple(tokenizer(some, add_special_tokens=False, verbose=False)["input_ids"])
         for some in (context, context + text, text)
     )
-    return whole[len(start) :] if whole[: len(start)] == start else alone
+    same = shared_start(start, whole)
+    kept = len(before) - len(start) + same
+    return before[:kept] + whole[same:] if kept > 0 and before[kept:] == start[same:] else before + alone

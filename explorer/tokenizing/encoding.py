@@ -8,6 +8,8 @@ from typing import Any
 from explorer.errors import ExplorerError, check_text, summarise
 from explorer.records.questions import Prompt, Span, shared_start
 
+_STAND_IN = "TheAssistantsReply"
+
 
 @dataclass
 class Encoded:
@@ -129,17 +131,19 @@ def _conversation(tokenizer: Any, prompt: Prompt) -> str:
 
 
 def _final_reply(tokenizer: Any, data: dict[str, Any], encoded: Encoded) -> Span | None:
-    """From the end of the prompt for it, through its end marker. A template may put a newline after that."""
+    """From where the template puts its content, through the first special token that the template has after that."""
     *earlier, last = data["messages"]
-    if last["role"] != "assistant" or not earlier or earlier[-1]["role"] == "assistant":
+    if last["role"] != "assistant":
         return None
-    before = _tokenize(tokenizer, [_render(tokenizer, data | {"messages": earlier})], special_tokens=False).ids
+    stand_in = data | {"messages": [*earlier, {"role": "assistant", "content": _STAND_IN}]}
+    head, found, tail = _render(tokenizer, stand_in).rpartition(_STAND_IN)
+    before, after = (_tokenize(tokenizer, [part], special_tokens=False).ids for part in (head, tail))
     ids, added = encoded.ids, tokenizer.added_tokens_decoder
-    start = encoded.shift + shared_start(before, ids[encoded.shift :])
-    end = len(ids)
-    while end > start and ids[end - 1] not in added and tokenizer.decode(ids[end - 1 : end]).isspace():
-        end -= 1
-    return (start, end) if 0 < start < end else None
+    start, end = encoded.shift + shared_start(before, ids[encoded.shift :]), len(ids)
+    if (marker := next((id for id in after if id in added and added[id].special), None)) is not None:
+        places = [at for at, id in enumerate(ids) if id == marker][-after.count(marker) :]
+        end = places[0] + 1 if places else end
+    return (start, end) if found and 0 < start < end else None
 
 
 def _render(tokenizer: Any, data: dict[str, Any]) -> str:

@@ -23,6 +23,13 @@ def spans_to_drop(encoded: Encoded, limit: int | None) -> list[Span]:
     return [(start + keep, end) for (start, end), keep in zip(texts, kept, strict=True) if start + keep < end]
 
 
+def pair_start(encoded: Encoded, dropped: list[Span]) -> int | None:
+    """Among the tokens that are run."""
+    if len(encoded.texts) < 2 or len(texts := _text_spans(encoded)) < 2:
+        return None
+    return texts[1][0] - sum(end - start for start, end in dropped if end <= texts[1][0])
+
+
 def without(values: list[T], spans: list[Span]) -> list[T]:
     edges = [0, *(edge for span in spans for edge in span), len(values)]
     return [value for start, end in zip(edges[::2], edges[1::2], strict=True) for value in values[start:end]]

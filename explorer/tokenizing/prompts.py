@@ -32,7 +32,9 @@ def prompt_of(
 ) -> Prompt:
     if sum(source is not None for source in (text, messages, ids)) != 1:
         raise ExplorerError("Give exactly one of a text, messages= and ids=.")
-    options = pair, bos, special_tokens, decoder_text, tuple(map(int, continuation))
+    if min(generated := tuple(map(int, continuation)), default=0) < 0:
+        raise ExplorerError(f"There is no id {min(generated)}. Ids count from 0.")
+    options = pair, bos, special_tokens, decoder_text, generated
     if messages is not None:
         return Prompt(json.dumps(messages), "messages", *options)
     if ids is not None:

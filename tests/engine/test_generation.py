@@ -79,7 +79,7 @@ def test_it_says_why_it_ended():
 def test_an_end_marker_that_the_config_doesnt_stop_at_is_pointed_out():
     model = load("gpt2")
     model.hf.generation_config.update(eos_token_id=1, forced_eos_token_id=0)
-    assert "<|endoftext|> at step 2" in model.run(SENTENCE).generate(3).notes[0]
+    assert "<|endoftext|>, and went on" in model.run(SENTENCE).generate(3).notes[0]
 
 
 def test_nan_ends_it_and_names_the_module():
@@ -114,3 +114,47 @@ def test_reformer_predicts_and_generates_past_one_chunk(capsys):
 def test_settings_that_mean_nothing_are_refused(bad):
     with pytest.raises(explorer.ExplorerError, match=str(*bad.values())):
         load("gpt2").run(SENTENCE).generate(**bad)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"use_cache": False},
+        {"guidance_scale": 3.0},
+        {"prompt_lookup_num_tokens": 3},
+        {"max_time": 1e-9},
+        {"penalty_alpha": 0.6, "top_k": 4},
+    ],
+    ids=str,
+)
+def test_a_config_that_changes_transformers_loop_changes_no_step(setting):
+    model = load("llama")
+    expected = model.run(SENTENCE).generate(8, temperature=1)
+    model.hf.generation_config.update(**setting)
+    generation = model.run(SENTENCE).generate(8, temperature=1)
+    assert generation.ids == expected.ids and generation.rules.ignored.keys() == setting.keys() - {"use_cache"}
+    assert [step.probability for step in generation.steps] == pytest.approx(
+        [step.probability for step in expected.steps], abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "setting", [{"exponential_decay_length_penalty": (2, 1.8)}, {"encoder_repetition_penalty": 3.0}], ids=str
+)
+def test_rules_that_count_from_the_prompt_do_so_between_steps_too(setting):
+    model, ids = load("llama"), ()
+    model.hf.generation_config.update(**setting)
+    expected = theirs(model, 12)
+    for drawn in range(len(expected)):
+        ids += model.run(SENTENCE, continuation=ids).writer(Sampling()).write(1, 1, drawn).ids
+    assert ids == expected
+
+
+def test_a_stop_string_counts_on_the_last_token_too():
+    model = load("gpt2")
+    steps = model.run(SENTENCE).generate(20, temperature=1).steps
+    at, step = next((at, step) for at, step in enumerate(steps) if step.text.isascii() and step.text.isalpha())
+    model.hf.generation_config.stop_strings = [step.text]
+    for count in (at + 1, 20):
+        generation = model.run(SENTENCE).generate(count, temperature=1)
+        assert (generation.stop_reason, len(generation.steps)) == ("stop_string", at + 1)

@@ -122,3 +122,12 @@ def test_an_encoder_decoder_predicts_its_first_token_without_writing_the_rest(mo
     (first,) = model.run(SENTENCE).predict().positions
     assert (first.position, first.candidates[0].id) == (0, expected.argmax())
     assert first.candidates[0].probability == pytest.approx(float(expected.max()), abs=1e-6)
+
+
+def test_equal_logits_share_a_rank_in_the_order_of_their_ids():
+    model = load("gpt2", tie_word_embeddings=False)
+    best = model.run(SENTENCE).predict().positions[0].candidates[0].id
+    model.hf.lm_head.weight.data[[1, 399]] = model.hf.lm_head.weight.data[best].clone()
+    (last,) = model.run(SENTENCE).predict(top=4, track=[399]).positions
+    assert [(c.id, c.rank) for c in last.candidates[:3]] == [(1, 1), (best, 1), (399, 1)]
+    assert (last.candidates[3].rank, last.tracked[0].rank) == (4, 1)

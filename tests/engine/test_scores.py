@@ -54,12 +54,12 @@ def test_a_decoders_text_has_the_loss_that_labels_give():
 
 def test_the_final_assistant_turn_is_scored_through_its_end_marker():
     tokenizer = tiny.chat_tokenizer()
-    tokenizer.chat_template = tokenizer.chat_template.replace("<|end|>", "<|end|>{{ '\\n' }}")
+    tokenizer.chat_template = tokenizer.chat_template.replace("<|end|>", "<|end|>{{ '\\n' }}") + "<|endoftext|>"
     model = explorer.load(tiny.model("llama", max_position_embeddings=128), tokenizer)
     turns = [("user", "Hello"), ("assistant", " John"), ("user", "Who"), ("assistant", " Mary went")]
     scores = model.run(messages=[{"role": role, "content": content} for role, content in turns]).score()
     assert tokenizer.decode(scores.ids[slice(*scores.reply.span)]) == " Mary went<|end|>"
-    assert scores.reply.span[1] == len(scores.ids) - 1
+    assert scores.reply.span[1] == len(scores.ids) - 2
     assert scores.reply.loss == pytest.approx(loss_of(model, scores.ids, *scores.reply.span), abs=1e-5)
     assert model.run("Hello", chat=True).score().reply is None
 
@@ -77,6 +77,15 @@ def test_endings_are_ranked_by_their_whole_probability():
         max(map(math.exp, expected.values())) / sum(map(math.exp, expected.values())), abs=1e-4
     )
     assert "begin it with a space" in run.endings(["Mary"]).notes[0]
+
+
+def test_an_ending_that_merges_with_the_text_is_scored_as_the_whole_would_be_tokenized():
+    model = load("gpt2")
+    record = model.run("When Jo").endings(["hn went", " went"])
+    for ending in record.endings:
+        ids = model.tokenizer(f"When Jo{ending.text}")["input_ids"]
+        assert ending.log_probability == pytest.approx(-loss_of(model, ids) * (len(ids) - 1), abs=1e-4)
+    assert "merges" in record.notes[0]
 
 
 def test_a_model_that_sees_the_token_doesnt_score_it():

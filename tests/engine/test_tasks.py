@@ -109,6 +109,17 @@ def test_a_head_that_isnt_in_the_files_is_refused(folder_of, family, task):
         explorer.load(folder_of(family), task=task)
 
 
+def test_one_head_for_labels_isnt_read_as_another(tmp_path):
+    with pytest.raises(explorer.ExplorerError, match="has no text-classification head"):
+        explorer.load(tiny.save(tmp_path, "bert", head="BertForTokenClassification"), task="text-classification")
+
+
+def test_an_answer_isnt_looked_for_in_the_question_where_no_token_separates_them():
+    model = load("llama", head="LlamaForQuestionAnswering")
+    candidates = model.run("Hello, my dog", pair=" is cute").predict(top=100).positions[0].candidates
+    assert {candidate.text for candidate in candidates} == {"is", "cute", "is cute"}
+
+
 def test_a_model_without_a_head_says_so_and_keeps_its_attention():
     run = load("bert", head="BertModel").run(TEXT)
     with pytest.raises(Unavailable, match="BertModel has no head"):

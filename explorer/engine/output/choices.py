@@ -9,7 +9,7 @@ from transformers import PreTrainedConfig
 
 from explorer.errors import ExplorerError
 from explorer.records.prediction import Candidate
-from explorer.records.questions import Span
+from explorer.records.questions import RunId, Span
 from explorer.records.tasks import OVER_VOCABULARY, Task
 from explorer.tokenizing.reader import Reader
 
@@ -42,11 +42,15 @@ class Choices:
         return None
 
     def best(self, row: Row, top: int) -> list[Candidate]:
-        if top < 1:
-            raise ExplorerError(f"Can't list the top {top} candidates. Ask for 1 or more.")
-        # Of equals, argmax gives the first, as greedy generation does. It is also several times quicker.
-        ids = row.logits.argmax()[None] if top == 1 else row.logits.topk(min(top, len(row.logits))).indices
-        return [self.candidate(row, id, rank) for rank, id in enumerate(ids.tolist(), start=1)]
+        """Equals share a rank, and come in the order of their ids, as greedy generation takes them."""
+        if check_top(top) == 1:
+            return [self.candidate(row, int(row.logits.argmax()), 1)]  # several times quicker
+        values, ids = (part.tolist() for part in row.logits.topk(min(top, len(row.logits))))
+        ranks: dict[float, int] = {}
+        ranked = sorted(
+            (ranks.setdefault(value, at + 1), id) for at, (value, id) in enumerate(zip(values, ids, strict=True))
+        )
+        return [self.candidate(row, id, rank) for rank, id in ranked]
 
     def these(self, row: Row, ids: Iterable[int]) -> list[Candidate]:
         return [self.candidate(row, id) for id in ids]
@@ -93,12 +97,13 @@ class Spans(Choices):
 
     add_up = False
 
-    def __init__(self, reader: Reader, ids: tuple[int, ...]) -> None:
-        self._tokenizer, self._ids = reader.tokenizer, ids
+    def __init__(self, reader: Reader, run: RunId) -> None:
+        self._tokenizer, ids = reader.tokenizer, run.ids
+        self._ids = ids
         separator = self._tokenizer.sep_token_id
-        after = ids.index(separator) if separator in ids else -1
+        first = run.pair_start or (ids.index(separator) if separator in ids else len(ids))
         frame = reader.special - {self._tokenizer.unk_token_id}
-        context = [at for at, id in enumerate(ids) if at > after and id not in frame]
+        context = [at for at, id in enumerate(ids) if at >= first and id not in frame]
         if not context:
             raise ExplorerError(
                 "There is no context to find an answer in. Give the question as the text, "
@@ -123,7 +128,13 @@ class Spans(Choices):
         return (text := str(self._tokenizer.decode(self._ids[start:end])).strip()), text
 
 
-def choices_for(task: Task, config: PreTrainedConfig, reader: Reader, ids: tuple[int, ...]) -> Choices:
+def check_top(top: int) -> int:
+    if top < 1:
+        raise ExplorerError(f"Can't list the top {top} candidates. Ask for 1 or more.")
+    return top
+
+
+def choices_for(task: Task, config: PreTrainedConfig, reader: Reader, run: RunId) -> Choices:
     if task in OVER_VOCABULARY:
         return Vocabulary(reader)
-    return Spans(reader, ids) if task == "question-answering" else Labels(task, config)
+    return Spans(reader, run) if task == "question-answering" else Labels(task, config)

@@ -1,5 +1,6 @@
 """Ranks whole continuations of a text by their likelihood."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import torch
@@ -8,11 +9,12 @@ from msgspec.structs import replace
 from explorer.engine.jobs import Job
 from explorer.engine.output.readout import SEES_AHEAD, Readout
 from explorer.errors import ExplorerError, Unavailable, check_text
-from explorer.records.questions import RunId
+from explorer.records.questions import RunId, shared_start
 from explorer.records.scores import Ending, Endings
-from explorer.tokenizing.editing import ids_after
+from explorer.tokenizing.editing import continued
 from explorer.tokenizing.reader import Reader
 
+_RETOKENIZED = "An ending merges with the end of the text, so each is scored together with that end."
 _UNEVEN = "These endings differ in length, and every token lowers the total. The mean per token allows for that."
 
 
@@ -23,16 +25,18 @@ def rank_endings(
     if isinstance(texts, str) or not texts:
         raise ExplorerError("Give a list of endings.")
     endings: list[Ending] = []
-    notes: list[str] = []
-    for text in texts:
+    wholes = [reader.target_ids(text) if has_decoder else _whole(run, reader, text) for text in texts]
+    # All are scored from the same place, so that their totals compare.
+    first = 0 if has_decoder else min(shared_start(run.ids, whole) for whole in wholes)
+    notes = [_RETOKENIZED] if not has_decoder and first < len(run.ids) else []
+    for text, whole in zip(texts, wholes, strict=True):
+        ids, start = whole[first:], max(first - 1, 0)
         if has_decoder:
-            ids, start = reader.target_ids(text), 0
-            readout = readout_of(replace(run, target_ids=ids, decoder_ids=None))
+            readout = readout_of(replace(run, target_ids=whole, decoder_ids=None))
         else:
-            ids, start = _ids_of(text, run, reader), len(run.ids) - 1
-            type_ids = run.type_ids and run.type_ids + run.type_ids[-1:] * len(ids)
-            readout = readout_of(RunId(run.ids + ids, type_ids))
-            notes += _spacing_hint(reader, run, text, ids)
+            type_ids = run.type_ids and run.type_ids[:first] + run.type_ids[-1:] * len(ids)
+            readout = readout_of(RunId(whole, type_ids))
+            notes += _spacing_hint(reader, run, text, whole)
         if readout.sees_ahead:
             raise Unavailable(f"Endings can't be scored. {SEES_AHEAD}")
         tokens, total = [], 0.0
@@ -50,25 +54,20 @@ def rank_endings(
     yield Endings(sorted(endings, key=lambda ending: -ending.log_probability), notes=tuple(dict.fromkeys(notes)))
 
 
-def _ids_of(text: str, run: RunId, reader: Reader) -> tuple[int, ...]:
-    ids = tuple(ids_after(reader.tokenizer, list(run.ids), check_text(text)))
-    if not ids:
+def _whole(run: RunId, reader: Reader, text: str) -> tuple[int, ...]:
+    ids = continued(reader.tokenizer, run.ids, check_text(text))
+    if shared_start(run.ids, ids) == len(ids):
         raise ExplorerError(f"The ending {text[:40]!r} gives no tokens. Type some words.")
-    if reader.limit and len(run.ids) + len(ids) > reader.limit:
+    if reader.limit and len(ids) > reader.limit:
         raise ExplorerError(
-            f"With the ending {text[:40]!r} the text has {len(run.ids) + len(ids):,} tokens, "
+            f"With the ending {text[:40]!r} the text has {len(ids):,} tokens, "
             f"and this model takes at most {reader.limit:,}. Shorten one of them."
         )
     return ids
 
 
-def _spacing_hint(reader: Reader, run: RunId, text: str, ids: tuple[int, ...]) -> list[str]:
+def _spacing_hint(reader: Reader, run: RunId, text: str, whole: tuple[int, ...]) -> list[str]:
     joint = reader.text(run.ids[-1])[-1:] + text[0]
-    if (
-        len(joint) == 2
-        and joint.isascii()
-        and joint.isalpha()
-        and list(ids) != ids_after(reader.tokenizer, list(run.ids), f" {text}")
-    ):
+    if re.fullmatch("[A-Za-z]{2}", joint) and whole != continued(reader.tokenizer, run.ids, f" {text}"):
         return [f"{text[:20]!r} joins the text's last word. For a new word, begin it with a space."]
     return []

@@ -4,6 +4,7 @@ from explorer.engine.jobs import Job
 from explorer.engine.output.choices import Row
 from explorer.engine.output.readout import Readout
 from explorer.engine.output.tail import Tail
+from explorer.errors import ExplorerError
 from explorer.records.lens import Lens, LensGrid, LensLayer
 from explorer.records.prediction import Candidate
 from explorer.records.scores import Track
@@ -36,16 +37,20 @@ class LensOf:
 
     def grid(self, start: int, end: int) -> Job[LensGrid]:
         readout = self._readout
+        if end <= start:
+            raise ExplorerError(f"There are no tokens from {start} up to {end}. The end must come after the start.")
         whole = readout.positions(start) == [None]
-        positions = None if whole else range(start, max(min(end, len(readout.text.ids)), start + 1))
+        positions = None if whole else range(start, min(end, len(readout.text.ids)))
         cells: list[list[Candidate]] = []
+        notes = dict.fromkeys(readout.notes)
         for rows in self._tail.batches(len(positions or [None])):
             if cells:
                 yield None
             for logits in self._tail.logits(positions, rows):
+                notes |= dict.fromkeys(readout.notes_on(logits))
                 cells.append([self._choices.best(row, 1)[0] for row in self._choices.rows(logits)])
         labels = [readout.label(at) for at in positions or [None]]
-        yield LensGrid(None if whole else start, labels, cells, notes=readout.notes)
+        yield LensGrid(None if whole else start, labels, cells, notes=tuple(notes))
 
     def _divergence(self, final: Row, row: Row) -> float | None:
         if not self._choices.add_up:

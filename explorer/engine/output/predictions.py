@@ -34,7 +34,7 @@ def predict(
 
 
 def _when_generating(distribution: Distribution, row: Row, before: tuple[int, ...], writer: Writer) -> Distribution:
-    distribution = replace(distribution, stop_probability=writer.stop_probability(row))
+    distribution = replace(distribution, stop_probability=writer.rulebook.stop_probability(row))
     if not writer.sampling.temperature:
         return distribution
     chances = writer.chances(before, row.logits)

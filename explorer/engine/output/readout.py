@@ -32,7 +32,7 @@ class Readout:
             raise no_head(capture)
         self.capture, self.reader, self.text, self.targets, self.notes = capture, reader, text, targets, notes
         self.task = capture.task
-        self.choices = choices_for(self.task, capture.hf.config, reader, text.ids)
+        self.choices = choices_for(self.task, capture.hf.config, reader, capture.run)
         self.layers = [layer for layer in capture.layers if layer.in_decoder == capture.layers[-1].in_decoder]
 
     def output_text(self) -> OutputText:
@@ -80,9 +80,10 @@ class Readout:
         return id if id is not None and id < self.capture.vocabulary else None
 
     def tracked_ids(self, track: Sequence[str | int]) -> tuple[int, ...]:
+        track = [track] if isinstance(track, str | int) else list(track)
         if track and self.task not in OVER_VOCABULARY:
             raise ExplorerError(f"Only tokens can be tracked, and {self.task} doesn't choose among tokens.")
-        ids = tuple(map(self.reader.single_id, [track] if isinstance(track, str) else track))
+        ids = tuple(map(self.reader.single_id, track))
         for id in ids:
             check_index("id", id, self.capture.vocabulary, "This model")
         return ids
