@@ -1,6 +1,5 @@
 """The main screen: it turns each action into a new scene."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
 
@@ -9,18 +8,13 @@ from textual.binding import Binding, BindingType
 from textual.events import Paste
 
 from explorer.app.actions import ACTIONS
-from explorer.app.display import Display, new_views
+from explorer.app.dialogs import Dialogs
 from explorer.app.heads import step_head
 from explorer.app.widgets.editor import Editor
-from explorer.app.widgets.vocabulary import VocabularySearch
-from explorer.records.questions import ModelSpec, Sampling
 from explorer.records.state import ViewName
-from explorer.records.tasks import OVER_VOCABULARY
-
-_MOST_TRACKED = 3
 
 
-class MainScreen(Display, inherit_bindings=False):
+class MainScreen(Dialogs, inherit_bindings=False):
     # With priority, a key has taken effect before the next is read. So a burst such as "iquit" is typed, not obeyed.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(",".join(action.keys), f"perform({index})", priority=True) for index, action in enumerate(ACTIONS)
@@ -34,6 +28,7 @@ class MainScreen(Display, inherit_bindings=False):
         return action != "perform" or self.applies(ACTIONS[int(str(parameters[0]))])
 
     async def action_perform(self, index: int) -> None:
+        self.session.scene = self.scene.choosing(remark="")
         await self.run_action(ACTIONS[index].call)
 
     def on_text_area_changed(self, event: Editor.Changed) -> None:
@@ -80,17 +75,6 @@ class MainScreen(Display, inherit_bindings=False):
         self._model_view.seek_fault()
         self.redraw()
 
-    async def action_find(self) -> None:
-        from explorer.app.widgets.finder import Finder
-
-        def reveal(path: str | None) -> None:
-            if path is not None:
-                self._model_view.reveal(path)
-                self.redraw()
-
-        if outline := self._model_view.cursor.outline:
-            await self.app.push_screen(Finder(outline), reveal)
-
     def action_download(self) -> None:
         if self.scene.is_asking:
             self.session.update(replace(self.scene, download_allowed=True))
@@ -134,58 +118,14 @@ class MainScreen(Display, inherit_bindings=False):
     def action_undo(self) -> None:
         self._editor.undo()
 
-    async def action_search_vocabulary(self) -> None:
-        def go_to(id: int) -> None:
-            if self.scene.tokens and id in self.scene.tokens.run.ids:
-                self.session.update(self.scene.choosing(position=self.scene.tokens.run.ids.index(id)))
-
-        await self._choose_token("finds it in the run", go_to)
-
-    async def action_track(self) -> None:
-        def track(id: int) -> None:
-            tracked = self.scene.state.tracked
-            others = tuple(other for other in tracked if other != id)
-            self.session.update(
-                self.scene.choosing(tracked=others if id in tracked else (*others, id)[-_MOST_TRACKED:])
-            )
-
-        if self.scene.task in OVER_VOCABULARY:
-            await self._choose_token("tracks it, or stops", track)
-
-    async def _choose_token(self, effect: str, chosen: Callable[[int], None]) -> None:
-        if self.scene.tokens:
-            search = VocabularySearch(self.scene.tokens.run.ids, effect)
-            await self.app.push_screen(search, lambda id: None if id is None else chosen(int(id)))
-            self.redraw()
-
-    async def action_settings(self) -> None:
-        from explorer.app.widgets.forms import settings_form
-
-        def apply(settings: tuple[Sampling, int] | None) -> None:
-            if settings:
-                self.view.page = "generation"
-                self.session.update(self.scene.choosing(sampling=settings[0], new_tokens=settings[1]))
-
-        await self.app.push_screen(settings_form(self.scene.state), apply)
-
-    async def action_endings(self) -> None:
-        from explorer.app.widgets.forms import endings_form
-
-        def apply(endings: tuple[str, ...] | None) -> None:
-            if endings:
-                self.view.page = "endings"
-                self.session.update(self.scene.choosing(endings=endings))
-
-        tokens = self.scene.tokens
-        after_a_word = tokens is not None and not self.scene.in_decoder and not tokens.labels[-1][-1:].isspace()
-        await self.app.push_screen(endings_form(self.scene.state.endings, after_a_word), apply)
-
     async def action_next_task(self) -> None:
         info, spec = self.scene.info, self.scene.state.model
         if spec and info and set(info.tasks) - {info.task}:
             following = info.tasks[(info.tasks.index(info.task) + 1) % len(info.tasks) if info.task else 0]
-            self._views = new_views()
+            self.view.page = None
             await self.session.open(structs.replace(spec, task=following))
+        elif not self.scene.is_opening:
+            self.session.update(self.scene.choosing(remark="This checkpoint has no other head."))
 
     async def action_cancel(self) -> None:
         if scene := self.view.go_back(self.scene):
@@ -196,29 +136,6 @@ class MainScreen(Display, inherit_bindings=False):
 
     async def action_retry(self) -> None:
         await self.session.retry()
-
-    async def action_open(self) -> None:
-        from explorer.app.widgets.picker import Picker
-
-        options = self.scene.state.options or ModelSpec("")
-        if current := self.scene.state.model:
-            # Only the placement carries over. Trust in one model's code, above all, says nothing about another's.
-            options = ModelSpec("", device=current.device, dtype=current.dtype)
-
-        async def open_model(name: str | None) -> None:
-            if name:
-                self._views = new_views()
-                await self.session.open(structs.replace(options, name=name))
-
-        await self.app.push_screen(Picker(), open_model)
-
-    async def action_help(self) -> None:
-        from explorer.app.widgets.help import Help
-
-        await self.app.push_screen(Help())
-
-    def action_palette(self) -> None:
-        self.app.action_command_palette()
 
     def action_quit(self) -> None:
         self.app.exit()

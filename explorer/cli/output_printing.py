@@ -70,8 +70,7 @@ class OutputPrinter:
         if self._as_json:
             self._output.json(record)
             return
-        prose = [line for paragraph in record.text.split("\n") for line in wrap(paragraph, self._width)]
-        self._output.picture(prose + generation_panel(record, self._width, None, self._output.colours), record.notes)
+        self._output.picture(generation_panel(record, self._width, None, self._output.colours), record.notes)
 
     def lens(self, top: int, position: int | None, track: Sequence[str] = ()) -> None:
         record, width, colours = self._run.lens(position, top, track=track), self._width, self._output.colours

@@ -43,6 +43,12 @@ class Prompt(Struct, frozen=True):
     """Generated ids, which follow the text's. In an encoder-decoder, all that the decoder reads."""
 
 
+class SecondText(Struct, frozen=True):
+    start: int
+    pieces: tuple[str, ...]
+    """Each of its tokens as the user spelled it, with the space before. Empty where the tokenizer has no offsets."""
+
+
 class RunId(Struct, frozen=True):
     """Exactly what goes into the model, and where its words are. A text only serves to produce this."""
 
@@ -56,7 +62,7 @@ class RunId(Struct, frozen=True):
     """What a decoder reads, where that was generated. It takes the place of `target_ids`."""
     reply: Span | None = None
     """A conversation's final assistant turn with its end marker, or what was generated."""
-    pair_start: int | None = None
+    pair: SecondText | None = None
 
 
 class Sampling(Struct, frozen=True):

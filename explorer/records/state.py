@@ -43,6 +43,8 @@ class State(Struct, frozen=True):
     attention: AttentionOptions = field(default_factory=AttentionOptions)
     set_aside: tuple[Prompt, bool] | None = None
     """The prompt and `uses_sample`, while a repeated random sequence stands in."""
+    remark: str = ""
+    """Why the last key did what it did. The next one ends it."""
     tracked: tuple[int, ...] = ()
     sampling: Sampling = field(default_factory=Sampling)
     new_tokens: int = NEW_TOKENS

@@ -83,7 +83,8 @@ def _canvas(curves: tuple[Curve, ...], scale: Scale, columns: int, rows: int) ->
         for cells, drawn in zip(canvas, _plot(curve.values, scale, columns, rows), strict=False):
             for x, glyph in enumerate(drawn):
                 if glyph not in _BLANK:
-                    cells[x] = glyph, curve.style
+                    # A braille character's bits are its dots, so curves that share a cell both show.
+                    cells[x] = glyph if cells[x][0] == " " else chr(ord(glyph) | ord(cells[x][0])), curve.style
     return canvas
 
 

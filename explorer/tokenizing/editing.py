@@ -1,6 +1,8 @@
 """Writes a token into a prompt, so that all its other tokens stay as they are."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,12 +15,15 @@ from explorer.tokenizing.reader import Reader
 
 _AS_IDS = "No text gives exactly these tokens, so here are their ids."
 _CONTEXT = 8
+_CONTENT = re.compile(r'(?<!\\)"content"\s*:\s*("(?:[^"\\]|\\.)+")')
 
 
 def with_token(reader: Reader, prompt: Prompt, position: int, id: int) -> Edit:
     """`position` may be just past the end. Among generated tokens, those after it go."""
     own = encode(reader.tokenizer, replace(prompt, continuation=()))
     check_index("position", position, len(own.ids) + len(prompt.continuation) + 1, "This text")
+    if reader.limit and position >= reader.limit:
+        raise ExplorerError(f"The text is full: this model takes at most {reader.limit:,} tokens.")
     at_end = position == len(own.ids)
     generated = replace(prompt, continuation=(*prompt.continuation[: max(position - len(own.ids), 0)], id))
     if position > len(own.ids) or (at_end and (prompt.continuation or prompt.form in ("chat", "messages"))):
@@ -36,21 +41,35 @@ def with_token(reader: Reader, prompt: Prompt, position: int, id: int) -> Edit:
 
 
 def _spellings(reader: Reader, prompt: Prompt, own: Encoded, position: int, id: int) -> Iterator[Prompt]:
-    """With and without the space before it, since vocabularies differ on whose that is."""
+    """First with the spaces as they are. Vocabularies differ on which token those belong to."""
     if position == len(own.ids):
-        field, start, end = "text", len(prompt.text), len(prompt.text)
+        segment, (start, end) = 0, (len(prompt.text), len(prompt.text))
     elif own.rust is None or own.added[position]:
         return
     else:
-        field = "pair" if own.segment(position) else "text"
-        shift = own.texts[0].rfind(prompt.text) if prompt.form == "chat" else 0
-        start, end = (edge - shift for edge in own.span(position))
-    text = getattr(prompt, field)
-    piece = text_after(reader.tokenizer, own.ids[:position], [id], skip_special_tokens=False)
-    before, after = text[: max(start, 0)], text[end:]
-    for lead in (before.rstrip(" ") + piece, before + piece, before.rstrip(" ") + " " + piece.lstrip(" ")):
-        for gap in ("", " "):
-            yield replace(prompt, **{field: lead + gap + after})
+        segment, (start, end) = own.segment(position), own.span(position)
+    piece = text_after(reader.tokenizer, own.ids[:position], [id], skip_special_tokens=False).lstrip(" ") or " "
+    for text, shift, with_text in _parts(prompt, own.texts[segment], segment):
+        if 0 <= shift <= start + 1 and end - shift <= len(text):
+            before, old, after = text[: max(start - shift, 0)], text[start - shift : end - shift], text[end - shift :]
+            for lead in (before + " " * old.startswith(" "), before.rstrip(" "), before.rstrip(" ") + " ", before):
+                yield from (with_text(lead + piece + gap + after) for gap in ("", " "))
+
+
+def _parts(prompt: Prompt, tokenized: str, segment: int) -> Iterator[tuple[str, int, Callable[[str], Prompt]]]:
+    """Each text that the user wrote, where it is in what was tokenized, and the prompt with another in its place."""
+    if prompt.form != "messages":
+        text, field = (prompt.pair or "", "pair") if segment else (prompt.text, "text")
+        yield text, tokenized.rfind(text), lambda new: replace(prompt, **{field: new})
+        return
+    for found in _CONTENT.finditer(prompt.text):
+
+        def with_content(new: str, found: re.Match[str] = found) -> Prompt:
+            start, end = found.span(1)
+            return replace(prompt, text=prompt.text[:start] + json.dumps(new, ensure_ascii=False) + prompt.text[end:])
+
+        content = json.loads(found[1])
+        yield from ((content, place.start(), with_content) for place in re.finditer(re.escape(content), tokenized))
 
 
 def _ids(tokenizer: Any, prompt: Prompt) -> list[int] | None:

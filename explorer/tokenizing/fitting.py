@@ -1,9 +1,10 @@
 """Which tokens of a long text the model gets. As in transformers, the template's stay and the longer text gives way."""
 
 from bisect import bisect_left
+from itertools import pairwise
 from typing import TypeVar
 
-from explorer.records.questions import Span
+from explorer.records.questions import SecondText, Span
 from explorer.tokenizing.encoding import Encoded
 
 T = TypeVar("T")
@@ -23,11 +24,15 @@ def spans_to_drop(encoded: Encoded, limit: int | None) -> list[Span]:
     return [(start + keep, end) for (start, end), keep in zip(texts, kept, strict=True) if start + keep < end]
 
 
-def pair_start(encoded: Encoded, dropped: list[Span]) -> int | None:
+def second_text(encoded: Encoded, dropped: list[Span]) -> SecondText | None:
     """Among the tokens that are run."""
     if len(encoded.texts) < 2 or len(texts := _text_spans(encoded)) < 2:
         return None
-    return texts[1][0] - sum(end - start for start, end in dropped if end <= texts[1][0])
+    start, end = texts[1]
+    end = next((first for first, last in dropped if last == end), end)
+    edges = [0, *(encoded.span(at)[1] for at in range(start, end))] if encoded.rust else []
+    pieces = tuple(encoded.texts[1][first:last] for first, last in pairwise(edges))
+    return SecondText(start - sum(last - first for first, last in dropped if last <= start), pieces)
 
 
 def without(values: list[T], spans: list[Span]) -> list[T]:

@@ -11,7 +11,7 @@ from explorer.records.questions import Prompt, RunId
 from explorer.records.tokens import PAIR_JOINT, Counts, Cut, InsideWord, Reading, Token, Tokens, Vocabulary, Word
 from explorer.tokenizing.alignment import changes
 from explorer.tokenizing.encoding import Encoded, encode
-from explorer.tokenizing.fitting import count_words, pair_start, spans_to_drop, without
+from explorer.tokenizing.fitting import count_words, second_text, spans_to_drop, without
 from explorer.tokenizing.pipeline import describe
 from explorer.tokenizing.remarks import remarks_on
 from explorer.tokenizing.spelling import Spelling
@@ -84,7 +84,7 @@ class Reader:
                 within_words(ids, labels, self.special, numbers and without(numbers, dropped)),
                 self._decoder_ids(prompt),
                 None if dropped else encoded.reply,
-                pair_start(encoded, dropped),
+                second_text(encoded, dropped),
             ),
             labels=labels,
             special=self.special,

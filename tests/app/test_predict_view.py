@@ -36,6 +36,8 @@ async def test_generating_walking_back_and_branching(opened, folder_of, size):
         await user.press("backspace", "5", "enter", "space", "space", "space", "g")
         await user.sees("8 new tokens", "as many", "token 21 ·", "drawn", "Stops at <|endoftext|>")
         assert user.state.prompt == Prompt(SENTENCE, continuation=expected.ids)
+        await user.press("b", "b", "u")
+        await user.sees("8 new tokens", "token 21 ·", "drawn")
         await user.press("h", "h", "h", "3")
         weights = model.run(SENTENCE, continuation=expected.ids).attention(0, 0, 18).weights
         await user.sees("the last 8 generated", f"{weights.max():.4f}")
@@ -48,6 +50,17 @@ async def test_generating_walking_back_and_branching(opened, folder_of, size):
         await user.sees("8 new tokens", "token 18 ·")
         await user.press("i", "!", "enter")
         await user.sees("g generates", without="generated")
+
+
+async def test_enters_that_outrun_the_chart_all_write(opened, tmp_path):
+    model = tiny.load("gpt2", vocab_size=len(tiny.byte_level_tokenizer()))
+    folder, run = tiny.save(tmp_path, "gpt2", vocab_size=model.hf.config.vocab_size), model.run(SENTENCE)
+    async with opened(folder, view="predict") as user:
+        await user.sees("next token after")
+        for _ in range(4):
+            user.pilot.app.main.action_select()
+        await user.sees("18 tokens", "position 17")
+        assert user.pilot.app.main.scene.run.ids == run.id.ids + run.generate(4).ids
 
 
 @pytest.mark.parametrize("key", ["escape", "3"])

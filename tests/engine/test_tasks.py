@@ -6,7 +6,7 @@ from explorer.errors import Unavailable
 from tests.support import tiny
 from tests.support.tiny import load
 
-TEXT, PAIR = "john gave the bag", "the capital of france is paris ."
+TEXT, PAIR = "john gave the bag", "The Capital of France is Paris."
 
 
 def output_of(model, *texts):
@@ -59,7 +59,7 @@ def test_an_answer_is_the_likeliest_span_of_the_context():
     candidates = model.run(TEXT, pair=PAIR).predict(top=100).positions[0].candidates
     assert {candidate.span: candidate.probability for candidate in candidates} == pytest.approx(spans, abs=1e-6)
     assert candidates[0].span == max(spans, key=spans.get)
-    assert next(candidate.text for candidate in candidates if candidate.span == (7, 10)) == "capital of france"
+    assert next(candidate.text for candidate in candidates if candidate.span == (7, 10)) == "Capital of France"
     with pytest.raises(explorer.ExplorerError, match="--pair"):
         model.run(TEXT).predict()
 

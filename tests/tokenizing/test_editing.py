@@ -24,6 +24,14 @@ def edited(name, prompt, position, piece):
         ("wordpiece", Prompt("Hello", pair="My [MASK]"), 4, "dog", Prompt("Hello", pair="My dog")),
         ("byte_level", Prompt("When John"), 2, "Ġwent", Prompt("When John went")),
         ("byte_level", Prompt("When John went"), 1, "ĠMary", Prompt("When Mary went")),
+        ("wordpiece", Prompt("John gave"), 1, "[MASK]", Prompt("[MASK] gave")),
+        (
+            "chat",
+            Prompt('[ {"role": "user", "content": "When John went"} ]', "messages"),
+            7,
+            "ĠMary",
+            Prompt('[ {"role": "user", "content": "When Mary went"} ]', "messages"),
+        ),
         ("suffix", Prompt("John gave"), 2, "the</w>", Prompt("John gave the")),
     ],
 )

@@ -59,7 +59,7 @@ def test_a_conversation_gives_the_chat_templates_ids_with_one_bos(chat, turns):
 def test_a_pairs_ids_run_as_the_pair_does(bert):
     pair = bert.run("John gave", pair="The bag")
     again = bert.run(ids=list(np.array(pair.id.ids)))
-    assert again.id == pair.id
+    assert (again.id.ids, again.id.type_ids) == (pair.id.ids, pair.id.type_ids)
     assert "look like a pair" in again.attention(0, 0).notes[0]
 
 

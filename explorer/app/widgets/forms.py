@@ -1,5 +1,6 @@
 """The Predict view's two forms."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -42,6 +43,8 @@ def _number(typed: str, kind: Callable[[str], Number]) -> Number | None:
 
 def endings_form(endings: tuple[str, ...], after_a_word: bool) -> Form[tuple[str, ...]]:
     def read(values: list[str]) -> tuple[str, ...]:
+        # A space typed after the one that is there already is a habit, and not a wish for two.
+        values = [re.sub(r"^  (?=\S)", " ", value) if after_a_word else value for value in values]
         if not (given := tuple(dict.fromkeys(value for value in values if value.strip()))):
             raise ExplorerError("Type at least one ending.")
         return given

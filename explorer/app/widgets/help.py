@@ -1,6 +1,5 @@
 """The list of keys."""
 
-from itertools import groupby
 from typing import ClassVar
 
 from rich.columns import Columns
@@ -15,7 +14,7 @@ from textual.widgets import Static
 from explorer.app.actions import ACTIONS
 from explorer.render import palette
 
-_LEFT_GROUPS = ("Views", "Cursor", "In a view", "Model view", "Tokens view", "Text", "App")
+_LEFT_GROUPS = ("Views", "Cursor", "In a view", "Text", "App")
 _SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Esc closes"
 
 
@@ -25,9 +24,15 @@ class Help(ModalScreen[None]):
         Binding("escape,question_mark,q,enter", "dismiss"),
     ]
 
+    def __init__(self, view: str) -> None:
+        super().__init__()
+        self._view = view
+
     def compose(self) -> ComposeResult:
         left, right = Table.grid(padding=(0, 1)), Table.grid(padding=(0, 1))
-        for group, actions in groupby(ACTIONS, key=lambda action: action.group):
+        in_order = sorted(ACTIONS, key=lambda action: self._view not in action.where)
+        for group in dict.fromkeys(action.group for action in in_order):
+            actions = (action for action in ACTIONS if action.group == group)
             table = left if group in _LEFT_GROUPS else right
             table.add_row("", Text(group, palette.STRONG))
             for action in actions:

@@ -43,7 +43,7 @@ class Texts(Vertical):
         cut_at = cut.start if cut and reading and reading.prompt == scene.prompt and prompt.form == "text" else None
 
         self.first.mirror(scene.prompt.text if scene.prompt else "")
-        self.first.annotate(text.dotted(*parts), cut is not None, scene.state.hint, cut_at)
+        self.first.annotate(text.dotted(*parts), cut is not None, scene.state.remark or scene.state.hint, cut_at)
         self.first.styles.max_height = most_lines + 2
         for option, editor in self.others.items():
             editor.display = getattr(prompt, option) is not None or self.screen.focused is editor

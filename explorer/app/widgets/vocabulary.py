@@ -23,12 +23,13 @@ class VocabularySearch(Chooser[int]):
             self.redraw(afresh=True)
 
     def matches(self, query: str) -> Sequence[int]:
-        """The id itself, that word as the run has it, the piece spelled so, then any containing it, shortest first."""
+        """The id itself, that word as the run or a text has it, that piece, then any containing it, shortest first."""
         if self._vocabulary is None or not query:
             return range(len(self._folded))
         pieces, folded, wanted = self._vocabulary.pieces, self._folded, query.lower()
         exact = [int(query)] if query.isdecimal() and len(query) < 10 and int(query) < len(pieces) else []
         exact += [id for id in self._in_run if id < len(folded) and folded[id].strip() == wanted]
+        exact += [self._vocabulary.labels.index(f" {query}")] if f" {query}" in self._vocabulary.labels else []
         exact += [pieces.index(query)] if query in pieces else []
         containing = [id for id, label in enumerate(folded) if wanted in label]
         return list(dict.fromkeys(exact + sorted(containing, key=lambda id: len(folded[id]))))

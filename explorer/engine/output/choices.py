@@ -99,9 +99,9 @@ class Spans(Choices):
 
     def __init__(self, reader: Reader, run: RunId) -> None:
         self._tokenizer, ids = reader.tokenizer, run.ids
-        self._ids = ids
+        self._ids, self._pair = ids, run.pair
         separator = self._tokenizer.sep_token_id
-        first = run.pair_start or (ids.index(separator) if separator in ids else len(ids))
+        first = run.pair.start if run.pair else ids.index(separator) if separator in ids else len(ids)
         frame = reader.special - {self._tokenizer.unk_token_id}
         context = [at for at, id in enumerate(ids) if at >= first and id not in frame]
         if not context:
@@ -125,7 +125,8 @@ class Spans(Choices):
         start, end = self.span(id)
         if start in self._none:
             return "", "(no answer)"
-        return (text := str(self._tokenizer.decode(self._ids[start:end])).strip()), text
+        pieces = self._pair.pieces[start - self._pair.start : end - self._pair.start] if self._pair else ()
+        return (text := ("".join(pieces) or str(self._tokenizer.decode(self._ids[start:end]))).strip()), text
 
 
 def check_top(top: int) -> int:

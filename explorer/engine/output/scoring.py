@@ -22,7 +22,9 @@ class Scorer:
     def __init__(self, readout: Readout, tracked: tuple[int, ...], reply: Span | None) -> None:
         check_writes(readout, "scored")
         if not readout.targets:
-            raise ExplorerError("One token can't be scored, since nothing comes before it. Write more, or add --bos.")
+            raise ExplorerError(
+                "One token can't be scored, since nothing comes before it. Add more, or --bos (in the app, b)."
+            )
         if readout.sees_ahead:
             raise Unavailable(f"The text can't be scored. {SEES_AHEAD}")
         self._readout, self._reply, self._notes = readout, reply, dict.fromkeys(readout.notes)

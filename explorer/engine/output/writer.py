@@ -51,15 +51,15 @@ class Writer:
         used, limit = (len(self._lead) or 1) if self._has_decoder else len(self._run.ids), self._reader.limit
         room, sampler = count if limit is None else min(count, limit - used), Sampler(self.sampling, drawn or 0)
         pen = Pen(self.rulebook, Vocabulary(self._reader), sampler, check_top(top), room, is_part=drawn is not None)
-        pen.after_step = lambda: watcher(lambda: self._record(pen, None))
+        pen.after_step = lambda: watcher(lambda: self._record(pen, None, drawn))
         if room <= 0:
-            return self._record(pen, "context")
+            return self._record(pen, "context", drawn)
         try:
             self._generate(pen, prefix.cached_for_generation(self._capture))
         except NotFinite:
-            return self._record(pen, "nan")
+            return self._record(pen, "nan", drawn)
         reason = self.rulebook.reason_to_stop((*pen.before, *pen.ids))
-        return self._record(pen, reason or ("length" if room == count else "context"))
+        return self._record(pen, reason or ("length" if room == count else "context"), drawn)
 
     def _generate(self, pen: Pen, cached: int) -> None:
         """The first `cached` tokens come from the run, unless the model turns out not to take them so."""
@@ -78,13 +78,16 @@ class Writer:
             # On a GPU, transformers can run a step ahead of its check for the end.
             del pen.steps[ids.shape[1] - len(pen.before) :]
 
-    def _record(self, pen: Pen, reason: StopReason | None) -> Generation:
+    def _record(self, pen: Pen, reason: StopReason | None, drawn: int | None) -> Generation:
+        """Its text has the earlier steps' too, since a character can span two steps."""
         reader, ids = self._reader, pen.ids
         notes = self._notes + self.rulebook.unheeded_end(ids)
         if reason == "nan":
             whole = (*pen.before, *ids)
             run, decoder_ids = (self._run, whole) if self._has_decoder else (RunId(whole), None)
             notes += (fault_note(Capture(self._hf, self._capture.task, run, decoder_ids)),)
-        text = text_after(reader.tokenizer, list(pen.before), list(ids), skip_special_tokens=True)
+        before = pen.before or self._lead or self._run.ids
+        start = max(len(before) - (drawn or 0), 0)
+        text = text_after(reader.tokenizer, list(before[:start]), [*before[start:], *ids], skip_special_tokens=True)
         lead, rules = (pen.before or self._lead) if self._has_decoder else (), self.rulebook.rules
         return Generation(text, reason, list(pen.steps), reader.labels(ids), self.sampling, rules, lead, notes=notes)

@@ -84,7 +84,7 @@ def prediction_panel(
 def _table(task: Task, distribution: Distribution, shown: list[Candidate], width: int) -> list[str]:
     """The header, and a row for each candidate."""
     names, is_token, best = [name_of(candidate, task) for candidate in shown], task in OVER_VOCABULARY, shown[0]
-    name_width = min(max(*map(cell_len, names), 14), max(width // 4 if is_token else width * 2 // 5, 9))
+    name_width = min(max(*map(cell_len, names), 14), max(width // 4 if is_token else width * 2 // 5, 10))
     digits = max(len(str(len(distribution.candidates))), 2)
     columns = {}
     if is_token and width >= _ROOM_FOR_IDS:
@@ -110,7 +110,10 @@ def _table(task: Task, distribution: Distribution, shown: list[Candidate], width
 
 def _tracked(candidate: Candidate, index: int) -> Line:
     style = palette.series(index)
-    return [Segment(f" ●  {clip(text.token(candidate.label), 20)}", style), Segment(f"  {standing(candidate)}")]
+    return [
+        Segment(f" ●  {clip(text.token(candidate.label), 20)}", style),
+        Segment(f"  {amount(candidate.probability, candidate.logit)} · rank {candidate.rank:,}"),
+    ]
 
 
 def _title(task: Task, distribution: Distribution) -> Line:
@@ -127,7 +130,7 @@ def _footer(task: Task, distribution: Distribution, shown: list[Candidate], widt
         summary = f"✓ the text has {clip(text.token(written.label), 20)}: {standing(written)}"
         if cell_len(summary) > width:
             summary = summary.replace("the text has ", "", 1).replace("probability ", "")
-    elif task in OVER_VOCABULARY:
+    elif task in OVER_VOCABULARY and shown[0].sampled is None:
         summary = f"probability shown: {text.fraction(sum(c.probability or 0 for c in shown))}"
     entropy = None if distribution.entropy is None else f"entropy {distribution.entropy:.3f} nats"
     facts = text.dotted(summary, entropy)

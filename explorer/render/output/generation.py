@@ -56,6 +56,8 @@ def generation_panel(
         else []
     )
     text_room = room and max(room - len(chart), 1)
+    prose = _prose(record.text, inner, text_room)
+    text_room = text_room and text_room - len(prose)
 
     def shade(at: int) -> Style:
         style = heatmap.shade(steps[at].probability, colours)
@@ -67,7 +69,17 @@ def generation_panel(
         lines = [*aired(lines, text_room), *[[]] * text_room][:text_room]
     title = heading(text.counted(len(steps), "new token"), describe_sampling(record.sampling))
     legend = [*heatmap.legend(colours, width), Segment(" probability", palette.MUTED)] if palette.ramp(colours) else []
-    return frame([*notes, *lines, [], *end, *chart, *settings], width, height, title, legend)
+    return frame([*notes, *prose, *lines, [], *end, *chart, *settings], width, height, title, legend)
+
+
+def _prose(written: str, width: int, room: int | None) -> list[Line]:
+    """The text as a person reads it, or the end of that."""
+    lines = (
+        [line for paragraph in written.strip().split("\n") for line in wrap(paragraph, width)]
+        if written.strip()
+        else []
+    )
+    return lines if room is None else lines[max(len(lines) - room // 3, 0) :]
 
 
 def _stop_chart(record: Generation, width: int, height: int, step: int | None) -> list[Line]:

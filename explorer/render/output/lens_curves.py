@@ -14,6 +14,7 @@ from explorer.render.output.lens_grid import row_name, subject_of
 
 _PRINTED_CHARTS = 12
 _LOWEST_STACKED = 6
+_FEWEST_NATS = 0.01
 
 
 @lru_cache(maxsize=1)
@@ -59,7 +60,7 @@ def _charts(record: Lens) -> list[tuple[Line, list[Curve], Scale]]:
             Curve(tuple(layer.divergence for layer in record.layers), palette.MUTED),
         ]
         title = [Segment("entropy", palette.STRONG), Segment(" and divergence from the final answer", palette.MUTED)]
-        charts.append((title, nats, scale_over(nats)))
+        charts.append((title, nats, Scale(_FEWEST_NATS, max(scale_over(nats).top, 1), logarithmic=True)))
     return charts
 
 

@@ -49,7 +49,9 @@ def lens_grid_panel(
     header, *lines = _grid(headers, record.cells, task, inner, colours, column, row)
     if len(lines) > room:  # the real output stays in view
         start = page_start(min(row or 0, len(lines) - 2), room - 1, len(lines) - 1)
-        lines = [*lines[start : start + room - 1], lines[-1]]
+        skips = start + room < len(lines)
+        name = lines[-1][0]._replace(text="⋮" + lines[-1][0].text[1:]) if skips else lines[-1][0]
+        lines = [*lines[start : start + room - 1], [name, *lines[-1][1:]]]
     elif height and 2 * len(lines) <= room:
         lines = [spaced for line in lines for spaced in ([], line)]
     footer = heatmap.legend(colours, width) if palette.ramp(colours) and task != "regression" else []

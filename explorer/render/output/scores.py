@@ -24,6 +24,7 @@ from explorer.render.lines import (
 from explorer.render.strip import flow_of
 
 _BRIGHTEST_NATS = 12
+_ROOM_FOR_TWO_CHARTS = 16
 _PRINTED_CHART = 10
 _PRINTED_TOKENS = 40
 
@@ -36,7 +37,7 @@ def scores_panel(
     readings = [] if cursor is None else _readings(record, cursor)
     flow = flow_of(record.tokens, inner)
     room = height - FRAME_HEIGHT - len(above) - len(readings) if height else None
-    charts = 1 + bool(record.tracked)
+    charts = 1 + bool(record.tracked and (room is None or room >= _ROOM_FOR_TWO_CHARTS))
     chart_height = _PRINTED_CHART if room is None else min(max(room - 2 * flow.height - 1, room // 2) // charts, 14)
     text_room = None if room is None else max(room - charts * chart_height - 1, 1)
 
@@ -47,8 +48,9 @@ def scores_panel(
 
     lines = flow.page(range(0) if cursor is None else range(cursor, cursor + 1), text_room, shade)
     lines = [*(aired(lines, text_room) if text_room else lines), []]
-    body = [*above, *lines, *readings, *_charts(record, inner, chart_height, cursor)]
+    body = [*above, *lines, *readings, *_charts(record, inner, chart_height, cursor)[: charts * chart_height]]
     legend = heatmap.legend(colours, width, _BRIGHTEST_NATS / 2, _BRIGHTEST_NATS) if palette.ramp(colours) else []
+    legend = legend and [*legend, Segment(" nats", palette.MUTED)]
     title = heading("surprisal", "how unexpected each token was, in nats")
     return frame(body, width, height, title, legend)
 
@@ -77,7 +79,7 @@ def _totals(record: Scores, width: int) -> list[Line]:
     lines = wrap(_loss(record.loss, record.perplexity, len(record.ids) - 1), width, palette.STRONG)
     if reply := record.reply:
         lines += wrap(
-            f"the reply, underlined: {_loss(reply.loss, reply.perplexity, reply.span[1] - reply.span[0])}", width
+            f"the underlined part: {_loss(reply.loss, reply.perplexity, reply.span[1] - reply.span[0])}", width
         )
     return lines
 

@@ -16,8 +16,18 @@ _CANDIDATES = 100
 
 class Chart:
     def __init__(self) -> None:
-        self._about: object = None
-        self._count = self._selected = 0
+        self._place: object = None
+        self._count = _CANDIDATES
+        self.selected = 0
+        self.is_shown = False
+
+    def follow(self, scene: Scene, position: int | None) -> None:
+        """The selection starts again at each new place, whether or not its chart has come."""
+        if (place := (scene.prompt, None if scene.task in WHOLE_TEXT else position)) != self._place:
+            self._place, self.selected = place, 0
+
+    def move(self, steps: int) -> None:
+        self.selected = stepped(self.selected, steps, self._count)
 
     def question(self, run: RunId, scene: Scene, position: int) -> AskPrediction:
         everywhere = scene.task in (*TOKEN_LABELS, *WHOLE_TEXT)
@@ -31,23 +41,18 @@ class Chart:
     def draw(self, scene: Scene, size: Size) -> list[Line]:
         if isinstance(found := self.found(scene), Notice):
             return message(found.text, *size, "predict", found.style, found.advice)
-        (record, current), (asked, _) = found, scene.answers[AskPrediction]
+        (record, current), self.is_shown = found, True
         index = min(scene.cursor, len(record.positions) - 1)
-        if (about := (asked.run, asked.position)) != self._about:
-            self._about, self._selected = about, 0
         self._count = len(record.positions[index].candidates)
         remarks = scene.tokens.notes if scene.tokens and current and not scene.tokens.cut else ()
-        return dated(prediction_panel(record, index, *size, self._selected, remarks), current)
+        return dated(prediction_panel(record, index, *size, min(self.selected, self._count - 1), remarks), current)
 
-    def move(self, steps: int) -> None:
-        self._selected = stepped(self._selected, steps, self._count)
-
-    def chosen(self, scene: Scene, position: int | None) -> tuple[Distribution, Candidate] | None:
+    def candidate(self, scene: Scene, position: int | None, row: int) -> tuple[Distribution, Candidate] | None:
         """Only once the chart is that of this text and this position."""
-        if scene.run is None or position is None:
+        record = (
+            scene.answer_to(self.question(scene.run, scene, position)) if scene.run and position is not None else None
+        )
+        if not isinstance(record, Prediction):
             return None
-        question = self.question(scene.run, scene, position)
-        if not isinstance(record := scene.answer_to(question), Prediction):
-            return None
-        selected = self._selected if self._about == (question.run, question.position) else 0
-        return record.positions[0], record.positions[0].candidates[selected]
+        candidates = record.positions[0].candidates
+        return record.positions[0], candidates[min(row, len(candidates) - 1)]

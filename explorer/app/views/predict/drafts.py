@@ -39,9 +39,17 @@ class Drafts:
         )
         return position + 1 - length + (len(generation.steps) if generation else 0)
 
+    @property
+    def is_settled(self) -> bool:
+        return self._is_placed and not self._asking
+
     def can_undo(self, scene: Scene) -> bool:
         """Not once the user has typed, since that would be lost."""
-        return bool(self._earlier and self._latest and self._latest.prompt == scene.prompt)
+        if self._latest is None or scene.prompt is None:
+            return False
+        if self._latest.prompt == scene.prompt:
+            return bool(self._earlier)
+        return _typed(self._latest.prompt) == _typed(scene.prompt)
 
     def commit(self, scene: Scene, draft: Draft) -> Scene:
         if scene.prompt and scene.prompt != draft.prompt:
@@ -50,11 +58,14 @@ class Drafts:
         return self._show(scene, draft)
 
     def undo(self, scene: Scene) -> Scene:
-        return self._show(scene, self._earlier.pop()) if self.can_undo(scene) else scene
+        """After an option such as the chat template has dropped what was generated, this brings that back."""
+        if self._latest is None or not self.can_undo(scene):
+            return scene
+        return self._show(scene, self._earlier.pop() if self._latest.prompt == scene.prompt else self._latest)
 
     def put(self, scene: Scene, position: int, id: int, generation: Generation | None = None) -> Scene:
         if scene.in_decoder and scene.prompt and scene.output_text:
-            prompt = replace(scene.prompt, continuation=(*scene.output_text.ids[:position], id))
+            prompt = replace(scene.prompt, continuation=(*scene.output_text.ids[:position], id), decoder_text=None)
             return self.commit(scene, Draft(prompt, position, generation))
         if scene.tokens_question:
             self._asking = AskEdit(scene.tokens_question, position, id), generation
@@ -76,7 +87,7 @@ class Drafts:
             distribution.candidates[:_CANDIDATES_KEPT],
         )
         steps, labels = [*generation.steps[:kept], step], [*generation.labels[:kept], step.label]
-        branched = replace(generation, steps=steps, labels=labels, stop_reason="stopped", notes=())
+        branched = replace(generation, text="", steps=steps, labels=labels, stop_reason="stopped", notes=())
         return self.put(scene, position + 1, candidate.id, branched)
 
     def questions(self) -> list[Question]:
@@ -88,10 +99,10 @@ class Drafts:
             if answer or question.text != scene.tokens_question:
                 self._asking = None
             if isinstance(answer, Failure):
-                scene = scene.choosing(hint=answer.message)
+                scene = scene.choosing(remark=answer.message)
             elif isinstance(answer, Edit) and question.text == scene.tokens_question:
                 scene = self.commit(scene, Draft(answer.prompt, question.position, generation))
-                scene = scene.choosing(hint=f"{answer.notes[0]} u undoes." if answer.notes else "")
+                scene = scene.choosing(remark=f"{answer.notes[0]} u undoes." if answer.notes else "")
         # Only now, because new tokens move the cursor by a rule of their own.
         if not self._is_placed and self._latest and scene.tokens and scene.tokens.prompt == self._latest.prompt:
             self._is_placed, cursor = True, self._latest.cursor
@@ -100,4 +111,13 @@ class Drafts:
 
     def _show(self, scene: Scene, draft: Draft) -> Scene:
         self._latest, self._is_placed = draft, False
-        return scene.prompting().choosing(prompt=draft.prompt, uses_sample=False)
+        # Ids mean nothing to another model, so the text that they came from is kept for that.
+        aside = scene.state.set_aside or (
+            (scene.prompt, False) if scene.prompt and scene.prompt.form != "ids" else None
+        )
+        aside = aside if draft.prompt.form == "ids" else None
+        return scene.prompting().choosing(prompt=draft.prompt, uses_sample=False, set_aside=aside)
+
+
+def _typed(prompt: Prompt) -> tuple[str | None, ...]:
+    return prompt.text, prompt.pair, prompt.decoder_text

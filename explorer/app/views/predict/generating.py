@@ -76,4 +76,6 @@ class Generating:
         continuation = (*(new.lead or scene.prompt.continuation), *new.ids)
         length = len(continuation) if scene.in_decoder else len(scene.run.ids) + len(new.ids)
         whole = replace(whole, stop_reason=whole.stop_reason or "stopped")
-        return self._drafts.commit(scene, Draft(replace(scene.prompt, continuation=continuation), length - 1, whole))
+        return self._drafts.commit(
+            scene, Draft(replace(scene.prompt, continuation=continuation, decoder_text=None), length - 1, whole)
+        )

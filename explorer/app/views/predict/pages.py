@@ -80,7 +80,9 @@ class PredictionPage(Page):
 
     def shading(self, scene: Scene, colours: str | None) -> Callable[[int], Style] | None:
         """For the strip: each token's label, or the selected answer."""
-        if scene.task not in (*TOKEN_LABELS, "question-answering") or not (chosen := self._chart.chosen(scene, 0)):
+        if scene.task not in (*TOKEN_LABELS, "question-answering") or not (
+            chosen := self._chart.candidate(scene, 0, self._chart.selected)
+        ):
             return None
         if span := chosen[1].span:
             return lambda at: heatmap.shade(span[0] <= at < span[1], colours)

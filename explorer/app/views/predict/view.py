@@ -23,6 +23,8 @@ class PredictView(OutputView):
     def __init__(self) -> None:
         self._chart, self._drafts = Chart(), Drafts()
         self._generating = Generating(self._drafts)
+        self._to_write: list[int] = []
+        """The selected row at each Enter that came before its chart did."""
         self._first = PredictionPage(self._chart)
         self._pages: dict[str | None, Page] = {
             None: self._first,
@@ -63,6 +65,10 @@ class PredictView(OutputView):
         if self.page != "generation" and self._generating.is_going:
             scene = self._generating.stop(scene)
         scene = self._drafts.absorb(self._generating.absorb(scene))
+        if not self._chart.is_shown:
+            self._to_write.clear()
+        scene = self._write_next(scene) if self._to_write else scene
+        self._chart.follow(scene, self._open.position(scene))
         self._first.absorb(scene)
         return scene
 
@@ -75,6 +81,7 @@ class PredictView(OutputView):
         return self._open.questions(run, scene, layout)
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
+        self._chart.is_shown = False
         notice = None if self.page == "generation" else self.decoder_notice(scene)
         return notice or self._open.draw(scene, layout)
 
@@ -89,11 +96,20 @@ class PredictView(OutputView):
         self._chart.move(steps)
         return scene
 
+    def step_token(self, scene: Scene, steps: int) -> Scene:
+        self._to_write.clear()
+        return self._generating.stop(scene) if self._generating.is_going else super().step_token(scene, steps)
+
     def select(self, scene: Scene) -> Scene:
-        chosen = None if self._generating.is_going else self._chart.chosen(scene, self._open.position(scene))
-        if chosen is None:
+        if self._chart.is_shown and not self._generating.is_going:
+            self._to_write.append(self._chart.selected)
+        return scene
+
+    def _write_next(self, scene: Scene) -> Scene:
+        chosen = self._chart.candidate(scene, self._open.position(scene), self._to_write[0])
+        if chosen is None or not self._drafts.is_settled:
             return scene
-        distribution, candidate = chosen
+        (distribution, candidate), _ = chosen, self._to_write.pop(0)
         if candidate.span:
             return scene.at(candidate.span[0])
         if scene.task == "fill-mask":
@@ -104,13 +120,14 @@ class PredictView(OutputView):
         return self._generating.stop(scene) if self._generating.is_going else super().go_back(scene)
 
     def leave(self, scene: Scene) -> Scene:
+        self._to_write.clear()
         return self._generating.stop(scene)
 
     def mask(self, scene: Scene) -> Scene:
         if scene.info is None or scene.run is None:
             return scene
         if scene.info.mask_id is None or scene.in_decoder:
-            return scene.choosing(hint="This model has no mask token to write here.")
+            return scene.choosing(remark="This model has no mask token to write here.")
         return self._drafts.put(scene, scene.cursor, scene.info.mask_id)
 
     def step_mask(self, scene: Scene, step: int) -> Scene:
@@ -118,6 +135,7 @@ class PredictView(OutputView):
         return scene.at(beyond[0]) if beyond else scene
 
     def undo(self, scene: Scene) -> Scene:
+        self._to_write.clear()
         return self._drafts.undo(self._generating.stop(scene))
 
     def generate(self, scene: Scene, count: int | None = None) -> Scene:

@@ -1,0 +1,96 @@
+"""The main screen's actions that open a dialog, and what comes of each answer."""
+
+from collections.abc import Callable
+
+from msgspec import structs
+
+from explorer.app.display import Display, new_views
+from explorer.app.widgets.vocabulary import VocabularySearch
+from explorer.records.questions import ModelSpec, Sampling
+from explorer.records.tasks import OVER_VOCABULARY
+
+_MOST_TRACKED = 3
+
+
+class Dialogs(Display, inherit_bindings=False):
+    async def action_find(self) -> None:
+        from explorer.app.widgets.finder import Finder
+
+        def reveal(path: str | None) -> None:
+            if path is not None:
+                self._model_view.reveal(path)
+                self.redraw()
+
+        if outline := self._model_view.cursor.outline:
+            await self.app.push_screen(Finder(outline), reveal)
+
+    async def action_search_vocabulary(self) -> None:
+        def go_to(id: int) -> None:
+            if self.scene.tokens and id in self.scene.tokens.run.ids:
+                self.session.update(self.scene.choosing(position=self.scene.tokens.run.ids.index(id)))
+
+        await self._choose_token("finds it in the run", go_to)
+
+    async def action_track(self) -> None:
+        def track(id: int) -> None:
+            tracked = self.scene.state.tracked
+            others = tuple(other for other in tracked if other != id)
+            self.session.update(
+                self.scene.choosing(tracked=others if id in tracked else (*others, id)[-_MOST_TRACKED:])
+            )
+
+        if self.scene.task in OVER_VOCABULARY:
+            await self._choose_token("tracks it, or stops", track)
+        elif self.scene.task:
+            self.session.update(self.scene.choosing(remark="Only tokens can be tracked, and this head gives none."))
+
+    async def _choose_token(self, effect: str, chosen: Callable[[int], None]) -> None:
+        if self.scene.tokens:
+            search = VocabularySearch(self.scene.tokens.run.ids, effect)
+            await self.app.push_screen(search, lambda id: None if id is None else chosen(int(id)))
+            self.redraw()
+
+    async def action_settings(self) -> None:
+        from explorer.app.widgets.forms import settings_form
+
+        def apply(settings: tuple[Sampling, int] | None) -> None:
+            if settings:
+                self.view.page = "generation"
+                self.session.update(self.scene.choosing(sampling=settings[0], new_tokens=settings[1]))
+
+        await self.app.push_screen(settings_form(self.scene.state), apply)
+
+    async def action_endings(self) -> None:
+        from explorer.app.widgets.forms import endings_form
+
+        def apply(endings: tuple[str, ...] | None) -> None:
+            if endings:
+                self.view.page = "endings"
+                self.session.update(self.scene.choosing(endings=endings))
+
+        tokens = self.scene.tokens
+        after_a_word = tokens is not None and not self.scene.in_decoder and not tokens.labels[-1][-1:].isspace()
+        await self.app.push_screen(endings_form(self.scene.state.endings, after_a_word), apply)
+
+    async def action_open(self) -> None:
+        from explorer.app.widgets.picker import Picker
+
+        options = self.scene.state.options or ModelSpec("")
+        if current := self.scene.state.model:
+            # Only the placement carries over. Trust in one model's code, above all, says nothing about another's.
+            options = ModelSpec("", device=current.device, dtype=current.dtype)
+
+        async def open_model(name: str | None) -> None:
+            if name:
+                self._views = new_views()
+                await self.session.open(structs.replace(options, name=name))
+
+        await self.app.push_screen(Picker(), open_model)
+
+    async def action_help(self) -> None:
+        from explorer.app.widgets.help import Help
+
+        await self.app.push_screen(Help(self.scene.state.view))
+
+    def action_palette(self) -> None:
+        self.app.action_command_palette()
