@@ -49,7 +49,7 @@ def bar_chart(
     for index, (row, bar) in enumerate(zip(rows, bars, strict=True)):
         lines += [[]] * (spaced and index > 0)
         style = palette.ACCENT if selected in (index, None) else palette.BORDER if index in faint else palette.BAR
-        if marks and (x := round(min(marks[index] / end, 1) * (width - indent)) - 1) >= 0:
+        if marks and marks[index] > 0 and (x := round(min(marks[index] / end, 1) * (width - indent)) - 1) >= 0:
             lines.append([*row, Segment(bar[:x].ljust(x), style), Segment("┃"), Segment(bar[x + 1 :].rstrip(), style)])
         else:
             lines.append([*row, Segment(bar.rstrip(), style)])

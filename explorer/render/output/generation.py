@@ -79,7 +79,9 @@ def _prose(written: str, width: int, room: int | None) -> list[Line]:
         if written.strip()
         else []
     )
-    return lines if room is None else lines[max(len(lines) - room // 3, 0) :]
+    if room is None or len(lines) <= room // 3:
+        return lines
+    return [[Segment("…", palette.MUTED)], *lines[len(lines) - room // 3 + 1 :]] if room >= 6 else []
 
 
 def _stop_chart(record: Generation, width: int, height: int, step: int | None) -> list[Line]:
