@@ -162,4 +162,4 @@ async def test_any_size_can_be_drawn(opened, folder_of):
         for size in ((1, 1), (20, 6), (50, 14), (250, 70)):
             await user.pilot.resize_terminal(*size)
             await user.press(*"1243", "tab", "j")
-        await user.sees("rows look at columns", "where ·to looks")
+        await user.sees("·to → ", "where ·to looks")
