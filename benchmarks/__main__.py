@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks import (
     all_heads,
+    causes,
     keys,
     large_text,
     large_tree,
@@ -22,6 +23,7 @@ GROUPS = {
     "long-text": long_text,
     "last-word": last_word,
     "outputs": outputs,
+    "causes": causes,
     "all-heads": all_heads,
     "longest-text": longest_text,
     "keys": keys,

@@ -12,6 +12,7 @@ from pathlib import Path
 
 LAYER, HEAD = 11, 0
 NEW_TOKENS = 100
+BASELINE = "<|endoftext|>When John and Mary went to the shops, Mary gave the bag to"
 
 
 def plain(name):
@@ -161,6 +162,59 @@ def our_generation(name):
     return generate
 
 
+def plain_ablation(name):
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+
+    @torch.no_grad()
+    def ablate(text):
+        inputs, effects = tokenizer(text, return_tensors="pt"), []
+        for block in model.transformer.h:
+            for columns in torch.arange(768).split(64):
+                with block.attn.c_proj.register_forward_pre_hook(
+                    lambda _, args, at=columns: args[0].index_fill(2, at, 0)
+                ):
+                    effects.append(model(**inputs).logits[0, -1, 0])
+        return effects
+
+    return ablate
+
+
+def lens_ablation(name):
+    import torch
+    from transformer_lens.model_bridge import TransformerBridge
+
+    model = TransformerBridge.boot_transformers(name, device="cpu")
+
+    @torch.no_grad()
+    def ablate(text):
+        tokens, effects = model.to_tokens(text, prepend_bos=False), []
+        for layer in range(12):
+            for head in torch.arange(12).split(1):
+                hooks = [(f"blocks.{layer}.attn.hook_z", lambda z, hook, at=head: z.index_fill(2, at, 0))]
+                effects.append(model.run_with_hooks(tokens, fwd_hooks=hooks)[0, -1, 0])
+        return effects
+
+    return ablate
+
+
+def our_ablation(name):
+    import explorer
+
+    model = explorer.load(name)
+    return lambda text: model.run(text).causes("ablation").effects
+
+
+def our_patching(name):
+    import explorer
+
+    model = explorer.load(name)
+    return lambda text: model.run(text).causes("patching", baseline=BASELINE, parts="heads").effects
+
+
 def reset_peak_memory(pid="self"):
     """Returns the megabytes in use now."""
     Path(f"/proc/{pid}/clear_refs").write_text("5")
@@ -188,6 +242,8 @@ def main(tool, name, work, text, *later_texts):
     tools = {"plain": plain, "TransformerLens": transformer_lens, "BertViz": bertviz, "ours": ours}
     tools |= {"plain heads": plain_heads, "our heads": our_heads, "our edits": our_edits, "plain lens": plain_lens}
     tools |= {"plain generation": plain_generation, "our generation": our_generation}
+    tools |= {"plain ablation": plain_ablation, "TransformerLens ablation": lens_ablation}
+    tools |= {"our ablation": our_ablation, "our patching": our_patching}
     attention = tools[tool](name)
     print(attention(text)[-1], "DONE", flush=True)
     if work == "texts":

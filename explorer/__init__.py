@@ -7,14 +7,19 @@ from explorer.collector import collector_paused
 from explorer.errors import ExplorerError
 
 if TYPE_CHECKING:
-    from explorer.engine.api import load
+    from explorer.engine.api import compare, load
     from explorer.engine.model import Model
     from explorer.engine.run import Run
 
-__all__ = ["ExplorerError", "Model", "Run", "load"]
+__all__ = ["ExplorerError", "Model", "Run", "compare", "load"]
 
 # Imported on first use: they bring in torch, which the app's own process never needs.
-_HOMES = {"load": "explorer.engine.api", "Model": "explorer.engine.model", "Run": "explorer.engine.run"}
+_HOMES = {
+    "compare": "explorer.engine.api",
+    "load": "explorer.engine.api",
+    "Model": "explorer.engine.model",
+    "Run": "explorer.engine.run",
+}
 
 
 def __getattr__(name: str) -> Any:

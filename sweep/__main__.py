@@ -19,6 +19,7 @@ COMPARED = {
     "Attention": "Every head's weights, masked cells and entropy, and the arithmetic of one head in each layer",
     "Predict": "All logits, the top candidates, the loss, the logits after a reused prefix, and four greedy tokens",
     "Lens": "The last row's top candidate at every position, and its top five at one",
+    "Causes": "Two heads' ablation against whole runs, one zeroed inside the attention function, and a patched stream",
 }
 
 

@@ -4,11 +4,12 @@ import explorer
 from explorer.records.questions import RunId
 from sweep.attention import compare_attention
 from sweep.building import DECODER_IDS, IDS, CannotBuild, build, eager_output
+from sweep.causes import compare_causes
 from sweep.outputs import compare_lens, compare_predictions
 from sweep.verdicts import NOT_BUILT, Result, judge
 from tests.support.tiny import byte_level_tokenizer
 
-VIEWS = ("Attention", "Predict", "Lens")
+VIEWS = ("Attention", "Predict", "Lens", "Causes")
 
 
 def check(model_type):
@@ -28,4 +29,5 @@ def compare(hf, eager_model):
         "Attention": judge(compare_attention, run, expected, has_decoder),
         "Predict": judge(compare_predictions, model, run, logits),
         "Lens": judge(compare_lens, run, logits),
+        "Causes": judge(compare_causes, model, run, eager_model, logits),
     }

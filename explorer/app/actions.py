@@ -1,5 +1,6 @@
 """Everything that the user can do. The keys, the footer, the help and the command palette all come from here."""
 
+from functools import partial
 from typing import NamedTuple, get_args
 
 from explorer.records.state import ViewName
@@ -35,6 +36,7 @@ _KEY_NAMES = {
     "ctrl+p": "Ctrl+P",
     "ctrl+c": "Ctrl+C",
     "ctrl+j": "Ctrl+J",
+    "ctrl+x": "Ctrl+X",
     "ctrl+z": "Ctrl+Z",
 }
 _FAR = 10**9
@@ -59,13 +61,13 @@ class Action(NamedTuple):
 _EDITOR, _MODEL, _TOKENS = ("editor",), ("model",), ("tokens",)
 
 
-def _in_attention(keys: str, title: str, call: str, footer: str = "") -> Action:
-    return Action("Attention view", tuple(keys.split()), title, call, footer, ("attention",))
+def _in(view: str, keys: str, title: str, call: str, footer: str = "") -> Action:
+    return Action(f"{view.capitalize()} view", tuple(keys.split()), title, call, footer, (view,))
 
 
-def _in_predict(keys: str, title: str, call: str, footer: str = "") -> Action:
-    return Action("Predict view", tuple(keys.split()), title, call, footer, ("predict",))
-
+_in_attention, _in_predict, _in_causes, _in_compare = (
+    partial(_in, view) for view in ("attention", "predict", "causes", "compare")
+)
 
 ACTIONS = (
     *(
@@ -84,6 +86,8 @@ ACTIONS = (
     Action("Cursor", ("right_square_bracket",), "Next layer", "layer(1)", "layer"),
     Action("Cursor", ("comma",), "Previous head", "head(-1)", "head"),
     Action("Cursor", ("full_stop",), "Next head", "head(1)", "head"),
+    Action("Cursor", ("X",), "Switch this head off or on", "switch_head", "off"),
+    Action("Cursor", ("ctrl+x",), "Switch all heads on", "all_heads_on"),
     Action("In a view", ("up", "k"), "Row above", "move(-1)", "row"),
     Action("In a view", ("down", "j"), "Row below", "move(1)", "row"),
     Action("In a view", ("pageup", "K"), "Ten rows up", "move(-10)"),
@@ -135,6 +139,21 @@ ACTIONS = (
     _in_predict("u", "Undo what was written", "in_view('undo')", "undo"),
     Action("Predict and Lens", ("slash",), "Track a token", "track", "track", ("predict", "lens")),
     Action("Predict and Lens", ("c",), "The checkpoint's next head", "next_task", "task", ("predict", "lens")),
+    _in_causes("m", "Next method", "in_view('next_method', (1,))", "method"),
+    _in_causes("M", "Previous method", "in_view('next_method', (-1,))"),
+    _in_causes("slash", "Choose the target", "aim('target')", "target"),
+    _in_causes("v", "Set another against it", "aim('versus')", "versus"),
+    _in_causes("B", "Edit the baseline", "edit_baseline", "baseline"),
+    _in_causes("enter", "Open the head's attention", "select", "attention"),
+    _in_compare("c", "Parameters and configs", "turn_to(None)", "config"),
+    _in_compare("w", "Change in the weights", "turn_to('weights')", "weights"),
+    _in_compare("s", "Sort the weights by change", "in_view('sort')", "sort"),
+    _in_compare("a", "Tokens and both answers", "turn_to('answers')", "answers"),
+    _in_compare("v", "Hidden states", "turn_to('hidden')", "vectors"),
+    _in_compare("f", "Find what moved most", "turn_to('moved')", "moved"),
+    _in_compare("enter", "Fold, write or open", "select"),
+    _in_compare("m", "Mask the token", "in_view('mask')", "mask"),
+    _in_compare("u", "Undo that", "in_view('undo')", "undo"),
     Action("Text", ("i",), "Edit the text", "edit", "edit"),
     Action("Text", ("n",), "Type a new text", "new_text", "new"),
     Action("Text", ("p",), "Second text of a pair", "edit_other('pair')"),
@@ -146,6 +165,7 @@ ACTIONS = (
     Action("Text", ("ctrl+j",), "New line", "new_line", "new line", _EDITOR),
     Action("Text", ("ctrl+z",), "Undo", "undo", "undo", _EDITOR),
     Action("App", ("o",), "Open a model", "open", "open"),
+    Action("App", ("O",), "Compare with a model", "open_other"),
     Action("App", ("escape",), "Go back, or cancel a job", "cancel", "cancel"),
     Action("App", ("d",), "Allow a large download", "download", "download"),
     Action("App", ("r",), "Try again", "retry", "retry"),

@@ -8,32 +8,57 @@ from rich.segment import Segment
 from explorer.app.actions import VIEWS, Action
 from explorer.app.scene import Scene
 from explorer.render import palette, text
-from explorer.render.lines import Line, spread, width_of
+from explorer.render.lines import Line, clip, spread, width_of
 from explorer.render.progress import describe_progress
 
+_TABS = {name: f" {number} {name.capitalize()} " for number, name in enumerate(VIEWS, start=1)}
+_SHORTEST_NAME = 16
 # The first to go when the footer is too narrow.
 _DISPENSABLE = (
-    *("new", "NaN", "open", "row", "vocabulary"),
+    *("new", "off", "NaN", "open", "row", "vocabulary"),
     *("key", "sink", "reverse", "words", "mean", "zoom", "text", "decoder", "choose", "arithmetic", "repeat"),
-    *("temperature", "track", "endings", "layer", "head", "token", "report", "fold", "edit", "step"),
+    *(
+        "temperature",
+        "track",
+        "endings",
+        "layer",
+        "head",
+        "token",
+        "report",
+        "other",
+        "versus",
+        "baseline",
+        "fold",
+        "edit",
+        "step",
+    ),
 )
 
 
 def header(scene: Scene, running: bool, width: int) -> Line:
+    """It has the cursor's place, where the tabs leave no room for that."""
     name = text.visible(scene.state.model.name) if scene.state.model else "Transformer Explorer"
-    status = [Segment(" "), _status(scene, running, brief=width < 120), Segment(" ")]
+    cursor = "" if _cursor_beside_tabs(scene, width) or scene.is_opening else _cursor_forms(scene)[-1] + "· "
+    status = [
+        Segment(f"  {cursor}" if cursor else " ", palette.MUTED),
+        _status(scene, running, brief=width < 120, timed=not cursor),
+        Segment(" "),
+    ]
+    if scene.state.model and scene.state.model.random_weights:
+        status.insert(1, Segment("random weights · ", palette.WARNING))
+    if off := scene.state.prompt.off:
+        status.insert(1, Segment(f"off: {clip(' '.join(map(str, off)), max(width // 4, 12))} · ", palette.WARNING))
     facts = ""
     if (info := scene.info) and info.parameters is not None:
         facts = f" · {text.count(info.parameters)} · {info.device} {info.dtype}"
-    if scene.state.model and scene.state.model.random_weights:
-        status.insert(1, Segment("random weights · ", palette.WARNING))
+    facts *= width - width_of(status) - len(facts) > _SHORTEST_NAME
     # The end of a long name says the most.
-    room = max(width - width_of(status) - len(facts) - 1, 16)
+    room = max(width - width_of(status) - len(facts) - 1, _SHORTEST_NAME)
     name = name if len(name) <= room else "…" + name[1 - room :]
     return spread([Segment(f" {name}", palette.CHOSEN), Segment(facts, palette.MUTED)], status, width)
 
 
-def _status(scene: Scene, running: bool, brief: bool) -> Segment:
+def _status(scene: Scene, running: bool, brief: bool, timed: bool) -> Segment:
     if scene.state.model is None:
         return Segment("no model", palette.MUTED)
     if scene.failure:
@@ -42,21 +67,28 @@ def _status(scene: Scene, running: bool, brief: bool) -> Segment:
         return Segment(describe_progress(scene.progress, brief), palette.WARNING)
     if running or scene.is_tokenizing:
         return Segment("running" if running else "tokenizing", palette.WARNING)
-    took = "" if scene.run_seconds is None else f" · {text.duration(scene.run_seconds)}"
+    took = "" if scene.run_seconds is None or not timed else f" · {text.duration(scene.run_seconds)}"
     return Segment("cancelled" if scene.is_cancelled else f"ready{took}", palette.MUTED)
 
 
 def tabs(scene: Scene, width: int) -> Line:
-    line = [Segment(" ")]
-    for number, name in enumerate(VIEWS, start=1):
-        line.append(
-            Segment(f" {number} {name.capitalize()} ", palette.CURSOR if name == scene.state.view else palette.MUTED)
-        )
+    line = [
+        Segment(" "),
+        *(Segment(tab, palette.CURSOR if name == scene.state.view else palette.MUTED) for name, tab in _TABS.items()),
+    ]
+    cursor = _cursor_beside_tabs(scene, width)
+    return spread(line, [Segment(cursor, palette.MUTED)], width) if cursor else line
+
+
+def _cursor_beside_tabs(scene: Scene, width: int) -> str | None:
+    return next((form for form in _cursor_forms(scene) if sum(map(len, _TABS.values())) + len(form) + 3 <= width), None)
+
+
+def _cursor_forms(scene: Scene) -> tuple[str, ...]:
+    """The longest first."""
     token, layer, head = scene.cursor, scene.state.layer, scene.state.head
     long = f"{'decoder ' * scene.in_decoder}token {token} · layer {layer} · head {head} "
-    forms = (long, f"token {token} · head {layer}.{head} ") if scene.tokens else (f"layer {layer} · head {head} ",)
-    cursor = next((form for form in forms if width_of(line) + len(form) + 2 <= width), None)
-    return spread(line, [Segment(cursor, palette.MUTED)], width) if cursor else line
+    return (long, f"token {token} · head {layer}.{head} ") if scene.tokens else (f"layer {layer} · head {head} ",)
 
 
 def footer(actions: Iterable[Action], width: int) -> Line:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from msgspec import structs
 
 from explorer.app.display import Display, new_views
+from explorer.app.views.causes import CausesView
 from explorer.app.widgets.vocabulary import VocabularySearch
-from explorer.records.questions import ModelSpec, Sampling
+from explorer.records.questions import ModelSpec, Other, Sampling
 from explorer.records.tasks import OVER_VOCABULARY
 
 _MOST_TRACKED = 3
@@ -43,6 +44,16 @@ class Dialogs(Display, inherit_bindings=False):
             await self._choose_token("tracks it, or stops", track)
         elif self.scene.task:
             self.session.update(self.scene.choosing(remark="Only tokens can be tracked, and this head gives none."))
+
+    async def action_aim(self, role: str) -> None:
+        """Tokens are searched for, and labels taken in turn."""
+        if self.scene.task in OVER_VOCABULARY:
+            effect = "makes it the target" if role == "target" else "sets it against the target"
+            await self._choose_token(effect, lambda id: self.session.update(self.scene.aiming(**{role: id})))
+        elif self.scene.task == "question-answering":
+            self.session.update(self.scene.choosing(remark="The target here is always the likeliest answer."))
+        elif isinstance(self.view, CausesView):
+            self.session.update(self.view.next_label(self.scene, role))
 
     async def _choose_token(self, effect: str, chosen: Callable[[int], None]) -> None:
         if self.scene.tokens:
@@ -86,6 +97,16 @@ class Dialogs(Display, inherit_bindings=False):
                 await self.session.open(structs.replace(options, name=name))
 
         await self.app.push_screen(Picker(), open_model)
+
+    async def action_open_other(self) -> None:
+        from explorer.app.widgets.picker import Picker
+
+        def compare(name: str | None) -> None:
+            if name and (first := self.scene.state.model):
+                spec = ModelSpec(name, device=first.device, dtype=first.dtype)
+                self.session.update(self.view.leave(self.scene).choosing(compared=Other(spec), view="compare"))
+
+        await self.app.push_screen(Picker("compare with"), compare)
 
     async def action_help(self) -> None:
         from explorer.app.widgets.help import Help

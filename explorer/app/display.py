@@ -10,6 +10,8 @@ from explorer.app.scene import Scene
 from explorer.app.session import Session
 from explorer.app.views.attention.view import AttentionView
 from explorer.app.views.base import View, opening_notice, tokens_notice
+from explorer.app.views.causes import CausesView
+from explorer.app.views.compare.view import CompareView
 from explorer.app.views.lens import LensView
 from explorer.app.views.model import ModelView
 from explorer.app.views.predict.view import PredictView
@@ -31,6 +33,8 @@ _VIEWS: dict[ViewName, type[View]] = {
     "attention": AttentionView,
     "predict": PredictView,
     "lens": LensView,
+    "causes": CausesView,
+    "compare": CompareView,
 }
 _ROWS_PER_TEXT_LINE = 16
 

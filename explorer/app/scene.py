@@ -104,7 +104,7 @@ class Scene:
     def in_decoder(self) -> bool:
         """Whether the cursor is in the decoder's text."""
         state = self.state
-        if state.view in ("predict", "lens"):
+        if state.view in ("predict", "lens", "causes"):
             return self.task == "sequence-to-sequence"
         return state.view == "attention" and (
             self.kind == "decoder" or (self.kind == "cross" and not state.attention.incoming)
@@ -157,6 +157,10 @@ class Scene:
 
     def attending(self, **changes: Any) -> Self:
         return self.choosing(attention=structs.replace(self.state.attention, **changes))
+
+    def aiming(self, **changes: Any) -> Self:
+        """Another question about causes also ends a cancelled one."""
+        return replace(self.choosing(causes=structs.replace(self.state.causes, **changes)), cancelled_run=None)
 
     def prompting(self, **changes: Any) -> Self:
         """Any change to the prompt ends the hint, a cancelled run, and what was generated after it."""

@@ -9,8 +9,9 @@ from textual.events import Paste
 
 from explorer.app.actions import ACTIONS
 from explorer.app.dialogs import Dialogs
-from explorer.app.heads import step_head
+from explorer.app.heads import step_head, switch_head, with_heads_off
 from explorer.app.widgets.editor import Editor
+from explorer.records.questions import Other
 from explorer.records.state import ViewName
 
 
@@ -57,6 +58,12 @@ class MainScreen(Dialogs, inherit_bindings=False):
     def action_head(self, steps: int) -> None:
         self.session.update(step_head(self.scene, steps))
 
+    def action_switch_head(self) -> None:
+        self.session.update(switch_head(self.view.leave(self.scene)))
+
+    def action_all_heads_on(self) -> None:
+        self.session.update(with_heads_off(self.view.leave(self.scene), ()))
+
     def action_in_view(self, name: str, arguments: tuple[object, ...] = ()) -> None:
         self.session.update(getattr(self.view, name)(self.scene, *arguments))
 
@@ -78,6 +85,8 @@ class MainScreen(Dialogs, inherit_bindings=False):
     def action_download(self) -> None:
         if self.scene.is_asking:
             self.session.update(replace(self.scene, download_allowed=True))
+        elif self.scene.state.view == "compare" and (other := self.scene.state.compared):
+            self.session.update(self.scene.choosing(compared=Other(other.spec, may_download=True)))
 
     def action_page(self) -> None:
         self._stage.on_side_page = not self._stage.on_side_page
@@ -93,6 +102,13 @@ class MainScreen(Dialogs, inherit_bindings=False):
         self._texts.others[option].display = True
         self._texts.others[option].set_editing(True)
         self.redraw()
+
+    def action_edit_baseline(self) -> None:
+        """It starts as the text itself, since it usually differs by a word."""
+        if prompt := self.scene.prompt:
+            scene = self.scene.prompting(baseline=prompt.baseline or prompt.text, continuation=prompt.continuation)
+            self.session.update(scene.aiming(method="patching"))
+            self.action_edit_other("baseline")
 
     def action_new_text(self) -> None:
         self.session.scene = self.scene.choosing(set_aside=None, other=None).attending(zoom=0)

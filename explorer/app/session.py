@@ -15,15 +15,19 @@ from explorer.records.model import Tree
 from explorer.records.questions import (
     AllowDownload,
     AskAttentionShape,
+    AskCauses,
+    AskDesigns,
     AskEndings,
     AskGeneration,
     AskOutputText,
+    AskShifts,
+    AskWeightChanges,
     ModelSpec,
     Question,
     QuickQuestion,
     run_of,
 )
-from explorer.records.state import State
+from explorer.records.state import CausesOptions, State
 from explorer.records.status import Failure
 from explorer.render.outline import outline_of
 from explorer.worker.client import Client
@@ -31,7 +35,7 @@ from explorer.worker.process import WorkerProcess
 
 _LARGE_TREE = 2000
 # The first question about a decoder has it write its text.
-_SLOW = (AskAttentionShape, AskOutputText, AskGeneration, AskEndings)
+_SLOW = (AskAttentionShape, AskOutputText, AskGeneration, AskEndings, AskCauses, AskShifts)
 
 
 class Session:
@@ -68,6 +72,8 @@ class Session:
     def _can_be_answered(self, question: Question) -> bool:
         if isinstance(question, QuickQuestion):
             return True
+        if isinstance(question, AskDesigns | AskWeightChanges):
+            return self.scene.connected  # they need no model that runs
         return self.scene.failure is None and not (self.scene.is_cancelled and run_of(question))
 
     async def open(self, spec: ModelSpec) -> None:
@@ -112,7 +118,7 @@ class Session:
 
 def _for_another_model(scene: Scene, spec: ModelSpec) -> State:
     """The text, the view and its options stay. Random ids mean nothing in another vocabulary."""
-    state = with_own_text(scene).prompting(decoder_text=None).attending(zoom=0).state
+    state = with_own_text(scene).prompting(decoder_text=None, off=()).attending(zoom=0).state
     return State(
         spec,
         state.prompt,
@@ -123,6 +129,8 @@ def _for_another_model(scene: Scene, spec: ModelSpec) -> State:
         sampling=state.sampling,
         new_tokens=state.new_tokens,
         endings=state.endings,
+        causes=CausesOptions(state.causes.method, state.causes.parts),
+        compared=state.compared,
     )
 
 

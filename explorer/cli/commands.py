@@ -3,15 +3,18 @@
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec import structs
 
 from explorer.cli import options as o
-from explorer.cli.shared_options import made_by, sampling_from, spec_from
-from explorer.cli.text_input import prompt_from
-from explorer.errors import ExplorerError, check_text
+from explorer.cli.shared_options import made_by, other_from, other_spec, sampling_from, spec_from
+from explorer.cli.text_input import prompt_from, read_text
+from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
+from explorer.records.causes import check_method
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import scores_of
-from explorer.records.questions import HeadId, ModelSpec, Prompt, Sampling
-from explorer.records.state import NEW_TOKENS, State, ViewName
+from explorer.records.questions import HeadId, ModelSpec, Other, Prompt, Sampling
+from explorer.records.state import NEW_TOKENS, CausesOptions, State, ViewName
+from explorer.tokenizing.cases import cases_in
 
 if TYPE_CHECKING:
     from explorer.cli.printing import Printer
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
 BAD_INPUT = 2
 
 _COMMANDS = (
-    """Commands print a view instead: explorer tree, tokens, attention, heads, predict, score, generate or lens."""
+    "Commands print a view instead: explorer tree, tokens, attention, heads, predict, score, generate, lens, causes "
+    "or compare. Each has its own --help."
 )
 
 printing = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -48,7 +52,9 @@ def app(
     spec: ModelSpec,
     given: tuple[Prompt, bool],
     sampling: Sampling,
-    view: Annotated[ViewName, typer.Option(help="The view to start in.")] = "model",
+    view: Annotated[
+        ViewName | None, typer.Option(help="The view to start in. By default the model, or the comparison.")
+    ] = None,
     hint: Annotated[
         str, typer.Option(help="A line to show under the text, until it is edited.", show_default=False)
     ] = "",
@@ -56,6 +62,8 @@ def app(
     head: o.Head = 0,
     position: o.Position = None,
     kind: o.Kind = None,
+    compare: o.Compare = None,
+    baseline: o.Baseline = None,
     truncate: o.Truncate = False,
 ) -> None:
     """See what a transformer does with a text. Without a terminal, print an overview."""
@@ -63,13 +71,16 @@ def app(
 
     # Which text Predict and Lens read isn't known until the model is. Each view takes the position that is its own.
     in_decoder = kind in ("decoder", "cross")
-    positions = None if in_decoder else position, position if in_decoder or view in ("predict", "lens") else None
+    positions = (
+        None if in_decoder else position,
+        position if in_decoder or view in ("predict", "lens", "causes") else None,
+    )
     model = spec if spec.name else None
     state = State(
         model,
-        given[0],
+        structs.replace(given[0], baseline=baseline and check_text(baseline)),
         not given[1],
-        view,
+        view or ("compare" if compare else "model"),
         layer or 0,
         head,
         positions[0],
@@ -78,12 +89,17 @@ def app(
         kind,
         positions[1],
         sampling=sampling,
+        causes=CausesOptions("patching" if baseline else "direct"),
+        compared=Other(other_spec(spec, compare)) if compare else None,
     )
     if has_terminal(text_given=given[1]):
         raise typer.Exit(launch(state))
     if not spec.name:
         raise ExplorerError("There is no terminal to ask for a model in. Name one: explorer openai-community/gpt2")
-    _printer(spec).overview(state, truncate)
+    if state.compared:
+        _printer(spec).compare(state.compared.spec, given[0] if given[1] else None, truncate, position, top=10)
+    else:
+        _printer(spec).overview(state, truncate)
 
 
 @printing.command("tree")
@@ -241,6 +257,51 @@ def lens(
     """Print what each layer would answer."""
     prompt = _required(*given)
     _printer(spec, json).output(prompt, truncate).lens(top, position, track or ())
+
+
+@printing.command("causes")
+@made_by(spec=spec_from, given=prompt_from)
+def causes(
+    spec: ModelSpec,
+    given: tuple[Prompt, bool],
+    method: o.Method = "direct",
+    target: o.Target = None,
+    versus: o.Versus = None,
+    baseline: o.Baseline = None,
+    parts: o.Parts = None,
+    prompts: o.Prompts = None,
+    position: o.Position = None,
+    truncate: o.Truncate = False,
+    json: o.Json = False,
+) -> None:
+    """Print what each head, MLP or token does to a logit."""
+    check_method(method, baseline is not None or (prompts is not None and method == "patching"), parts)
+    if prompts is None:
+        prompt = _required(*given)
+        _printer(spec, json).output(prompt, truncate).causes(method, target, versus, baseline, position, parts)
+        return
+    if given[1]:
+        raise ExplorerError("--prompts takes the place of a text. Leave one of them out.")
+    if len(content := read_text(prompts)) > MAX_CHARACTERS:
+        raise ExplorerError(f"{prompts} has more than {MAX_CHARACTERS:,} characters, which is the limit. Shorten it.")
+    cases, notes = cases_in(content, str(prompts), {"target": target, "versus": versus, "baseline": baseline})
+    _printer(spec, json).causes_over(cases, notes, method, parts, given[0], position, truncate)
+
+
+@printing.command("compare")
+@made_by(spec=spec_from, other=other_from, given=prompt_from)
+def compare(
+    spec: ModelSpec,
+    other: str,
+    given: tuple[Prompt, bool],
+    top: o.Top = 10,
+    position: o.Position = None,
+    truncate: o.Truncate = False,
+    json: o.Json = False,
+) -> None:
+    """Print two models' parameters, configs and changed weights. With a text, also what each makes of it."""
+    prompt = _required(*given) if given[1] else None
+    _printer(spec, json).compare(other_spec(spec, other), prompt, truncate, position, top)
 
 
 def _required(prompt: Prompt, was_given: bool) -> Prompt:

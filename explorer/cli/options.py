@@ -16,6 +16,7 @@ Model = Annotated[
         metavar="MODEL", help="A name or address on huggingface.co, a folder, or a file in one.", show_default=False
     ),
 ]
+Other = Annotated[str, Argument(metavar="OTHER", help="The model to compare with.", show_default=False)]
 Text = Annotated[str | None, Argument(metavar="TEXT", help="The text to read.", show_default=False)]
 
 File = Annotated[
@@ -81,6 +82,29 @@ TopP = Annotated[
     float | None, Option(help="Draw among the likeliest tokens that have this much.", rich_help_panel=_GENERATION)
 ]
 Seed = Annotated[int, Option(help="For the draws.", rich_help_panel=_GENERATION)]
+Ablate = Annotated[
+    str, Option(metavar="9.9,9.6", help="Switch these heads off.", show_default=False, rich_help_panel=_MODEL)
+]
+Compare = Annotated[
+    str | None, Option(metavar="OTHER", help="A second model, for the Compare view.", rich_help_panel=_MODEL)
+]
+
+_CAUSES = "Causes"
+Method = Annotated[questions.Method, Option(help="How to find them.", rich_help_panel=_CAUSES)]
+Target = Annotated[
+    str | None, Option(metavar="TOKEN", help="A token or a label. By default the top one.", rich_help_panel=_CAUSES)
+]
+Versus = Annotated[str | None, Option(metavar="TOKEN", help="Subtract this one's logit.", rich_help_panel=_CAUSES)]
+Baseline = Annotated[
+    str | None, Option(metavar="TEXT", help="For patching: a text of as many tokens.", rich_help_panel=_CAUSES)
+]
+Parts = Annotated[
+    questions.Parts | None, Option(help="What patching restores. By default both.", rich_help_panel=_CAUSES)
+]
+Prompts = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="JSON Lines of text, baseline, target and versus.", rich_help_panel=_CAUSES),
+]
 
 Layer = Annotated[int | None, Option(help="The layer. By default the first with attention.", rich_help_panel=_CURSOR)]
 Head = Annotated[int, Option(help="The head in that layer.", rich_help_panel=_CURSOR)]

@@ -1,11 +1,12 @@
-"""What the commands `predict`, `score`, `generate` and `lens` print."""
+"""What the commands `predict`, `score`, `generate`, `lens` and `causes` print."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from explorer.cli.output import Output
+from explorer.cli.pictures import causes_picture
 from explorer.records.generation import Generation
-from explorer.records.questions import Sampling
+from explorer.records.questions import Method, Parts, Sampling
 from explorer.records.tasks import TOKEN_LABELS
 from explorer.render import palette
 from explorer.render.lines import wrap
@@ -71,6 +72,24 @@ class OutputPrinter:
             self._output.json(record)
             return
         self._output.picture(generation_panel(record, self._width, None, self._output.colours), record.notes)
+
+    def causes(
+        self,
+        method: Method,
+        target: str | None,
+        versus: str | None,
+        baseline: str | None,
+        position: int | None,
+        parts: Parts | None,
+    ) -> None:
+        self._output.working(f"finding causes by {method}")
+        record = self._run.causes(
+            method, target=target, versus=versus, baseline=baseline, position=position, parts=parts
+        )
+        if self._as_json:
+            self._output.json(record)
+        else:
+            self._output.picture(causes_picture(record, self._width, self._output.colours), record.notes)
 
     def lens(self, top: int, position: int | None, track: Sequence[str] = ()) -> None:
         record, width, colours = self._run.lens(position, top, track=track), self._width, self._output.colours

@@ -13,10 +13,11 @@ from explorer.checkpoint.stored import stored_tree
 from explorer.cli.attention_printing import AttentionPrinter
 from explorer.cli.output import Output
 from explorer.cli.output_printing import OutputPrinter
+from explorer.cli.pictures import causes_picture, comparison_picture
 from explorer.engine import quick_start
 from explorer.errors import Unavailable, check_index
 from explorer.records.model import Tree, sample_in
-from explorer.records.questions import HeadId, Kind, ModelSpec, Prompt
+from explorer.records.questions import HeadId, Kind, Method, ModelSpec, Parts, Prompt
 from explorer.records.state import State
 from explorer.records.status import IMPORTING
 from explorer.records.tasks import OVER_VOCABULARY
@@ -28,10 +29,12 @@ from explorer.render.outline import Outline
 from explorer.render.tokens import steps_panel
 from explorer.render.tree import tree_panel
 from explorer.render.word import word_panel
+from explorer.tokenizing.cases import Case
 from explorer.tokenizing.reader import inside_word
 
 if TYPE_CHECKING:
     from explorer.engine.loading import Loader
+    from explorer.engine.model import Model
     from explorer.engine.run import Run
 
 _WIDEST_PANEL = 140
@@ -77,6 +80,41 @@ class Printer:
     def output(self, prompt: Prompt, truncate: bool) -> OutputPrinter:
         return OutputPrinter(self._run(self._to_run(prompt, truncate)), self._output, self._width, self._as_json)
 
+    def causes_over(
+        self,
+        cases: list[Case],
+        notes: tuple[str, ...],
+        method: Method,
+        parts: Parts | None,
+        options: Prompt,
+        position: int | None,
+        truncate: bool,
+    ) -> None:
+        def counted() -> Iterator[Case]:
+            for number, case in enumerate(cases, start=1):
+                self._output.working(f"prompt {number:,} of {len(cases):,}")
+                yield case
+
+        record = self._loaded().causes_over(counted(), method, parts, options, notes, position, truncate)
+        if self._as_json:
+            self._output.json(record)
+        else:
+            self._output.picture(causes_picture(record, self._width, self._output.colours), record.notes)
+
+    def compare(self, other: ModelSpec, prompt: Prompt | None, truncate: bool, position: int | None, top: int) -> None:
+        report = self._output.progress
+        checkpoint, loader = locate(other, report), self._loader
+        from explorer.engine.compare.pair import Pair
+        from explorer.engine.compare.party import Party
+
+        gc.enable()
+        pair = Pair(Party(loader.unloaded, loader, report), Party.of(checkpoint, report))
+        record = pair.everything(prompt, "cut" if truncate else "refuse", position, top)
+        if self._as_json:
+            self._output.json(record)
+        else:
+            self._output.picture(comparison_picture(record, self._width, self._output.colours), record.notes)
+
     def overview(self, state: State, truncate: bool) -> None:
         """The first four views in turn. One that this model doesn't have says why."""
         info = self._loader.unloaded.info()
@@ -117,10 +155,13 @@ class Printer:
         return self._loader.unloaded.reader.read(prompt, "cut" if truncate else "refuse")
 
     def _run(self, reading: Reading) -> "Run":
+        return self._loaded().run_reading(reading)
+
+    def _loaded(self) -> "Model":
         model = self._loader.load()
         gc.freeze()
         gc.enable()
-        return model.run_reading(reading)
+        return model
 
     def _show_tree(self, tree: Tree) -> None:
         if self._as_json:

@@ -25,6 +25,15 @@ def spec_from(
     return ModelSpec(model, revision, device, dtype, tokenizer, base, random_weights, trust_remote_code, task)
 
 
+def other_from(other: o.Other) -> str:
+    return other
+
+
+def other_spec(first: ModelSpec, name: str) -> ModelSpec:
+    """The options that say how to run a model hold for both. Those that say which files to take hold for the first."""
+    return ModelSpec(name, None, first.device, first.dtype, None, None, first.random_weights, first.trust_remote_code)
+
+
 def sampling_from(
     *, temperature: o.Temperature = None, top_k: o.TopK = None, top_p: o.TopP = None, seed: o.Seed = 0
 ) -> Sampling:

@@ -6,6 +6,7 @@ from pathlib import Path
 from explorer.cli import options as o
 from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
 from explorer.records.questions import Form, Prompt
+from explorer.tokenizing.prompts import heads_of
 
 
 def prompt_from(
@@ -19,6 +20,7 @@ def prompt_from(
     chat: o.Chat = False,
     bos: o.Bos = False,
     no_special_tokens: o.NoSpecialTokens = False,
+    ablate: o.Ablate = "",
 ) -> tuple[Prompt, bool]:
     """Also says whether any text was given."""
     sources = {"a TEXT": text, "--file": file, "--messages": messages, "--ids": ids}
@@ -27,7 +29,7 @@ def prompt_from(
     if chat and ids is not None:
         raise ExplorerError("Ids go in as they are, so --chat can't apply. Leave one of them out.")
     form: Form = "messages" if messages else "ids" if ids is not None else "chat" if chat else "text"
-    source = _read(path) if (path := file or messages) else text if ids is None else ids
+    source = read_text(path) if (path := file or messages) else text if ids is None else ids
     prompt = Prompt(
         (source and check_text(source)) or "",
         form,
@@ -35,11 +37,12 @@ def prompt_from(
         bos,
         not no_special_tokens,
         (decoder_text and check_text(decoder_text)) or None,
+        off=heads_of(ablate),
     )
     return prompt, bool(given)
 
 
-def _read(file: Path) -> str:
+def read_text(file: Path) -> str:
     """The same text as if typed: no byte-order mark, no CRLF, and no editor's final newline."""
     source, name = (sys.stdin.fileno(), "Standard input") if str(file) == "-" else (file, str(file))
     try:

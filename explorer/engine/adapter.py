@@ -61,6 +61,13 @@ class Adapter:
     def supplies(self, name: str) -> bool:
         return name in self._shapes
 
+    def overwrites(self, name: str) -> bool:
+        """Saved embeddings can be tied to a tensor of another name, and some ways to initialise change the base."""
+        saved = [stored.replace(".base_layer", "") for stored in self._shapes if "lora_" not in stored]
+        plain = getattr(self._config, "init_lora_weights", True) in (True, False, "gaussian")
+        is_table = re.search(r"embed|wte|lm_head|shared|decoder\.(weight|bias)", name)
+        return not plain or any(is_table or stored.endswith(name) for stored in saved)
+
     def outline(self, skeleton: PreTrainedModel) -> None:
         """Adds its modules to a model on the meta device."""
         with quietly_loading(self._what), skeleton.device:

@@ -1,8 +1,8 @@
-"""`explorer.load`."""
+"""`explorer.load` and `explorer.compare`."""
 
 from copy import deepcopy
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from transformers import PreTrainedModel
@@ -11,6 +11,8 @@ from explorer.checkpoint.locate import locate
 from explorer.checkpoint.settings import quantisation_of
 from explorer.collector import collector_paused
 from explorer.engine.anatomy import token_limit
+from explorer.engine.compare.pair import Pair
+from explorer.engine.compare.party import Party
 from explorer.engine.loading import Loader
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly_loading
@@ -18,10 +20,12 @@ from explorer.engine.special_tokens import compare_special_tokens
 from explorer.engine.tasks import choose_task, tasks_of
 from explorer.engine.tree import Quantised
 from explorer.errors import ExplorerError
+from explorer.records.comparison import Comparison
 from explorer.records.questions import ModelSpec
 from explorer.records.report import LoadReport
 from explorer.records.status import Progress
 from explorer.records.tasks import Task
+from explorer.tokenizing.prompts import PromptOptions, prompt_of
 from explorer.tokenizing.reader import Reader
 
 
@@ -57,6 +61,25 @@ def load(
     )
     with collector_paused():
         return Loader(locate(spec, _ignore), _ignore).load()
+
+
+def compare(
+    model: str | PathLike[str] | Model,
+    other: str | PathLike[str] | Model,
+    text: str | None = None,
+    *,
+    position: int | None = None,
+    top: int = 10,
+    truncate: bool = False,
+    **options: Unpack[PromptOptions],
+) -> Comparison:
+    """Two models, and with a text also what they make of it. One given by name is loaded only if it has to run."""
+    a, b = (
+        Party(one) if isinstance(one, Model) else Party.of(locate(ModelSpec(str(one)), _ignore), _ignore)
+        for one in (model, other)
+    )
+    prompt = None if text is None and not options else prompt_of(text, **options)
+    return Pair(a, b).everything(prompt, "cut" if truncate else "refuse", position, top)
 
 
 def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:

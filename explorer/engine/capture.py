@@ -10,20 +10,15 @@ import torch
 from torch import Tensor, nn
 from transformers import Cache, PreTrainedModel
 
-from explorer.engine import anatomy, patching
-from explorer.engine.attention import recorder
+from explorer.engine import patching
 from explorer.engine.attention.call import Call
 from explorer.engine.attention.recorder import Recorder, Written
 from explorer.engine.inputs import check_runnable, inputs_of, token_table
-from explorer.engine.patching import Function
-from explorer.engine.seeding import random_state, seeded
-from explorer.engine.tasks import logits_in
-from explorer.errors import Abandoned, ExplorerError, summarise
+from explorer.engine.passes import Passes
+from explorer.engine.switches import Switch
+from explorer.errors import Abandoned, ExplorerError
 from explorer.records.questions import RunId
-from explorer.records.tasks import TEXT_LABELS, Task
-
-EachBlock = Callable[[nn.Module, "partial[Any]"], Any]
-"""Gives a block's output. Calling the second argument really runs the block."""
+from explorer.records.tasks import Task
 
 
 @dataclass
@@ -37,7 +32,7 @@ class Layer:
     output: Any = None
 
 
-class Capture:
+class Capture(Passes):
     def __init__(
         self,
         hf: PreTrainedModel,
@@ -46,21 +41,16 @@ class Capture:
         decoder_ids: tuple[int, ...] | None = None,
         still_wanted: Callable[[], bool] = lambda: True,
         cache: Cache | None = None,
+        switches: tuple[Switch, ...] = (),
     ) -> None:
         """With a `cache`, the run's ids follow the tokens in it."""
         check_runnable(hf, run)
-        self.hf, self.length, self.output_length = hf, len(run.ids), len(decoder_ids or run.ids)
-        self.task, self.run = task, run
-        self.has_logits = self.task is not None or hf.can_generate()
-        self.blocks = anatomy.find_blocks(hf)
+        super().__init__(hf, task, inputs_of(hf, run, decoder_ids, cache), switches)
+        self.run, self.decoder_ids, self.length = run, decoder_ids, len(run.ids)
         self.layers: list[Layer] = []
-        self.current_layer: int | None = None
-        """While the model runs, the layer that it is in."""
-        self.layers_begun = 0
         self.text_lengths = {self.length}
         """How many rows a tensor can have whose first are the text's. Reformer pads; CPM-Ant puts its own first."""
-        self.draws_random_numbers = self.attends_outside_blocks = False
-        self._inputs = inputs_of(hf, run, decoder_ids, cache)
+        self.attends_outside_blocks = False
         in_encoder = set(hf.get_encoder().modules() if decoder_ids else self.blocks)
 
         def record_attention(call: Call | Written | None) -> None:
@@ -92,6 +82,12 @@ class Capture:
         self.run, self.layers, self._inputs = run, layers, inputs_of(self.hf, run, None)
         self.length = self.output_length = len(run.ids)
         self.text_lengths = {self.length}
+
+    def like(self, run: RunId, still_wanted: Callable[[], bool] = lambda: True, intact: bool = False) -> "Capture":
+        """Another text, with the same decoder's text, and with the same heads off unless it is `intact`."""
+        return Capture(
+            self.hf, self.task, run, self.decoder_ids, still_wanted, switches=() if intact else self.switches
+        )
 
     @property
     def vocabulary(self) -> int:
@@ -135,83 +131,6 @@ class Capture:
         before_full_pass()
         return self.steered(positions, watched)
 
-    def full_pass(self, positions: list[int] | None) -> Tensor:
-        return self.steered(positions, lambda _, run_block: run_block())
-
-    def steered(
-        self,
-        positions: list[int] | None,
-        each_block: EachBlock,
-        at_head: Callable[[Tensor], Tensor] = lambda rows: rows,
-    ) -> Tensor:
-        """The logits if the blocks gave other outputs. `at_head` can change the rows that meet the vocabulary."""
-        with patching.step(self.hf):
-            return self._forward(positions, each_block, at_head=at_head)
-
-    def _forward(
-        self,
-        positions: list[int] | None,
-        each_block: EachBlock,
-        attend: Function = recorder.attend,
-        at_head: Callable[[Tensor], Tensor] = lambda rows: rows,
-    ) -> Tensor:
-        """Runs the model, and multiplies by the vocabulary at these positions only."""
-        chosen = slice(None) if positions is None else positions
-        narrowed = False
-
-        def narrow(_: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
-            nonlocal narrowed
-            if not args or args[0].shape[:-1] != (1, self.output_length):
-                return None
-            narrowed = True
-            return (at_head(args[0][:, chosen]), *args[1:])
-
-        def enter(*_: Any) -> None:
-            self.current_layer, self.layers_begun = self.layers_begun, self.layers_begun + 1
-
-        def leave(*_: Any) -> None:
-            self.current_layer = None
-
-        def around(block: nn.Module, forward: Function, /, *args: Any, **kwargs: Any) -> Any:
-            if hookless := self.current_layer is None:  # SqueezeBERT calls its blocks' `forward` directly
-                enter()
-            output = each_block(block, partial(forward, *args, **kwargs))
-            if hookless:
-                leave()
-            return output
-
-        self.current_layer, self.layers_begun = None, 0
-        with ExitStack() as stack:
-            for block in self.blocks:
-                # As the last hook, `leave` comes after any that watch the block itself.
-                stack.enter_context(block.register_forward_pre_hook(enter))
-                stack.enter_context(block.register_forward_hook(leave))
-                stack.enter_context(patching.around_forward([block], partial(around, block)))
-            stack.enter_context(patching.cache_sized_activations(self.hf))
-            stack.enter_context(patching.around_attention(attend))
-            if self.has_logits and isinstance(head := self.hf.get_output_embeddings(), nn.Module):
-                stack.enter_context(head.register_forward_pre_hook(narrow))
-            output = self._call_model()
-        if not self.has_logits or (logits := logits_in(output, self.task)) is None:
-            self.task, self.has_logits = None, False
-            return torch.empty(1, 0)
-        if self.task in TEXT_LABELS:
-            logits = logits.expand(1 if positions is None else len(positions), -1)
-        elif not narrowed:
-            logits = logits[chosen]
-        return logits.float().cpu()
-
-    def _call_model(self) -> Any:
-        # Seeded, because Reformer hashes at random.
-        with seeded(device := self._inputs["input_ids"].device), patching.settings_kept(self.hf):
-            before = random_state(device)
-            try:
-                output = self.hf(**self._inputs)
-            except Exception as error:
-                raise ExplorerError(f"{type(self.hf).__name__} failed on this text. {summarise(error)}") from error
-            self.draws_random_numbers |= before != random_state(device)
-        return output
-
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
@@ -219,6 +138,13 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
     elif isinstance(value, Mapping | tuple | list):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from tensors_in(item)
+
+
+def stream_into(layer: Layer, call: "partial[Any]") -> Tensor | None:
+    """The argument of a block that its output is the next state of."""
+    shape = next(tensors_in(layer.output)).shape
+    given = tensors_in((call.args, call.keywords))
+    return next((part for part in given if part.is_floating_point() and part.shape == shape), None)
 
 
 def agree(a: Tensor, b: Tensor, dtype: torch.dtype) -> bool:

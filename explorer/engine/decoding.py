@@ -7,6 +7,7 @@ import torch
 from transformers import PreTrainedModel, StoppingCriteriaList
 
 from explorer.engine.generating import call_generate
+from explorer.engine.switches import Switch
 from explorer.errors import Abandoned, ExplorerError
 from explorer.records.questions import RunId
 
@@ -46,14 +47,16 @@ def given(hf: PreTrainedModel, run: RunId) -> Decoded | None:
     return None if run.target_ids is None else Decoded(_shifted(hf, run.target_ids), run.target_ids)
 
 
-def decoded(hf: PreTrainedModel, run: RunId, limit: int | None, still_wanted: Callable[[], bool]) -> Decoded:
+def decoded(
+    hf: PreTrainedModel, run: RunId, limit: int | None, still_wanted: Callable[[], bool], switches: tuple[Switch, ...]
+) -> Decoded:
     """As in training, the token that ends the text isn't read."""
     if text := given(hf, run):
         return text
     if not hf.can_generate():
         return Decoded(_shifted(hf, run.ids), (), (_NO_HEAD,))
     most = min(MOST_NEW_TOKENS, limit - 1) if limit else MOST_NEW_TOKENS
-    written = _greedy(hf, run, most, still_wanted)
+    written = _greedy(hf, run, most, still_wanted, switches)
     return Decoded(written[:-1], written[1:], (_CUT.format(most),) * (len(written) > most))
 
 
@@ -64,13 +67,17 @@ def _shifted(hf: Any, target: tuple[int, ...]) -> tuple[int, ...]:
     return (_start_id(hf), *target[:-1])
 
 
-def _greedy(hf: Any, run: RunId, most: int, still_wanted: Callable[[], bool]) -> tuple[int, ...]:
+def _greedy(
+    hf: Any, run: RunId, most: int, still_wanted: Callable[[], bool], switches: tuple[Switch, ...]
+) -> tuple[int, ...]:
     def abandon(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         if not still_wanted():
             raise Abandoned
         return ids.new_zeros(1, dtype=torch.bool)
 
     try:
-        return tuple(call_generate(hf, run, (), most, stopping_criteria=StoppingCriteriaList([abandon]))[0].tolist())
+        return tuple(
+            call_generate(hf, run, (), most, switches, stopping_criteria=StoppingCriteriaList([abandon]))[0].tolist()
+        )
     except ExplorerError as error:
         raise ExplorerError(f"{error} Give the decoder a text with --decoder-text (in the app, press D).") from error

@@ -77,6 +77,12 @@ def neighbours(capture: Capture, id: int, vocabulary: int, count: int) -> list[t
 
 def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
     """(token from start to end, every token), in a layer's output."""
+    unit = nn.functional.normalize(hidden_states(capture, layer).float(), dim=1)
+    return (unit[start:end] @ unit.T).clamp(-1, 1).cpu()
+
+
+def hidden_states(capture: Capture, layer: int) -> Tensor:
+    """(token, width), after a layer."""
     check_index("layer", layer, sum(not other.in_decoder for other in capture.layers), "This model")
     if type(block := capture.layers[layer].block).__name__.endswith("Attention"):
         raise Unavailable(f"This model has no module for a whole layer, only {type(block).__name__} and its like.")
@@ -85,8 +91,7 @@ def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
     hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))
     if hidden.ndim != 3 or len(hidden) != 1 or hidden.shape[1] not in capture.text_lengths:
         raise Unavailable(f"Layer {layer}'s output, {list(hidden.shape)}, isn't one vector for each token.")
-    unit = nn.functional.normalize(hidden[0, : capture.length].float(), dim=1)
-    return (unit[start:end] @ unit.T).clamp(-1, 1).cpu()
+    return hidden[0, : capture.length]
 
 
 def _table(capture: Capture) -> Tensor:

@@ -9,6 +9,7 @@ from explorer.engine import patching
 from explorer.engine.placement import input_device
 from explorer.engine.quiet import quietly
 from explorer.engine.seeding import seeded
+from explorer.engine.switches import Switch, switched_off
 from explorer.errors import ExplorerError, summarise
 from explorer.records.questions import RunId
 
@@ -19,7 +20,9 @@ OTHER_LOOPS = (
 """Settings under which a step wouldn't be one pass and one choice, or wouldn't be the same each time."""
 
 
-def call_generate(hf: Any, run: RunId, lead: tuple[int, ...], most: int, **options: Any) -> Any:
+def call_generate(
+    hf: Any, run: RunId, lead: tuple[int, ...], most: int, switches: tuple[Switch, ...] = (), **options: Any
+) -> Any:
     """`lead` is what a decoder has read so far, if that is more than its start token."""
     ids = torch.tensor([run.ids], device=input_device(hf))
     options |= {name: None for name in OTHER_LOOPS if getattr(hf.generation_config, name, None) is not None}
@@ -31,15 +34,18 @@ def call_generate(hf: Any, run: RunId, lead: tuple[int, ...], most: int, **optio
     # Reformer prints its warnings, which would spoil a command's JSON.
     with patching.step(hf), patching.settings_kept(hf), seeded(ids.device), quietly(), redirect_stdout(None):
         try:
-            return hf.generate(
-                input_ids=ids,
-                attention_mask=torch.ones_like(ids),
-                do_sample=False,
-                num_beams=1,
-                num_return_sequences=1,
-                return_dict_in_generate=False,
-                max_new_tokens=most,
-                **options,
-            )
+            with switched_off(hf, switches):
+                return hf.generate(
+                    input_ids=ids,
+                    attention_mask=torch.ones_like(ids),
+                    do_sample=False,
+                    num_beams=1,
+                    num_return_sequences=1,
+                    return_dict_in_generate=False,
+                    max_new_tokens=most,
+                    **options,
+                )
+        except ExplorerError:
+            raise
         except Exception as error:
             raise ExplorerError(f"{type(hf).__name__} failed to generate. {summarise(error)}") from error

@@ -31,7 +31,7 @@ def check_runnable(hf: PreTrainedModel, run: RunId) -> None:
 def token_table(hf: PreTrainedModel) -> object:
     try:
         return hf.get_input_embeddings()
-    except NotImplementedError:
+    except (NotImplementedError, AttributeError):
         return None
 
 

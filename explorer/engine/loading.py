@@ -61,6 +61,7 @@ class Loader:
             generation=self._generation,
             device=str(self._device),
             quantised=Quantised(scheme, skeleton) if scheme else None,
+            checkpoint=self._checkpoint,
         )
 
     @cached_property
@@ -76,8 +77,13 @@ class Loader:
             self.outline, reader_or_problem=reader, report=LoadReport(special, notes=self.outline.report.notes)
         )
 
-    def load(self) -> Model:
-        unloaded, loaded = self.unloaded, self._load_base()
+    def overwrites(self, name: str) -> bool:
+        """Whether the adapter may bring its own values for a tensor of the base, named without its prefix."""
+        return self._adapter is not None and self._adapter.overwrites(name)
+
+    def load(self, state: dict[str, torch.Tensor] | None = None) -> Model:
+        """`state` has the base's stored tensors, where those are in memory already."""
+        unloaded, loaded = self.unloaded, self._load_base(state)
         random, notes, adapter = loaded.random, self._notes, None
         if self._adapter and self._checkpoint.adapter:
             self._checkpoint.adapter.fetch_weights(self._report)
@@ -111,14 +117,14 @@ class Loader:
         found = architecture.model_class(self._config, self._store, self._spec.trust_remote_code)
         return self._adapter.model_class(self._config, found) if self._adapter else found
 
-    def _load_base(self) -> weights.Loaded:
+    def _load_base(self, state: dict[str, torch.Tensor] | None) -> weights.Loaded:
         if self._spec.random_weights:
             self._report(Progress("loading", "random weights"))
             return weights.load_random(self.outline.hf, self._config, self._device)
         weights.check_quantisation(self._config, self._store.name)
         self._store.fetch_weights(self._report)
         self._report(Progress("loading", "the weights"))
-        return weights.load_stored(self._class, self._config, self._store, self._device, self._dtype)
+        return weights.load_stored(self._class, self._config, self._store, self._device, self._dtype, state)
 
     def _read_tokenizer(self) -> Reader:
         check_takes_text(self.outline.hf)

@@ -1,22 +1,27 @@
 """A model with its tokenizer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
+from msgspec import structs
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from explorer.checkpoint.locate import Checkpoint
 from explorer.engine import anatomy, inspection, tensor_statistics
+from explorer.engine.causes.answers import averaged
 from explorer.engine.run import Run
 from explorer.engine.tasks import stored_tasks, tasks_of
 from explorer.engine.tree import Quantised, dtype_name, module_tree
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, Unavailable
+from explorer.records.causes import Causes
 from explorer.records.inspection import Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
-from explorer.records.questions import Prompt, RunId
+from explorer.records.questions import Method, Parts, Prompt, RunId
 from explorer.records.report import LoadReport
 from explorer.records.tasks import Task
 from explorer.records.tokens import Reading, Tokens
+from explorer.tokenizing.cases import Case, cases_of
 from explorer.tokenizing.prompts import PromptOptions, prompt_of
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import repeated_ids, sample_prompt
@@ -38,6 +43,8 @@ class Model:
     generation: dict[str, Any] = field(default_factory=dict)
     device: str = "cpu"
     quantised: Quantised | None = None
+    checkpoint: Checkpoint | None = None
+    """None for a model that was given in memory."""
 
     @property
     def reader(self) -> Reader:
@@ -112,13 +119,54 @@ class Model:
         reading = self.reader.read(prompt_of(text, **options), "cut" if truncate else "refuse")
         return self.run_reading(reading, reuse)
 
+    def causes(self, method: Method, prompts: Iterable[Mapping[str, Any]], *, parts: Parts | None = None) -> Causes:
+        """Each effect's mean and spread over prompts with a `text`, and perhaps a `target`, `versus` and `baseline`."""
+        cases, notes = cases_of((f"Prompt {number}", prompt) for number, prompt in enumerate(prompts))
+        return self.causes_over(cases, method, parts, Prompt(), notes)
+
+    def causes_over(
+        self,
+        cases: Iterable[Case],
+        method: Method,
+        parts: Parts | None,
+        options: Prompt,
+        notes: tuple[str, ...],
+        position: int | None = None,
+        truncate: bool = False,
+    ) -> Causes:
+        records = []
+        for case in cases:
+            try:
+                run = self.run_reading(
+                    self.reader.read(structs.replace(options, text=case.text), "cut" if truncate else "refuse")
+                )
+                baseline = case.baseline if method == "patching" else None
+                records.append(
+                    run.causes(
+                        method,
+                        target=case.target,
+                        versus=case.versus,
+                        baseline=baseline,
+                        position=position,
+                        parts=parts,
+                    )
+                )
+            except Unavailable:
+                raise
+            except ExplorerError as error:
+                raise ExplorerError(f"{case.source}: {error}") from error
+        mean = averaged(records)
+        return structs.replace(mean, notes=(*notes, *mean.notes))
+
     def run_reading(self, reading: Reading, reuse: Run | None = None) -> Run:
         """Its results also say what the app shows in other places, such as a cut and the load report's main points."""
         warnings = tuple(f"transformers warned: {warning}" for warning in self.report.warnings)
         notes = (*self.notes, *reading.notes, *self.report.notes, *warnings)
         if reading.prompt.form == "text" and reading.labels[-1].isspace() and not reading.cut:
             notes += ("The text ends in whitespace, and the model reads that as its last token.",)
-        return Run(self.hf, self.reader, self.task, reading.run, notes, reuse=reuse)
+        if reading.run.off:
+            notes += (f"These heads are switched off: {', '.join(map(str, reading.run.off))}.",)
+        return Run(self.hf, self.reader, self.task, reading.run, notes, reuse=reuse, prompt=reading.prompt)
 
     def run_ids(self, id: RunId, still_wanted: Callable[[], bool], reuse: Run | None = None) -> Run:
         return Run(self.hf, self.reader, self.task, id, self.notes, still_wanted, reuse)

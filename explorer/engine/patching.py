@@ -105,7 +105,7 @@ def cache_sized_activations(hf: PreTrainedModel) -> AbstractContextManager[None]
 
 
 def _in_pieces(forward: Function, values: Tensor) -> Tensor:
-    if values.device.type != "cpu" or values.numel() <= _PIECE:
+    if values.device.type != "cpu" or values.numel() <= _PIECE or values.requires_grad:
         result: Tensor = forward(values)
         return result
     result = torch.empty_like(values, memory_format=torch.contiguous_format)

@@ -28,7 +28,11 @@ def reusable_length(earlier: Capture, run: RunId, shortest: int | None = None) -
     length = shared_start(earlier.run.ids, run.ids) - _OVERLAP
     plain = earlier.task == "next-token" and earlier.hf.dtype == torch.float32 and not earlier.draws_random_numbers
     causal = earlier.layers and all(_causal_call(layer) for layer in earlier.layers)
-    return length if plain and causal and length >= (shortest or SHORTEST) and run.type_ids is None else 0
+    return (
+        length
+        if plain and causal and length >= (shortest or SHORTEST) and run.type_ids is None and run.off == earlier.run.off
+        else 0
+    )
 
 
 def cached_for_generation(capture: Capture) -> int:
@@ -53,7 +57,13 @@ def extended(earlier: Capture, length: int, run: RunId, still_wanted: Callable[[
     try:
         with quietly():
             tail = Capture(
-                earlier.hf, earlier.task, RunId(run.ids[length:]), None, still_wanted, cache_of(earlier, length)
+                earlier.hf,
+                earlier.task,
+                RunId(run.ids[length:]),
+                None,
+                still_wanted,
+                cache_of(earlier, length),
+                earlier.switches,
             )
         if len(tail.layers) != len(earlier.layers):
             return None

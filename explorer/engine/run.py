@@ -13,6 +13,9 @@ from explorer.engine.attention.answers import Answers
 from explorer.engine.attention.stack import Stack
 from explorer.engine.attention.texts import Text
 from explorer.engine.capture import Capture
+from explorer.engine.causes.answers import causes
+from explorer.engine.causes.metric import Choice, Metric
+from explorer.engine.causes.wiring import switches_for
 from explorer.engine.finite import notes_on
 from explorer.engine.inspection import module_at
 from explorer.engine.jobs import Job, finished
@@ -26,13 +29,14 @@ from explorer.engine.seeding import SEED
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.attention import Arithmetic, Attention
 from explorer.records.base import Array
+from explorer.records.causes import Causes
 from explorer.records.embedding import Embedding, Neighbour, Similarity
 from explorer.records.generation import Generation
 from explorer.records.heads import Heads
 from explorer.records.inspection import Activity, Fault
 from explorer.records.lens import Lens, LensGrid
 from explorer.records.prediction import Prediction
-from explorer.records.questions import HeadId, Kind, RunId, Sampling, sampling_of
+from explorer.records.questions import HeadId, Kind, Method, Parts, Prompt, RunId, Sampling, baseline_of, sampling_of
 from explorer.records.scores import Endings, Scores
 from explorer.records.state import NEW_TOKENS
 from explorer.records.tasks import TEXT_LABELS, Task
@@ -51,22 +55,25 @@ class Run:
         notes: tuple[str, ...] = (),
         still_wanted: Callable[[], bool] = lambda: True,
         reuse: "Run | None" = None,
+        prompt: Prompt | None = None,
     ) -> None:
         self.id, self._hf, self._reader, self._notes = id, hf, reader, notes
         self._still_wanted, self._text = still_wanted, Text(reader, id.ids, id.within_words)
-        self._has_decoder = bool(hf.config.is_encoder_decoder)
+        self._has_decoder, self._prompt = bool(hf.config.is_encoder_decoder), prompt or Prompt()
         if id.target_ids is not None and not self._has_decoder:
             raise ExplorerError(f"{type(hf).__name__} isn't an encoder-decoder, so it takes no decoder text.")
         check_room(hf, task, id)
-        reused = None
+        reused, switches = None, switches_for(hf, id)
         if reuse and reuse._hf is hf and (length := reuse.reusable_for(id)):
-            reused = prefix.extended(reuse._capture, length, id, still_wanted)
+            reused = prefix.extended(reuse.capture, length, id, still_wanted)
         # Writing the decoder's text can take far longer than the encoder does, so that waits until it is asked about.
-        self._capture: Capture = reused or Capture(hf, task, id, decoding.first_ids(hf, id), still_wanted)
+        self.capture: Capture = reused or Capture(
+            hf, task, id, decoding.first_ids(hf, id), still_wanted, switches=switches
+        )
         self._writer: Writer | None = None
         self._watched: dict[tuple[str, int | None], watching.Watched] = {}
         self._attentions: dict[Kind | None, Answers] = {}
-        if self._capture.draws_random_numbers:
+        if self.capture.draws_random_numbers:
             self._notes += (f"This model draws random numbers as it runs. These results are for seed {SEED}.",)
 
     @property
@@ -106,7 +113,7 @@ class Run:
             raise ExplorerError(f"{type(self._hf).__name__} isn't an encoder-decoder, so it has no kinds of attention.")
         kind = kind or ("encoder" if self._has_decoder else None)
         if kind not in self._attentions:
-            capture, queries, notes = self._capture, self._text, self._notes
+            capture, queries, notes = self.capture, self._text, self._notes
             if kind in ("decoder", "cross"):
                 capture, queries, decoded = self._decoded
                 notes += decoded.notes
@@ -157,10 +164,24 @@ class Run:
         """Greedy, unless `temperature`, `top_k` or `top_p` is given. Each step has its `top` candidates."""
         return self.writer(sampling_of(temperature, top_k, top_p, seed)).write(max_new_tokens, top)
 
+    def causes(
+        self,
+        method: Method,
+        *,
+        target: Choice = None,
+        versus: Choice = None,
+        baseline: str | None = None,
+        position: int | None = None,
+        parts: Parts | None = None,
+    ) -> Causes:
+        """What each part does to the `target`'s logit, less that of `versus`. By default the target is the top one."""
+        other = None if baseline is None else baseline_of(self._prompt, baseline)
+        return finished(self.finding_causes(method, position, target, versus, other, parts))
+
     def logits(self, position: int | None = None) -> Array:
         """(token, class), or (class,) for one `position`. An encoder-decoder's are its decoder's."""
-        if not self._capture.has_logits:
-            raise no_head(self._capture)
+        if not self.capture.has_logits:
+            raise no_head(self.capture)
         capture = self._decoded[0]
         if position is not None:
             check_index("position", position, capture.output_length, "This text")
@@ -170,7 +191,7 @@ class Run:
 
     @cached_property
     def output(self) -> Output:
-        if self._capture.task != "sequence-to-sequence":
+        if self.capture.task != "sequence-to-sequence":
             return self._first_output
         capture, text, decoded = self._decoded
         return Output(Readout(capture, self._reader, text, decoded.targets, self._notes + decoded.notes), self.id)
@@ -178,21 +199,33 @@ class Run:
     def writer(self, sampling: Sampling) -> Writer:
         check_writes(self._first_output.readout, "continued")
         if self._writer is None or self._writer.sampling != sampling:
-            self._writer = Writer(self._capture, self._reader, self.id, sampling, self._notes)
+            self._writer = Writer(self.capture, self._reader, self.id, sampling, self._notes)
         return self._writer
 
     def ranking(self, endings: Sequence[str]) -> Job[Endings]:
         def readout_of(id: RunId) -> Readout:
             return Run(
-                self._hf, self._reader, self._capture.task, id, self._notes, self._still_wanted, self
+                self._hf, self._reader, self.capture.task, id, self._notes, self._still_wanted, self
             ).output.readout
 
         check_writes(self._first_output.readout, "continued")
         return rank_endings(self.id, self._reader, endings, self._has_decoder, readout_of)
 
+    def finding_causes(
+        self,
+        method: Method,
+        position: int | None,
+        target: Choice,
+        versus: Choice,
+        baseline: Prompt | None,
+        parts: Parts | None,
+    ) -> Job[Causes]:
+        metric = Metric(self._output_at(position).readout, position, target, versus)
+        return causes(metric, method, baseline, parts, self._still_wanted)
+
     def reusable_for(self, id: RunId) -> int:
         """How many tokens of another run needn't run again."""
-        return prefix.reusable_length(self._capture, id)
+        return prefix.reusable_length(self.capture, id)
 
     def activation(self, module: str, layer: int | None = None) -> Array:
         """A module's first output, without the batch axis. `layer` chooses among the runs of a shared block."""
@@ -208,7 +241,7 @@ class Run:
         self._check_position(position)
         capture, watched = self._watch(module, layer)
         # `position` is in the encoder's text, and a decoder's rows are another text's tokens.
-        values = watched.by_token(len(self.id.ids)) if capture is self._capture else None
+        values = watched.by_token(len(self.id.ids)) if capture is self.capture else None
         norms, units, notes = None, [], self._notes
         if values is not None:
             at_position = values[position].float()
@@ -224,8 +257,8 @@ class Run:
         """A token's vectors up to the first block, and its nearest rows in the embedding table."""
         self._check_position(position)
         id, reader = self.id.ids[position], self._reader
-        vectors = embedding.vectors_at(self._capture, self._embedding_stages, position, id)
-        nearest = embedding.neighbours(self._capture, id, len(reader.tokenizer), neighbours)
+        vectors = embedding.vectors_at(self.capture, self._embedding_stages, position, id)
+        nearest = embedding.neighbours(self.capture, id, len(reader.tokenizer), neighbours)
         found = [Neighbour(other, reader.label(other), cosine) for other, cosine in nearest]
         return Embedding(position, id, self._labels[position], vectors, found, notes=self._notes)
 
@@ -233,7 +266,7 @@ class Run:
         """Cosines between the tokens from `start` to `end`, in a layer's output."""
         self._check_position(start)
         end = len(self.id.ids) if end is None else min(end, len(self.id.ids))
-        cosines = embedding.cosines(self._capture, layer, start, end)
+        cosines = embedding.cosines(self.capture, layer, start, end)
         cells = cosines[:, start:end].clone()
         cosines.diagonal(start).fill_(-torch.inf)
         values, others = (part.tolist() for part in cosines.max(dim=1))
@@ -248,7 +281,7 @@ class Run:
     def _watch(self, module: str, layer: int | None) -> tuple[Capture, watching.Watched]:
         """The latest is kept, so that moving along the text costs nothing."""
         in_encoder = self._has_decoder and module_at(self._hf, module) in self._hf.get_encoder().modules()
-        capture = self._capture if in_encoder else self._decoded[0]
+        capture = self.capture if in_encoder else self._decoded[0]
         key = module, watching.layer_of(capture, module, layer)
         if key not in self._watched:
             self._watched = {key: watching.watch(capture, *key)}
@@ -262,9 +295,9 @@ class Run:
     @cached_property
     def _first_output(self) -> Output:
         text = self._text
-        if self._capture.task == "sequence-to-sequence":
+        if self.capture.task == "sequence-to-sequence":
             text = Text(self._reader, decoding.first_ids(self._hf, self.id) or (), ())
-        return Output(Readout(self._capture, self._reader, text, text.ids[1:], self._notes), self.id)
+        return Output(Readout(self.capture, self._reader, text, text.ids[1:], self._notes), self.id)
 
     def _check_position(self, position: int) -> None:
         check_index("position", position, len(self.id.ids), "This text")
@@ -276,10 +309,16 @@ class Run:
     def _decoded(self) -> tuple[Capture, Text, decoding.Decoded]:
         """The pass that has the decoder's whole text, with that text. Without a decoder, the only one."""
         if not self._has_decoder:
-            return self._capture, self._text, decoding.Decoded(self.id.ids, self.id.ids[1:])
-        decoded = decoding.decoded(self._hf, self.id, self._reader.limit, self._still_wanted)
+            return self.capture, self._text, decoding.Decoded(self.id.ids, self.id.ids[1:])
+        decoded = decoding.decoded(self._hf, self.id, self._reader.limit, self._still_wanted, self.capture.switches)
         text = Text(self._reader, decoded.ids, self._reader.within_words(decoded.ids))
-        return Capture(self._hf, self._capture.task, self.id, decoded.ids, self._still_wanted), text, decoded
+        return (
+            Capture(
+                self._hf, self.capture.task, self.id, decoded.ids, self._still_wanted, switches=self.capture.switches
+            ),
+            text,
+            decoded,
+        )
 
     @property
     def _labels(self) -> list[str]:
@@ -287,4 +326,4 @@ class Run:
 
     @cached_property
     def _embedding_stages(self) -> list[tuple[str, str, Tensor]]:
-        return embedding.stages(self._capture)
+        return embedding.stages(self.capture)

@@ -117,7 +117,7 @@ def logits_in(output: Any, task: Task | None) -> Tensor | None:
     """(token, class), or (1, class) for a whole text. An answer's two classes are its start and its end."""
     if task == "question-answering":
         start = getattr(output, "start_logits", None)
-        return None if start is None else torch.stack([start[0], output.end_logits[0]], dim=-1)
+        return None if start is None else torch.stack([start, output.end_logits], dim=-1).flatten(0, 1)
     logits = getattr(output, _OUTPUTS.get(task, "logits"), getattr(output, "logits", None))
     if not isinstance(logits, Tensor):
         return None

@@ -31,7 +31,12 @@ class Loaded(NamedTuple):
 
 
 def load_stored(
-    model_class: Any, config: PreTrainedConfig, store: Store, device: torch.device, dtype: torch.dtype
+    model_class: Any,
+    config: PreTrainedConfig,
+    store: Store,
+    device: torch.device,
+    dtype: torch.dtype,
+    state: dict[str, torch.Tensor] | None = None,
 ) -> Loaded:
     name, config = store.weights_name or "", deepcopy(config)
     if name not in files.WEIGHTS or (len(store.weights_names) == 1 and ".safetensors" in name):
@@ -39,7 +44,8 @@ def load_stored(
     with quietly_loading(f"the weights of {store.name}") as warnings, seeded():
         try:
             hf, outcome = model_class.from_pretrained(
-                store.folder,
+                None if state else store.folder,
+                state_dict=state,
                 config=config,
                 dtype=dtype,
                 device_map=None if device.type == "cpu" else device,

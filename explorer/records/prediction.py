@@ -21,6 +21,8 @@ class Candidate(Struct, frozen=True, gc=False, omit_defaults=True):
     """Its chance of being drawn, after the settings of generation."""
     span: Span | None = None
     """The positions of an answer's tokens."""
+    intact: float | None = None
+    """With heads switched off, its probability, or a regression's value, when they are on."""
 
 
 class Distribution(Struct, frozen=True):
@@ -35,6 +37,8 @@ class Distribution(Struct, frozen=True):
     entropy: float | None
     """In nats. None where the probabilities needn't add up to 1."""
     stop_probability: float | None = None
+    intact: Candidate | None = None
+    """With heads switched off, the candidate that is best when they are on."""
 
 
 class Prediction(Record, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from explorer.errors import ExplorerError
 from explorer.records.tasks import Task
@@ -25,6 +25,23 @@ class ModelSpec(Struct, frozen=True):
     task: Task | None = None
 
 
+Kind = Literal["encoder", "decoder", "cross"]
+"""Which of an encoder-decoder's attentions. Other models have only one, named None."""
+
+Method = Literal["direct", "ablation", "patching", "saliency"]
+Parts = Literal["heads", "residual"]
+"""What patching restores. The heads come with the MLPs."""
+
+
+class Head(Struct, frozen=True):
+    layer: int
+    head: int
+    kind: Kind | None = None
+
+    def __str__(self) -> str:
+        return f"{f'{self.kind}:' if self.kind else ''}{self.layer}.{self.head}"
+
+
 Form = Literal["text", "chat", "messages", "ids"]
 
 
@@ -41,6 +58,10 @@ class Prompt(Struct, frozen=True):
     """For an encoder-decoder, in place of its own greedy output."""
     continuation: tuple[int, ...] = ()
     """Generated ids, which follow the text's. In an encoder-decoder, all that the decoder reads."""
+    off: tuple[Head, ...] = ()
+    """The heads whose output is zeroed."""
+    baseline: str | None = None
+    """The text that patching restores parts of this one into."""
 
 
 class SecondText(Struct, frozen=True):
@@ -63,6 +84,7 @@ class RunId(Struct, frozen=True):
     reply: Span | None = None
     """A conversation's final assistant turn with its end marker, or what was generated."""
     pair: SecondText | None = None
+    off: tuple[Head, ...] = ()
 
 
 class Sampling(Struct, frozen=True):
@@ -90,10 +112,6 @@ def sampling_of(temperature: float | None, top_k: int | None, top_p: float | Non
     if temperature is None:
         temperature = 0 if top_k is None and top_p is None else 1
     return Sampling(float(temperature), top_k, top_p, seed)
-
-
-Kind = Literal["encoder", "decoder", "cross"]
-"""Which of an encoder-decoder's attentions. Other models have only one, named None."""
 
 
 class HeadId(Struct, frozen=True):
@@ -240,6 +258,45 @@ class AskLensGrid(Struct, frozen=True, tag=True):
     end: int
 
 
+class AskCauses(Struct, frozen=True, tag=True):
+    run: RunId
+    method: Method
+    position: int
+    target: int | None
+    versus: int | None
+    baseline: Prompt | None = None
+    parts: Parts | None = None
+
+
+class Other(Struct, frozen=True):
+    """The second model of a comparison."""
+
+    spec: ModelSpec
+    may_download: bool = False
+    """Whether the user has agreed to a large download of it."""
+
+
+class AskDesigns(Struct, frozen=True, tag=True):
+    other: Other
+
+
+class AskWeightChanges(Struct, frozen=True, tag=True):
+    other: Other
+
+
+class AskBothAnswers(Struct, frozen=True, tag=True):
+    run: RunId
+    other: Other
+    prompt: Prompt
+    position: int
+
+
+class AskShifts(Struct, frozen=True, tag=True):
+    run: RunId
+    other: Other
+    prompt: Prompt
+
+
 class AskActivity(Struct, frozen=True, tag=True):
     run: RunId
     module: str
@@ -267,11 +324,28 @@ class AllowDownload(Struct, frozen=True, tag=True):
 
 AttentionQuestion = AskAttentionShape | AskAttention | AskAttentionMap | AskArithmetic | AskHeads | AskThumbnails
 OutputQuestion = AskOutputText | AskPrediction | AskMasks | AskScores | AskEndings | AskLens | AskLensGrid
-RunQuestion = AttentionQuestion | OutputQuestion | AskGeneration | AskActivity | AskFault | AskEmbedding | AskSimilarity
-WeightsQuestion = RunQuestion | AskTensor
+RunQuestion = (
+    AttentionQuestion
+    | OutputQuestion
+    | AskGeneration
+    | AskCauses
+    | AskBothAnswers
+    | AskShifts
+    | AskActivity
+    | AskFault
+    | AskEmbedding
+    | AskSimilarity
+)
+CompareQuestion = AskDesigns | AskWeightChanges | AskBothAnswers | AskShifts
+WeightsQuestion = RunQuestion | AskTensor | AskDesigns | AskWeightChanges
 QuickQuestion = AskTokens | AskSteps | AskWord | AskEdit | AskVocabulary | AskSource
 """These need no weights."""
 Question = QuickQuestion | WeightsQuestion | AllowDownload
+
+
+def baseline_of(prompt: Prompt, text: str) -> Prompt:
+    """Given in the same way as the prompt, and with the same second text."""
+    return structs.replace(prompt, text=text, baseline=None)
 
 
 def shared_start(first: Sequence[int], second: Sequence[int]) -> int:

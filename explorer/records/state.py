@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from explorer.records.questions import Kind, ModelSpec, Prompt, Sampling
+from explorer.records.questions import Kind, Method, ModelSpec, Other, Parts, Prompt, Sampling
 
-ViewName = Literal["model", "tokens", "attention", "predict", "lens"]
+ViewName = Literal["model", "tokens", "attention", "predict", "lens", "causes", "compare"]
 
 NEW_TOKENS = 100
 
@@ -20,6 +20,14 @@ class AttentionOptions(Struct, frozen=True):
     """The cursor's token is the key, and not the query."""
     zoom: int = 0
     """How often the window has been halved."""
+
+
+class CausesOptions(Struct, frozen=True):
+    method: Method = "direct"
+    parts: Parts = "heads"
+    target: int | None = None
+    """None follows the top prediction."""
+    versus: int | None = None
 
 
 class State(Struct, frozen=True):
@@ -49,3 +57,5 @@ class State(Struct, frozen=True):
     sampling: Sampling = field(default_factory=Sampling)
     new_tokens: int = NEW_TOKENS
     endings: tuple[str, ...] = ()
+    causes: CausesOptions = field(default_factory=CausesOptions)
+    compared: Other | None = None

@@ -5,6 +5,8 @@ from typing import Literal
 
 from explorer.records.base import Record
 
+ASK_ABOVE_BYTES = 2_000_000_000
+
 Stage = Literal["finding", "asking", "downloading", "importing", "loading", "ready"]
 
 

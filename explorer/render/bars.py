@@ -1,10 +1,11 @@
 """Bar charts. plotext draws the bars and the axis, and we add the labels and the colours."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from rich.segment import Segment
+from rich.style import Style
 
 from explorer.render import palette, text
 from explorer.render.lines import Line, right, width_of
@@ -54,6 +55,38 @@ def bar_chart(
         else:
             lines.append([*row, Segment(bar.rstrip(), style)])
     margin = Segment(" " * indent)
+    return [*lines, [margin, Segment(axis, palette.BORDER)], [margin, Segment(ticks, palette.MUTED)]]
+
+
+def signed_chart(
+    rows: Sequence[Line],
+    values: Sequence[float],
+    ends: tuple[float, float],
+    width: int,
+    spell: Callable[[float], str] = "{:.3g}".format,
+    styles: Sequence[Style] = (),
+) -> list[Line]:
+    """A bar from zero after each row, on an axis between the `ends`, which have zero between or at one of them."""
+    indent = max(map(width_of, rows), default=0)
+    room, (low, high) = width - indent, ends if ends[0] < ends[1] else (0, 1)
+    if not rows or room < _NARROWEST:
+        return list(rows)
+    figure, cell = empty_figure(room, len(rows)), (high - low) / room
+    zero = round(-low / cell)
+    for y, value in enumerate(values):
+        if math.isfinite(value) and (length := round(abs(value) / cell)):
+            span = (zero, zero + length - 1) if value > 0 else (zero - length, zero - 1)
+            figure.draw(figure.segment([min(max(x, 0), room - 1) for x in span], [y, y], marker="▇"))
+    figure.ruler("x").lim(-0.5, room - 0.5).ticks([])
+    figure.ruler("y").lim(-0.5, len(rows) - 0.5).direction(-1).ticks([])
+    bars = figure.build().string(colorless=True).splitlines()
+    styles = styles or [palette.NEGATIVE if value < 0 else palette.ACCENT for value in values]
+    lines = [[*row, Segment(bar.rstrip(), style)] for row, bar, style in zip(rows, bars, styles, strict=False)]
+    first, last, at = spell(low), spell(high), min(zero, room - 1)
+    ticks = first + last.rjust(room - len(first))
+    if len(first) < at < room - len(last) - 1:
+        ticks = ticks[:at] + "0" + ticks[at + 1 :]
+    axis, margin = "".join("┬" if x in (0, at, room - 1) else "─" for x in range(room)), Segment(" " * indent)
     return [*lines, [margin, Segment(axis, palette.BORDER)], [margin, Segment(ticks, palette.MUTED)]]
 
 

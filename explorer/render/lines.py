@@ -131,6 +131,10 @@ def refoot(panel: list[Line], footer: Line) -> list[Line]:
     return [*panel[:-1], _edge("╰", footer, "╯", width_of(panel[-1]))]
 
 
+def retitle(panel: list[Line], title: Line) -> list[Line]:
+    return [_edge("╭", title, "╮", width_of(panel[0])), *panel[1:]]
+
+
 def index_among(position: int | None, first: int, count: int) -> int | None:
     """Where a position is among the `count` that are drawn from `first` on, if it is."""
     return position - first if position is not None and 0 <= position - first < count else None

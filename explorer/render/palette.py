@@ -26,6 +26,7 @@ BORDER = Style(color=BORDER_COLOUR)
 ACCENT = Style(color=ACCENT_COLOUR)
 CHOSEN = ACCENT + STRONG
 BAR = Style(color=Color.from_ansi(30))
+NEGATIVE = Style(color=Color.from_ansi(208))
 WARNING = Style(color=WARNING_COLOUR)
 CHANGED = Style(color=Color.from_ansi(229), underline=True)
 LEFT_OUT = MUTED + Style(strike=True)

@@ -70,5 +70,10 @@ def fraction(value: float) -> str:
     return f"{value:.0e}" if 0 < value < 0.00005 else f"{value:.4f}" if math.isfinite(value) else str(value)
 
 
+def signed(value: float) -> str:
+    """An effect, in about seven cells. One that isn't zero never looks like zero."""
+    return f"{value:+.0e}" if 0 < abs(value) < 0.0005 else f"{value:+.3f}" if value else "0"
+
+
 def shape(dimensions: tuple[int, ...]) -> str:
     return "×".join(map(str, dimensions)) or "scalar"

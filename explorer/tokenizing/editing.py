@@ -37,7 +37,9 @@ def with_token(reader: Reader, prompt: Prompt, position: int, id: int) -> Edit:
     if id >= len(reader.tokenizer):
         raise ExplorerError(f"Id {id} is past the tokenizer's vocabulary, so it can't be written into the text.")
     notes = () if prompt.form == "ids" else (_AS_IDS,)
-    return Edit(Prompt(", ".join(map(str, wanted)), "ids", decoder_text=prompt.decoder_text), notes=notes)
+    return Edit(
+        Prompt(", ".join(map(str, wanted)), "ids", decoder_text=prompt.decoder_text, off=prompt.off), notes=notes
+    )
 
 
 def _spellings(reader: Reader, prompt: Prompt, own: Encoded, position: int, id: int) -> Iterator[Prompt]:

@@ -1,11 +1,12 @@
 """A prompt from the Python API's arguments."""
 
 import json
+import re
 from collections.abc import Iterable
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from explorer.errors import ExplorerError
-from explorer.records.questions import Prompt
+from explorer.records.questions import Head, Kind, Prompt
 
 
 class PromptOptions(TypedDict, total=False):
@@ -17,6 +18,7 @@ class PromptOptions(TypedDict, total=False):
     special_tokens: bool
     decoder_text: str | None
     continuation: Iterable[int]
+    ablate: str | Iterable[str | tuple[int, int]]
 
 
 def prompt_of(
@@ -29,15 +31,28 @@ def prompt_of(
     special_tokens: bool = True,
     decoder_text: str | None = None,
     continuation: Iterable[int] = (),
+    ablate: str | Iterable[str | tuple[int, int]] = (),
 ) -> Prompt:
     if sum(source is not None for source in (text, messages, ids)) != 1:
         raise ExplorerError("Give exactly one of a text, messages= and ids=.")
     if min(generated := tuple(map(int, continuation)), default=0) < 0:
         raise ExplorerError(f"There is no id {min(generated)}. Ids count from 0.")
-    options = pair, bos, special_tokens, decoder_text, generated
+    options = pair, bos, special_tokens, decoder_text, generated, heads_of(ablate)
     if messages is not None:
         return Prompt(json.dumps(messages), "messages", *options)
     if ids is not None:
         listed = ids.tolist() if hasattr(ids, "tolist") else [int(id) for id in ids]
         return Prompt(str(listed), "ids", *options)
     return Prompt("" if text is None else text, "chat" if chat else "text", *options)
+
+
+def heads_of(given: str | Iterable[str | tuple[int, int]]) -> tuple[Head, ...]:
+    """From `9.9,9.6`, or a list of such names or of (layer, head). An encoder-decoder's can be `cross:2.0`."""
+    heads = []
+    for part in given.replace(",", " ").split() if isinstance(given, str) else given:
+        # A float can't name a head: 10.1 and 10.10 are the same number.
+        name = ".".join(map(str, part)) if isinstance(part, tuple | list) else part if isinstance(part, str) else ""
+        if not (found := re.fullmatch(r"(?:(encoder|decoder|cross):)?([0-9]{1,6})\.([0-9]{1,6})", name)):
+            raise ExplorerError(f"{part!r} doesn't name a head. Write layer 9, head 6 as the text 9.6.")
+        heads.append(Head(int(found[2]), int(found[3]), cast(Kind | None, found[1])))
+    return tuple(dict.fromkeys(heads))

@@ -85,6 +85,7 @@ class Reader:
                 self._decoder_ids(prompt),
                 None if dropped else encoded.reply,
                 second_text(encoded, dropped),
+                prompt.off,
             ),
             labels=labels,
             special=self.special,
@@ -173,7 +174,7 @@ class Reader:
 
     def _encode(self, prompt: Prompt) -> Encoded:
         """The latest is kept, since the app asks about one text many times."""
-        prompt = replace(prompt, continuation=()) if self._has_decoder else prompt
+        prompt = replace(prompt, off=(), baseline=None, continuation=() if self._has_decoder else prompt.continuation)
         if (latest := self._latest) is None or latest[0] != prompt:
             latest = self._latest = prompt, encode(self.tokenizer, prompt)
         return latest[1]

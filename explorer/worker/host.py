@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, assert_never
 
 from explorer.checkpoint import catalogue, files
@@ -15,21 +16,20 @@ from explorer.engine.jobs import Job
 from explorer.errors import ExplorerError
 from explorer.records import questions as ask
 from explorer.records.model import ModelInfo
-from explorer.records.status import IMPORTING, Progress
+from explorer.records.status import ASK_ABOVE_BYTES, IMPORTING, Progress
 from explorer.records.tasks import task_named_by
 from explorer.records.tokens import Reading
 from explorer.tokenizing.editing import with_token
 from explorer.tokenizing.provisional import provisional_reader
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import sample_prompt
+from explorer.worker.comparing import Comparing, Watcher
 from explorer.worker.protocol import Answer, News
 
 if TYPE_CHECKING:
     from explorer.engine.model import Model
-    from explorer.engine.output.writer import Watcher
     from explorer.engine.run import Run
 
-ASK_ABOVE_BYTES = 2_000_000_000
 _CANDIDATES_PER_STEP = 10
 
 
@@ -42,6 +42,7 @@ class Host:
         self._model: Model | None = None
         self._reading: tuple[ask.AskTokens, Reader, Reading] | None = None
         self._run: Run | None = None
+        self._comparing = Comparing()
         self._has_module_tree = False
         self._announcing_tree = threading.Lock()
 
@@ -130,12 +131,14 @@ class Host:
             self._reading = question, reader, reader.read(question.prompt, "cut")
         return self._reading[1:]
 
-    def answer(
-        self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool], watcher: "Watcher"
-    ) -> Job[Answer]:
+    def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool], watcher: Watcher) -> Job[Answer]:
         """Generation is one step, inside transformers' own loop, so what it has so far goes to the `watcher`."""
         if isinstance(question, ask.AskTensor):
             yield self._opened().tensor(question.name, question.rows, question.columns)
+            return
+        if isinstance(question, ask.CompareQuestion):
+            run_of = partial(self._run_for, still_wanted=still_wanted)
+            yield from self._comparing.answer(self._opened(), question, run_of, still_wanted, watcher)
             return
         run = self._run_for(question.run, still_wanted)
         match question:
@@ -169,6 +172,9 @@ class Host:
                 yield run.output.lens(question.position, question.top, question.tracked)
             case ask.AskLensGrid():
                 yield from run.output.lens_grid(question.start, question.end)
+            case ask.AskCauses():
+                aim = question.position, question.target, question.versus
+                yield from run.finding_causes(question.method, *aim, question.baseline, question.parts)
             case ask.AskActivity():
                 yield run.activity(question.module, question.position, question.layer)
             case ask.AskEmbedding():
@@ -187,6 +193,7 @@ class Host:
 
     def _run_for(self, id: ask.RunId, still_wanted: Callable[[], bool]) -> "Run":
         if self._run is None or self._run.id != id:
+            self._comparing.forget_runs_but(id)
             if self._run and not self._run.reusable_for(id):
                 self._run = None  # frees its tensors before the next run needs the room
             started = time.perf_counter()

@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from explorer.records import codec
 from explorer.records.attention import Arithmetic, Attention, AttentionMap, AttentionShape
+from explorer.records.causes import Causes
+from explorer.records.comparison import BothAnswers, Designs, Shifts, Waiting, WeightChanges
 from explorer.records.embedding import Embedding, Similarity
 from explorer.records.generation import Generation
 from explorer.records.heads import Heads, Thumbnails
@@ -47,6 +49,12 @@ Answer = (
     | Generation
     | Lens
     | LensGrid
+    | Causes
+    | Waiting
+    | Designs
+    | WeightChanges
+    | BothAnswers
+    | Shifts
     | Activity
     | Fault
     | TensorStatistics

@@ -27,6 +27,7 @@ class Notice(NamedTuple):
     text: str
     style: Style = palette.MUTED
     advice: str = ""
+    title: Line | None = None
 
 
 class Layout(NamedTuple):
@@ -97,7 +98,7 @@ class View:
 
     def offers(self, word: str, scene: Scene) -> bool:
         """Whether an entry of the footer is of use just now."""
-        return word not in ("layer", "head")
+        return word not in ("layer", "head", "off")
 
     def move(self, scene: Scene, steps: int) -> Scene:
         """Up or down within the view."""

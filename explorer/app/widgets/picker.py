@@ -16,9 +16,9 @@ class Choice(NamedTuple):
 
 
 class Picker(Chooser[Choice]):
-    def __init__(self) -> None:
+    def __init__(self, title: str = "open a model") -> None:
         keys = "Enter opens · Tab completes · Esc closes"
-        super().__init__("open a model", keys, "a name or address on huggingface.co, or a path")
+        super().__init__(title, keys, "a name or address on huggingface.co, or a path")
         self._recent = catalogue.recent_models()
         self._cached: dict[str, int] = {}
 

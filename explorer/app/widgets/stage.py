@@ -7,7 +7,7 @@ from textual.geometry import Size
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View
 from explorer.app.widgets.picture import Picture
-from explorer.render.lines import message, width_of
+from explorer.render.lines import message, retitle, width_of
 
 _SMALLEST = Size(24, 5)
 
@@ -42,7 +42,8 @@ class Stage(Horizontal):
         if isinstance(drawn, Notice):
             sizes = [size for size in (layout.main, layout.side) if size is not None]
             width, height = sum(size.width for size in sizes), sizes[0].height
-            drawn = Panels(message(drawn.text, width, height, scene.state.view, drawn.style, drawn.advice), [])
+            box = message(drawn.text, width, height, scene.state.view, drawn.style, drawn.advice)
+            drawn = Panels(retitle(box, drawn.title) if drawn.title else box, [])
         for picture, lines in zip(self._pictures, drawn, strict=True):
             picture.styles.width = width_of(lines[0]) if lines else 0
             picture.show(lines)

@@ -1,4 +1,4 @@
-"""The editor, and further ones for the other text of a pair and for a decoder."""
+"""The editor, and further ones for the other text of a pair, for a decoder, and for a baseline."""
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -12,6 +12,7 @@ _FORMS = {"text": "text", "chat": "user's message", "messages": "conversation as
 _OTHERS = {
     "pair": "second text of the pair · empty it to remove it",
     "decoder_text": "the decoder's text · empty it for the model's own",
+    "baseline": "the baseline, for patching · empty it to remove it",
 }
 
 
@@ -46,7 +47,10 @@ class Texts(Vertical):
         self.first.annotate(text.dotted(*parts), cut is not None, scene.state.remark or scene.state.hint, cut_at)
         self.first.styles.max_height = most_lines + 2
         for option, editor in self.others.items():
-            editor.display = getattr(prompt, option) is not None or self.screen.focused is editor
+            editor.display = getattr(prompt, option) is not None and (
+                option != "baseline" or scene.state.view == "causes"
+            )
+            editor.display = editor.display or self.screen.focused is editor
             editor.mirror(getattr(prompt, option) or "")
             editor.annotate(_OTHERS[option], False, "", None)
             editor.styles.max_height = max(most_lines - 1, 1) + 2

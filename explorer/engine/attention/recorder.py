@@ -29,7 +29,8 @@ def attend(chosen: Function, eager: Function, /, *args: Any, **kwargs: Any) -> A
     # A tracer has no business in here: these calls are recorded by their arguments.
     with torch._C.DisableTorchFunction():
         bound = bind(eager, chosen is not eager, args, kwargs)
-        if bound and not bound.fused and (output := bound.output_in_blocks()) is not None:
+        whole = bound is None or bound.fused or bound.query.requires_grad  # no gradient passes through the blocks
+        if bound and not whole and (output := bound.output_in_blocks()) is not None:
             return output, _stand_in(output, (1, *bound.shape))
         return chosen(*args, **kwargs)
 

@@ -15,7 +15,7 @@ from explorer.records.lens import Lens, LensGrid
 from explorer.records.prediction import Prediction
 from explorer.records.questions import RunId
 from explorer.records.scores import Scores
-from explorer.records.tasks import TOKEN_LABELS, WRITING
+from explorer.records.tasks import WRITING
 
 Tracked = Sequence[str | int]
 
@@ -27,7 +27,9 @@ class Output:
 
     def predict(self, position: int | None, top: int, track: Tracked = (), writer: Writer | None = None) -> Prediction:
         readout = self.readout
-        return predictions.predict(readout, readout.positions(position), top, readout.tracked_ids(track), writer)
+        return predictions.predict(
+            readout, readout.positions(position), top, readout.tracked_ids(track), writer, self._intact
+        )
 
     def with_loss(self, prediction: Prediction) -> Prediction:
         """Where the text defines one. A decoder's own output isn't a text to hold it to."""
@@ -47,11 +49,18 @@ class Output:
 
     def lens(self, position: int | None, top: int, track: Tracked = ()) -> Lens:
         readout = self.readout
-        positions = readout.positions(position)
-        return self._lens.at(positions[-1 if readout.task in TOKEN_LABELS else 0], top, readout.tracked_ids(track))
+        return self._lens.at(readout.one_position(position), top, readout.tracked_ids(track))
 
     def lens_grid(self, start: int, end: int) -> Job[LensGrid]:
         return self._lens.grid(start, end)
+
+    @cached_property
+    def _intact(self) -> Readout | None:
+        """The same text with every head on."""
+        own = self.readout
+        if not own.capture.switches:
+            return None
+        return Readout(own.capture.like(self._run, intact=True), own.reader, own.text, own.targets, ())
 
     @cached_property
     def _lens(self) -> LensOf:

@@ -31,8 +31,13 @@ class Choices:
     add_up = True
     """Whether a row's probabilities are one distribution."""
 
+    def scores(self, logits: Tensor) -> Tensor:
+        """Each choice's logit, from the head's (…, token, class)."""
+        return logits
+
     def rows(self, logits: Tensor) -> list[Row]:
-        return [Row(*pair) for pair in zip(logits, logits.softmax(dim=-1), strict=True)]
+        scores = self.scores(logits)
+        return [Row(*pair) for pair in zip(scores, scores.softmax(dim=-1), strict=True)]
 
     def names(self, id: int) -> tuple[str, str]:
         """Its text, and its label."""
@@ -85,8 +90,11 @@ class Labels(Choices):
             return [Row(row, None) for row in logits]
         if self._task == "multi-label":
             return [Row(row, row.sigmoid()) for row in logits]
+        return super().rows(logits)
+
+    def scores(self, logits: Tensor) -> Tensor:
         # A softmax over zero and the one logit is that logit's sigmoid.
-        return super().rows(torch.nn.functional.pad(logits, (1, 0)) if self._task == "replaced-token" else logits)
+        return torch.nn.functional.pad(logits, (1, 0)) if self._task == "replaced-token" else logits
 
     def names(self, id: int) -> tuple[str, str]:
         return (name := str(self._names.get(id, f"LABEL_{id}"))), name
@@ -116,7 +124,10 @@ class Spans(Choices):
 
     def rows(self, logits: Tensor) -> list[Row]:
         start, end = logits.masked_fill(~self._allowed[:, None], -torch.inf).softmax(dim=0).T
-        return [Row(logits[self._starts, 0] + logits[self._ends, 1], start[self._starts] * end[self._ends])]
+        return [Row(self.scores(logits)[0], start[self._starts] * end[self._ends])]
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return (logits[..., self._starts, 0] + logits[..., self._ends, 1]).unsqueeze(-2)
 
     def span(self, id: int) -> Span:
         return int(self._starts[id]), int(self._ends[id]) + 1

@@ -4,17 +4,23 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from explorer.engine.output.choices import Row
+from explorer.engine.output.choices import Choices, Row
 from explorer.engine.output.readout import Readout
 from explorer.engine.output.writer import Writer
-from explorer.records.prediction import Distribution, Prediction
+from explorer.records.prediction import Candidate, Distribution, Prediction
 
 
 def predict(
-    readout: Readout, positions: Sequence[int | None], top: int, tracked: tuple[int, ...], writer: Writer | None
+    readout: Readout,
+    positions: Sequence[int | None],
+    top: int,
+    tracked: tuple[int, ...],
+    writer: Writer | None,
+    intact: Readout | None,
 ) -> Prediction:
     """With a `writer`, also what generation would make of each distribution."""
     distributions, notes, choices = [], list(readout.notes), readout.choices
+    intact_rows = intact.rows(positions) if intact else None
     for position, row in zip(positions, readout.rows(positions), strict=True):
         written = readout.written(position)
         distribution = Distribution(
@@ -27,6 +33,8 @@ def predict(
         )
         if writer and position is not None:
             distribution = _when_generating(distribution, row, readout.text.ids[: position + 1], writer)
+        if intact_rows:
+            distribution = _beside_intact(distribution, row, next(intact_rows), choices)
         distributions.append(distribution)
         notes += (*readout.notes_on(row.logits), *readout.notes_at(position))
     sampling = writer.sampling if writer else None
@@ -43,3 +51,15 @@ def _when_generating(distribution: Distribution, row: Row, before: tuple[int, ..
         for some in (distribution.candidates, distribution.tracked)
     )
     return replace(distribution, candidates=candidates, tracked=tracked)
+
+
+def _beside_intact(distribution: Distribution, row: Row, intact: Row, choices: Choices) -> Distribution:
+    before = intact.logits if intact.probabilities is None else intact.probabilities
+
+    def beside(candidates: list[Candidate]) -> list[Candidate]:
+        return [replace(candidate, intact=float(before[candidate.id])) for candidate in candidates]
+
+    (best,) = beside(choices.these(row, [int(intact.logits.argmax())]))
+    return replace(
+        distribution, candidates=beside(distribution.candidates), tracked=beside(distribution.tracked), intact=best
+    )

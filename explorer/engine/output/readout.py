@@ -14,7 +14,7 @@ from explorer.engine.output.choices import Row, choices_for
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.prediction import OutputText
 from explorer.records.questions import RunId
-from explorer.records.tasks import OVER_VOCABULARY, WHOLE_TEXT, WRITING
+from explorer.records.tasks import OVER_VOCABULARY, TOKEN_LABELS, WHOLE_TEXT, WRITING
 from explorer.tokenizing.reader import Reader
 
 # Bounds the logits held at once: 256 positions of a 250,000-token vocabulary take 256 MB.
@@ -50,6 +50,10 @@ class Readout:
         if self.task in WRITING:
             return [len(ids) - 1 if self.task == "next-token" else 0]
         return self._masks() if self.task == "fill-mask" else range(len(ids))
+
+    def one_position(self, position: int | None) -> int | None:
+        """By default the first mask, or else the last token. In a decoder, the first."""
+        return self.positions(position)[-1 if self.task in TOKEN_LABELS else 0]
 
     def rows(self, positions: Sequence[int | None]) -> Iterator[Row]:
         if self.task in WHOLE_TEXT:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from explorer.engine.capture import agree, tensors_in
+from explorer.engine.capture import Layer, agree, stream_into, tensors_in
 from explorer.engine.output.readout import POSITIONS_PER_PASS, Readout
 from explorer.errors import Abandoned, ExplorerError, Unavailable
 from explorer.records.tasks import OVER_VOCABULARY
@@ -81,18 +81,16 @@ class Tail:
             if layer.in_decoder != layers[0].in_decoder:
                 return layer.output
             if output is None:
-                output = self._unchanged(layer.output, run_block)
+                output = self._unchanged(layer, run_block)
             return output
 
         return capture.steered(positions, give, at_head)
 
-    def _unchanged(self, recorded: Any, call: "partial[Any]") -> Any:
+    def _unchanged(self, layer: Layer, call: "partial[Any]") -> Any:
         """The output of a block that passes its input on."""
-        shape = next(tensors_in(recorded)).shape
-        given = (part for part in tensors_in((call.args, call.keywords)) if part.is_floating_point())
-        if (embedding := next((part for part in given if part.shape == shape), None)) is None:
+        if (embedding := stream_into(layer, call)) is None:
             raise self._unavailable("its first layer's input isn't shaped like its output")
-        return tree_map_only(Tensor, lambda part: embedding if part.shape == shape else part, recorded)
+        return tree_map_only(Tensor, lambda part: embedding if part.shape == embedding.shape else part, layer.output)
 
     def _unavailable(self, reason: str) -> Unavailable:
         return Unavailable(f"The lens isn't available for {type(self._capture.hf).__name__}, because {reason}.")

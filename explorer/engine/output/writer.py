@@ -69,7 +69,7 @@ class Writer:
         pen.expected = self._capture.logits([self._capture.length - 1])[0] if cached else None
         try:
             with self._hf.register_forward_hook(pen.note_logits):
-                ids = call_generate(self._hf, self._run, self._lead, pen.count, **options)
+                ids = call_generate(self._hf, self._run, self._lead, pen.count, self._capture.switches, **options)
         except (CacheIsWrong, ExplorerError):
             if pen.steps or not cached:
                 raise
@@ -85,7 +85,9 @@ class Writer:
         if reason == "nan":
             whole = (*pen.before, *ids)
             run, decoder_ids = (self._run, whole) if self._has_decoder else (RunId(whole), None)
-            notes += (fault_note(Capture(self._hf, self._capture.task, run, decoder_ids)),)
+            notes += (
+                fault_note(Capture(self._hf, self._capture.task, run, decoder_ids, switches=self._capture.switches)),
+            )
         before = pen.before or self._lead or self._run.ids
         start = max(len(before) - (drawn or 0), 0)
         text = text_after(reader.tokenizer, list(before[:start]), [*before[start:], *ids], skip_special_tokens=True)

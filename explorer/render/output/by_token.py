@@ -81,11 +81,17 @@ def labels_panel(
         rows.append([Segment(f"{distribution.position:>4}  {token} {label} {text.fraction(probability):>6}  ", style)])
     faint = [at for at, (best, _) in enumerate(shown) if best.label == _NO_ENTITY]
     selected = -1 if cursor is None else cursor - start
-    chart = bar_chart(rows, [value for _, value in shown], 1, inner, room, selected, faint=faint)
+    before = [
+        1 - best.intact if record.task == "replaced-token" and best.id == 0 else best.intact
+        for best, _ in shown
+        if best.intact is not None
+    ]
+    chart = bar_chart(rows, [value for _, value in shown], 1, inner, room, selected, before, faint)
     replaced = record.task == "replaced-token"
     header = (
         f"   #  {left('token', token_width)} {left('label', label_width)} {'p(replaced)' if replaced else ' prob.'}"
     )
+    header += "  ┃ with every head on" * bool(before)
     title = heading("which tokens were replaced?" if replaced else "each token's label", text.counted(count, "token"))
     legend = heatmap.legend(colours, width) if palette.ramp(colours) else None
     return frame([*above, [Segment(header, palette.MUTED)], *chart], width, height, title, legend)

@@ -49,6 +49,11 @@ def prediction_panel(
     candidates, best = distribution.candidates, distribution.candidates[0]
     notes = note_lines(more_notes + record.notes, inner, height) if height else []
     tracked = [_tracked(candidate, at) for at, candidate in enumerate(distribution.tracked)]
+    if (intact := distribution.intact) and intact.probability is not None:
+        change = f"{amount(intact.intact, None)}, and now {standing(intact)}"
+        tracked.insert(
+            0, [Segment(f"best before: {clip(name_of(intact, record.task), 20)} ", palette.STRONG), Segment(change)]
+        )
     room = height - FRAME_HEIGHT - len(notes) - len(tracked) - 1 if height else None
     size = len(candidates) if room is None else capacity(room)
     start = page_start(selected or 0, size, len(candidates))
@@ -73,7 +78,9 @@ def prediction_panel(
         drawn = [candidate.sampled for candidate in shown if candidate.sampled is not None]
         largest = max(best.probability, *(candidate.sampled or 0 for candidate in candidates))
         at = None if selected is None else selected - start
-        lines = bar_chart(lines, drawn or own, largest, inner, room, at, own if drawn else ())
+        marks = own if drawn else [candidate.intact for candidate in shown if candidate.intact is not None]
+        lines = bar_chart(lines, drawn or own, max([largest, *marks]), inner, room, at, marks)
+        header += "┃ with every head on" * (bool(marks) and not drawn and inner - len(header) > 20)
         header += ("┃ before the settings" if inner - len(header) > 20 else "┃ before") * bool(drawn)
     body = [*notes, [Segment(header, palette.MUTED)], *lines, *tracked]
     return frame(
@@ -97,6 +104,8 @@ def _table(task: Task, distribution: Distribution, shown: list[Candidate], width
         columns["     value" if best.probability is None else "  prob."] = [
             amount(c.probability, c.logit) for c in shown
         ]
+    if best.intact is not None:
+        columns["  before"] = [amount(None if c.probability is None else c.intact, c.intact) for c in shown]
     if best.sampled is not None:
         columns[" drawn"] = [text.fraction(c.sampled) if c.sampled else "cut" for c in shown]
     noun = "token" if is_token else "answer" if best.span else "label"

@@ -14,11 +14,12 @@ from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, headin
 from explorer.render.output.candidates import amount, name_of
 
 _NAME_WIDTH = 5
-_NARROWEST_CELL, _WIDEST_CELL, _ONLY_CELL = 13, 20, 48
+_NARROWEST_CELL, _ROOMY_CELL, _WIDEST_CELL, _ONLY_CELL = 14, 16, 20, 48
 
 
 def columns_that_fit(width: int) -> int:
-    return max((width - FRAME_WIDTH - _NAME_WIDTH - 1) // _NARROWEST_CELL, 1)
+    cell = min(max(width // 8, _NARROWEST_CELL), _ROOMY_CELL)
+    return max((width - FRAME_WIDTH - _NAME_WIDTH - 1) // cell, 1)
 
 
 def window_start(position: int, size: int, total: int) -> int:
@@ -85,23 +86,22 @@ def _grid(
 ) -> list[Line]:
     size = min((width - _NAME_WIDTH - 1) // len(headers), _WIDEST_CELL if len(headers) > 1 else _ONLY_CELL) - 1
 
-    def cell(candidate: Candidate, final: Candidate) -> Segment:
+    def cell(x: int, y: int) -> Line:
+        candidate = cells[y][x]
         probability = candidate.probability
         figure = f"{candidate.logit:.3g}" if probability is None else f"{probability:.0%}"
-        style = heatmap.shade(probability or 0, colours) + (palette.STRONG if candidate.id == final.id else None)
-        return Segment(f"{left(name_of(candidate, task), size - len(figure) - 1)} {figure}", style)
-
-    def gap(x: int, y: int) -> Segment:
-        is_edge = y == row and column is not None and x in (column, column + 1)
-        return Segment("[" if x == column else "]", palette.MARK) if is_edge else Segment(" ")
+        style = heatmap.shade(probability or 0, colours) + (palette.STRONG if candidate.id == cells[-1][x].id else None)
+        content = f"{left(name_of(candidate, task), size - len(figure) - 2)} {figure}"
+        if (x, y) == (column, row):
+            return [Segment("[", palette.MARK), Segment(content, style), Segment("]", palette.MARK)]
+        return [Segment(f" {content} ", style)]
 
     titles = (
         Segment(f" {left(name, size)}", palette.CHOSEN if x == column else palette.PLAIN)
         for x, name in enumerate(headers)
     )
-    lines = [[Segment("layer", palette.MUTED), *titles]]
+    lines = [[Segment("layer ", palette.MUTED), *titles]]
     for y, candidates in enumerate(cells):
         name = Segment(f"{y - 1 if y else 'embed':>{_NAME_WIDTH}}", palette.CHOSEN if y == row else palette.MUTED)
-        pairs = ((gap(x, y), cell(candidate, cells[-1][x])) for x, candidate in enumerate(candidates))
-        lines.append([name, *chain.from_iterable(pairs), gap(len(candidates), y)])
+        lines.append([name, Segment(" "), *chain.from_iterable(cell(x, y) for x in range(len(candidates)))])
     return lines

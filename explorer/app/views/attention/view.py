@@ -49,6 +49,8 @@ class AttentionView(View):
         return self._open.side_width(width)
 
     def offers(self, word: str, scene: Scene) -> bool:
+        if word == "off":
+            return True
         if word == "kind":
             return scene.kind is not None
         return word in self._open.words or not any(word in page.words for page in self._pages.values())

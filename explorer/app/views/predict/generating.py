@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from explorer.app.scene import Scene
-from explorer.app.views.predict.drafts import Draft, Drafts
+from explorer.app.views.drafts import Draft, Drafts
 from explorer.records.generation import Generation
 from explorer.records.prediction import Distribution, Prediction
 from explorer.records.questions import AskGeneration

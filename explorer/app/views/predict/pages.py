@@ -7,8 +7,8 @@ from textual.geometry import Size
 
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, dated, latest
+from explorer.app.views.drafts import Drafts
 from explorer.app.views.predict.chart import Chart
-from explorer.app.views.predict.drafts import Drafts
 from explorer.app.views.predict.generating import Generating
 from explorer.records.prediction import Prediction
 from explorer.records.questions import AskEndings, AskMasks, AskScores, Question, RunId

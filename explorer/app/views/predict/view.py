@@ -5,9 +5,9 @@ from msgspec import structs
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels
+from explorer.app.views.drafts import Drafts
 from explorer.app.views.output import OutputView
 from explorer.app.views.predict.chart import Chart
-from explorer.app.views.predict.drafts import Drafts
 from explorer.app.views.predict.generating import Generating
 from explorer.app.views.predict.pages import EndingsPage, GenerationPage, Page, PredictionPage, ScorePage, masks_of
 from explorer.records.questions import Question, RunId
@@ -124,11 +124,7 @@ class PredictView(OutputView):
         return self._generating.stop(scene)
 
     def mask(self, scene: Scene) -> Scene:
-        if scene.info is None or scene.run is None:
-            return scene
-        if scene.info.mask_id is None or scene.in_decoder:
-            return scene.choosing(remark="This model has no mask token to write here.")
-        return self._drafts.put(scene, scene.cursor, scene.info.mask_id)
+        return self._drafts.mask(scene)
 
     def step_mask(self, scene: Scene, step: int) -> Scene:
         beyond = [at for at in masks_of(scene)[::step] if (at - scene.position) * step > 0]

@@ -1,4 +1,4 @@
-"""The changes that the Predict view makes to the text, and the way back through them."""
+"""The changes that a view makes to the text, and the way back through them."""
 
 from typing import NamedTuple
 
@@ -70,6 +70,13 @@ class Drafts:
         if scene.tokens_question:
             self._asking = AskEdit(scene.tokens_question, position, id), generation
         return scene
+
+    def mask(self, scene: Scene) -> Scene:
+        if scene.info is None or scene.run is None:
+            return scene
+        if scene.info.mask_id is None or scene.in_decoder:
+            return scene.choosing(remark="This model has no mask token to write here.")
+        return self.put(scene, scene.cursor, scene.info.mask_id)
 
     def branch(self, scene: Scene, distribution: Distribution, candidate: Candidate) -> Scene:
         """Writes a candidate after the token that predicts it. Generated tokens after that go."""

@@ -1,0 +1,170 @@
+"""What each part of the model does to one answer, as a map beside ranked bars."""
+
+from msgspec import structs
+from rich.segment import Segment
+
+from explorer.app.cursor import stepped
+from explorer.app.scene import Scene
+from explorer.app.views.base import Layout, Notice, Panels, dated, latest
+from explorer.app.views.output import OutputView
+from explorer.records.causes import Causes, Part
+from explorer.records.questions import AskCauses, Method, Parts, Question, RunId, baseline_of
+from explorer.records.tasks import WHOLE_TEXT
+from explorer.render import palette
+from explorer.render.causes import causes_panel, ranked, ranking_panel
+from explorer.render.lines import Line, retitle
+
+_METHODS: dict[str, tuple[Method, Parts]] = {
+    "direct": ("direct", "heads"),
+    "ablation": ("ablation", "heads"),
+    "patch heads": ("patching", "heads"),
+    "patch stream": ("patching", "residual"),
+    "saliency": ("saliency", "heads"),
+}
+_ADVICE = "m turns to the next method."
+
+
+class CausesView(OutputView):
+    def __init__(self) -> None:
+        self._picked: tuple[Part, tuple[int, int]] | None = None
+        """A part that the shared cursor can't name, for as long as that stays on this layer and head."""
+
+    @property
+    def split_from(self) -> int:
+        return 110
+
+    def side_width(self, width: int) -> int:
+        return max(width // 3, 40)
+
+    def offers(self, word: str, scene: Scene) -> bool:
+        useful = {"baseline": scene.state.causes.method == "patching", "off": True, "layer": True, "head": True}
+        return useful.get(word, super().offers(word, scene))
+
+    def questions_about(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
+        return [question] if (question := _question(scene)) else []
+
+    def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
+        options, title = scene.state.causes, _methods_line(scene)
+        found = self.decoder_notice(scene) or latest(scene, AskCauses, Causes, _ADVICE)
+        if scene.run and options.method == "patching" and not scene.state.prompt.baseline:
+            found = Notice(
+                "Patching restores parts of this text's run into that of a baseline, a text of as many tokens.",
+                advice=f"B writes one. {_ADVICE}",
+            )
+        elif (
+            AskCauses in scene.answers
+            and scene.run
+            and not scene.is_cancelled
+            and not _is_alike(scene.answers[AskCauses][0], _question(scene))
+        ):
+            found = Notice("running…", advice="Esc cancels.")
+        if isinstance(found, Notice):
+            return found._replace(title=title)
+        (record, current), residual = found, options.parts == "residual"
+        cursor = self._cursor(scene, record)
+        main = causes_panel(record, residual, *layout.main, layout.colours, cursor, title) if layout.main else []
+        side = ranking_panel(record, residual, *layout.side, cursor) if layout.side else []
+        return Panels(main and dated(main, current), side and dated(side if main else retitle(side, title), current))
+
+    def move(self, scene: Scene, steps: int) -> Scene:
+        """Down the ranking."""
+        if (record := _record(scene)) is None or not (
+            effects := ranked(record, scene.state.causes.parts == "residual")
+        ):
+            return scene
+        cursor, places = self._cursor(scene, record), [effect.place for effect in effects]
+        part = places[stepped(places.index(cursor), steps, len(places)) if cursor in places and self._has_moved else 0]
+        layer, head = (
+            new if new is not None else old
+            for new, old in ((part.layer, scene.state.layer), (part.head, scene.state.head))
+        )
+        self._picked = part, (layer, head)
+        return scene.choosing(layer=layer, head=head, kind=part.kind or scene.state.kind)
+
+    @property
+    def _has_moved(self) -> bool:
+        """The first move goes to the top of the ranking, wherever the cursor's head is in it."""
+        return self._picked is not None
+
+    def select(self, scene: Scene) -> Scene:
+        record = _record(scene)
+        if record is None or self._cursor(scene, record).part != "head":
+            return scene
+        return scene.choosing(
+            view="attention", decoder_position=scene.cursor if scene.in_decoder else scene.state.decoder_position
+        )
+
+    def go_back(self, scene: Scene) -> Scene | None:
+        question, options = _question(scene), scene.state.causes
+        if (question and scene.is_open(question) and not scene.is_cancelled) or (options.target, options.versus) == (
+            None,
+            None,
+        ):
+            return None
+        return scene.aiming(target=None, versus=None)
+
+    def next_method(self, scene: Scene, steps: int) -> Scene:
+        methods, options = list(_METHODS.values()), scene.state.causes
+        method, parts = methods[(methods.index((options.method, options.parts)) + steps) % len(methods)]
+        self._picked = None
+        return scene.aiming(method=method, parts=parts)
+
+    def next_label(self, scene: Scene, role: str) -> Scene:
+        """The one set against the target goes through none, too."""
+        if not isinstance(record := scene.answers.get(AskCauses, (None, None))[1], Causes) or record.target is None:
+            return scene
+        now = getattr(scene.state.causes, role)
+        if role == "target":
+            return scene.aiming(target=((record.target.id if now is None else now) + 1) % record.classes)
+        later = (id for id in range(0 if now is None else now + 1, record.classes) if id != record.target.id)
+        return scene.aiming(versus=next(later, None))
+
+    def _cursor(self, scene: Scene, record: Causes) -> Part:
+        state = scene.state
+        if self._picked and self._picked[1] == (state.layer, state.head):
+            return self._picked[0]
+        if record.method == "saliency":
+            return Part("token", position=min(scene.position, len(record.labels) - 1), kind=scene.kind and "encoder")
+        if state.causes.parts == "residual":
+            position = self._picked[0].position if self._picked else record.position or 0
+            return Part("residual", state.layer, None, position, "decoder" if scene.kind == "cross" else scene.kind)
+        return Part("head", state.layer, state.head, kind=scene.kind)
+
+
+def _question(scene: Scene) -> AskCauses | None:
+    options, prompt = scene.state.causes, scene.prompt
+    if scene.run is None or prompt is None:
+        return None
+    question = AskCauses(
+        scene.run, options.method, 0 if scene.task in WHOLE_TEXT else scene.cursor, options.target, options.versus
+    )
+    if options.method != "patching":
+        return question
+    return (
+        structs.replace(question, baseline=baseline_of(prompt, prompt.baseline), parts=options.parts)
+        if prompt.baseline
+        else None
+    )
+
+
+def _is_alike(asked: AskCauses, wanted: AskCauses | None) -> bool:
+    """Only an earlier text's picture stays up, since that says so. Another position's or method's would mislead."""
+    if wanted is None or (asked.method, asked.parts) != (wanted.method, wanted.parts):
+        return False
+    return asked == wanted or asked.run != wanted.run
+
+
+def _record(scene: Scene) -> Causes | None:
+    answer = scene.answer_to(question) if (question := _question(scene)) else None
+    return answer if isinstance(answer, Causes) else None
+
+
+def _methods_line(scene: Scene) -> Line:
+    options, line = scene.state.causes, list[Segment]()
+    for name, method in _METHODS.items():
+        is_open = method == (options.method, options.parts)
+        line += [
+            Segment(f"[{name}]", palette.CHOSEN) if is_open else Segment(name, palette.MUTED),
+            Segment(" · ", palette.BORDER),
+        ]
+    return line[:-1]

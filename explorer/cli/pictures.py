@@ -1,0 +1,40 @@
+"""The pictures that the commands `causes` and `compare` print."""
+
+from explorer.records.causes import Causes
+from explorer.records.comparison import Comparison, WeightChanges
+from explorer.render.causes import causes_panel, only, ranking_panel
+from explorer.render.compare.answers import answers_panel
+from explorer.render.compare.designs import config_panel, parameters_panel
+from explorer.render.compare.shifts import moved_heads_panel, moved_tokens_panel, similarity_panel
+from explorer.render.compare.weights import changes_panel, ranked_rows, tree_rows, unmatched_panel
+from explorer.render.lines import Line
+
+_RANKED_TENSORS = 12
+
+
+def causes_picture(record: Causes, width: int, colours: str | None) -> list[Line]:
+    lines = []
+    for residual in (False, True):
+        if only(record, residual):
+            lines += causes_panel(record, residual, width, None, colours) + ranking_panel(record, residual, width, None)
+    return lines
+
+
+def comparison_picture(record: Comparison, width: int, colours: str | None) -> list[Line]:
+    lines = parameters_panel(record.names, record.parameters, width, None) + config_panel(
+        record.config, [], width, None
+    )
+    weights = WeightChanges(record.tensors, record.added, record.missing, record.reshaped, len(record.tensors))
+    if record.tensors:
+        lines += changes_panel(weights, tree_rows(weights, ()), width, None)
+    if any(tensor.distance for tensor in record.tensors):
+        lines += changes_panel(weights, ranked_rows(record.tensors)[:_RANKED_TENSORS], width, None)
+    if record.added or record.missing or record.reshaped:
+        lines += unmatched_panel(weights, width, None)
+    if record.answers:
+        lines += answers_panel(record.answers, width, None, colours)
+    if shifts := record.shifts:
+        lines += similarity_panel(shifts, width, None, colours)
+        lines += moved_heads_panel(shifts, width, None) if shifts.heads else []
+        lines += moved_tokens_panel(shifts, width, None) if shifts.tokens else []
+    return lines

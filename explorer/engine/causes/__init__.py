@@ -1,0 +1,1 @@
+"""Which parts of a model make its answer what it is."""

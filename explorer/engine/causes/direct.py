@@ -1,0 +1,121 @@
+"""Each part's own term in the logit.
+
+The heads' and the MLPs' outputs are cut off from what made them, and the norms' scales held fixed. The logit is then a
+sum of one term for each, and a term is its gradient times its value, whatever the model does to it on the way.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from explorer.engine.capture import stream_into, tensors_in
+from explorer.engine.causes.changes import tapped
+from explorer.engine.causes.frozen import FrozenScales
+from explorer.engine.causes.gradients import check_room_for_gradients, gradients_of, gradients_only_for
+from explorer.engine.causes.metric import Metric
+from explorer.engine.causes.wiring import Stage, wiring_of
+from explorer.errors import Unavailable
+from explorer.records.causes import Causes, Part, effect_of
+from explorer.records.tasks import OVER_VOCABULARY
+
+_CAPPED = "The logits pass a soft cap, whose gain is held fixed like the norm's scale."
+_PARALLEL = 0.999
+
+
+class Direct:
+    def __init__(self, metric: Metric) -> None:
+        self._metric, self._capture = metric, metric.capture
+        stages = wiring_of(self._capture.hf, self._capture.run)
+        # An encoder reaches the logits only through the decoder's heads.
+        self._stages = {at: stage for at, stage in enumerate(stages) if stage.kind == stages[-1].kind}
+        self._frozen = FrozenScales(self._capture.vocabulary if metric.readout.task in OVER_VOCABULARY else None)
+        self._leaves: list[tuple[Stage, str, Tensor]] = []
+        self._stream: list[Tensor] = []
+        """What enters the first layer, and what leaves the last."""
+
+    def causes(self) -> Causes:
+        capture, metric, hf = self._capture, self._metric, self._capture.hf
+        check_room_for_gradients(capture)
+        if not all(stage.sites for stage in self._stages.values()):
+            raise self._unavailable("some of its layers mix tokens without heads")
+        tensors = (*hf.named_parameters(), *hf.named_buffers())
+        biases = [
+            tensor
+            for name, tensor in tensors
+            if name.endswith("bias") and tensor.is_floating_point() and tensor.ndim <= 2
+        ]
+        with gradients_only_for(capture, biases):
+            value = metric.of(capture.steered(metric.positions, self._each_block, within=self._linearised))
+            cut = [leaf for _, _, leaf in self._leaves]
+            if len(self._stream) != 2 or not value.requires_grad:
+                raise self._unavailable("its layers don't add to one residual stream")
+            first, last, *rest = gradients_of(value, [*self._stream, *cut, *biases], type(hf).__name__)
+        if (
+            first.any()
+            and nn.functional.cosine_similarity(first.float().flatten(), last.float().flatten(), dim=0) < _PARALLEL
+        ):
+            raise self._unavailable(
+                "it normalises or mixes the residual stream after each layer, so the parts don't just add up"
+            )
+
+        kind = next(iter(self._stages.values())).kind
+        terms = {Part("embedding", kind=kind): float(_term(first, self._stream[0]).sum())}
+        for (stage, path, leaf), gradient in zip(self._leaves, rest, strict=False):
+            for part, term in _by_part(stage, path, _term(gradient, leaf)):
+                terms[part] = terms.get(part, 0) + term
+        terms[Part("bias")] = sum(float(_term(*pair).sum()) for pair in zip(rest[len(cut) :], biases, strict=True))
+        tolerance = max(2e-5, 4 * torch.finfo(hf.dtype).eps) * (
+            sum(map(abs, terms.values())) + abs(metric.target.logit)
+        )
+        if not abs(sum(terms.values()) - metric.value) <= tolerance:
+            raise self._unavailable("its logit isn't a sum of its heads', MLPs' and embedding's terms")
+        return metric.record(
+            "direct", [effect_of(*pair) for pair in terms.items()], notes=(_CAPPED,) * self._frozen.saw_cap
+        )
+
+    @contextmanager
+    def _linearised(self) -> Iterator[None]:
+        def cut(stage: Stage, path: str, values: Tensor) -> Tensor:
+            self._leaves.append((stage, path, values.detach().requires_grad_()))
+            return self._leaves[-1][2].clone()
+
+        with ExitStack() as stack, torch.enable_grad(), self._frozen:
+            for index, stage in self._stages.items():
+                stack.enter_context(tapped(self._capture, stage, index, partial(cut, stage)))
+            yield
+
+    def _each_block(self, _: nn.Module, call: "partial[Any]") -> Any:
+        at = self._capture.current_layer or 0
+        if at == min(self._stages) and (given := stream_into(self._capture.layers[at], call)) is not None:
+            self._stream.append(leaf := given.detach().requires_grad_())
+            args, keywords = tree_map_only(
+                Tensor, lambda part: leaf.clone() if part is given else part, (call.args, call.keywords)
+            )
+            call = partial(call.func, *args, **keywords)
+        output = call()
+        if at == max(self._stages) and (last := next(tensors_in(output))).requires_grad:
+            self._stream.append(last)
+        return output
+
+    def _unavailable(self, reason: str) -> Unavailable:
+        name = type(self._capture.hf).__name__
+        return Unavailable(f"{name} has no direct effects, because {reason}. Try ablation (in the app, press m).")
+
+
+def _term(gradient: Tensor, values: Tensor) -> Tensor:
+    """(width,), summed over the tokens."""
+    return (gradient.float() * values.detach().float()).reshape(-1, values.shape[-1] if values.ndim else 1).sum(dim=0)
+
+
+def _by_part(stage: Stage, path: str, term: Tensor) -> list[tuple[Part, float]]:
+    if path in stage.mlp:
+        return [(Part("mlp", stage.layer, kind=stage.kind), float(term.sum()))]
+    site = next(site for site in stage.sites if site.path == path)
+    return [
+        (Part("head", stage.layer, head, kind=site.kind), float(term[site.columns(head)].sum())) for head in site.heads
+    ]

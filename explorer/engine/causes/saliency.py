@@ -1,0 +1,45 @@
+"""Gradient × input, at the token embeddings."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from explorer.engine.causes.gradients import check_room_for_gradients, gradients_of, gradients_only_for
+from explorer.engine.causes.metric import Metric
+from explorer.engine.inputs import token_table
+from explorer.engine.passes import as_usual
+from explorer.errors import Unavailable
+from explorer.records.causes import Causes, Part, effect_of
+from explorer.records.questions import Kind
+
+
+def saliency(metric: Metric) -> Causes:
+    capture, name = metric.capture, type(metric.capture.hf).__name__
+    check_room_for_gradients(capture)
+    table = token_table(capture.hf.get_encoder() if capture.decoder_ids else capture.hf)
+    leaves: list[Tensor] = []
+
+    def cut(_: nn.Module, args: Any, output: Tensor) -> Tensor | None:
+        """The encoder's call comes first, where a decoder shares the table."""
+        if (
+            leaves
+            or not args
+            or not isinstance(output, Tensor)
+            or tuple(args[0].flatten()[: capture.length].tolist()) != capture.run.ids
+        ):
+            return None
+        leaves.append(output.detach().requires_grad_())
+        return leaves[0].clone()  # some models add to it in place
+
+    if isinstance(table, nn.Module):
+        with table.register_forward_hook(cut), gradients_only_for(capture, ()):
+            value = metric.of(capture.steered(metric.positions, as_usual, within=torch.enable_grad))
+            gradients = gradients_of(value, leaves, name) if leaves else []
+    if not leaves:
+        raise Unavailable(f"Saliency isn't available for {name}, because it doesn't look the text up in one table.")
+    values = (gradients[0].float() * leaves[0].detach().float()).sum(dim=-1).flatten()[: capture.length].tolist()
+    kind: Kind | None = "encoder" if capture.decoder_ids else None
+    return metric.record(
+        "saliency", [effect_of(Part("token", position=at, kind=kind), value) for at, value in enumerate(values)]
+    )

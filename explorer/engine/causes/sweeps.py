@@ -1,0 +1,134 @@
+"""Ablation and patching: the metric with each part changed in turn."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import torch
+
+from explorer.engine import placement
+from explorer.engine.capture import Capture, tensors_in
+from explorer.engine.causes.changes import Changes
+from explorer.engine.causes.metric import Metric
+from explorer.engine.causes.wiring import Stage, wiring_of
+from explorer.engine.jobs import Job, in_instalments
+from explorer.errors import ExplorerError, Unavailable
+from explorer.records.causes import Causes, Part, effect_of
+from explorer.records.questions import Parts
+
+# A larger batch is no quicker for each copy, and takes longer to cancel.
+_TOKENS_AT_ONCE = {"cpu": 1024}
+_TOKENS_ON_A_GPU = 16384
+_NO_STREAM = "This model's layers don't pass on just one vector for each token, so no residual stream is patched."
+_HALF = "In half precision, rounding alone moves a logit by about {:.1g}, so smaller effects mean nothing."
+
+
+def heads_and_mlp(stage: Stage) -> list[Part]:
+    heads = [Part("head", stage.layer, head, kind=site.kind) for site in stage.sites for head in site.heads]
+    return heads + [Part("mlp", stage.layer, kind=stage.kind)] * bool(stage.mlp)
+
+
+class Sweep:
+    def __init__(self, metric: Metric, baseline: Capture | None = None, parts: Parts | None = None) -> None:
+        """Without a `baseline`, parts are zeroed. With one, they are restored in it."""
+        self._metric, self._clean = metric, metric.capture if baseline else None
+        self._capture = capture = baseline or metric.capture
+        self._stages = wiring_of(capture.hf, capture.run)
+        logits = capture.logits(metric.positions) if metric.positions else capture.replay(None)
+        self._unchanged = float(metric.of(logits))
+        rounding = torch.finfo(capture.hf.dtype).eps * float(logits.nan_to_num(0, 0, 0).abs().max())
+        self._tolerance = max(800 * rounding if capture.hf.dtype == torch.float32 else 8 * rounding, 1e-6)
+        self._notes = (_HALF.format(rounding),) * (capture.hf.dtype in (torch.float16, torch.bfloat16))
+        self._values: dict[Part, float | None] = {}
+        self._to_run: list[list[Part]] = []
+        with_stream = baseline is not None and parts != "heads"
+        if with_stream and not self._is_one_stream():
+            if parts == "residual":
+                raise Unavailable(_NO_STREAM)
+            with_stream, self._notes = False, (*self._notes, _NO_STREAM)
+        for index, stage in enumerate(self._stages):
+            own = heads_and_mlp(stage) if parts != "residual" else []
+            self._values |= dict.fromkeys(own)
+            self._to_run.append(own + (self._stream(index, stage) if with_stream else []))
+
+    def job(self) -> Job[Causes]:
+        return in_instalments(self._batches(), self._so_far)
+
+    def _is_one_stream(self) -> bool:
+        """Each layer gives one vector for each token, and restoring all of the last one's gives the text's answer."""
+        for stage, layer in zip(self._stages, self._capture.layers, strict=True):
+            shape = next(tensors_in(layer.output)).shape
+            if (
+                type(layer.block).__name__.endswith("Attention")
+                or len(shape) != 3
+                or shape[0] != 1
+                or shape[1] < self._length(stage)
+            ):
+                return False
+        last = Changes(self._capture, self._stages[-1], len(self._stages) - 1, self._clean)
+        (change,) = self._effects(last, [Part("residual")])
+        return abs(self._unchanged + change - self._metric.value) <= self._tolerance
+
+    def _length(self, stage: Stage) -> int:
+        return self._capture.output_length if stage.kind == "decoder" else self._capture.length
+
+    def _stream(self, index: int, stage: Stage) -> list[Part]:
+        """Where both runs have the same vector, as before the first token that differs, restoring it does nothing."""
+        assert self._clean is not None
+        own, clean = (list(tensors_in(capture.layers[index].output)) for capture in (self._capture, self._clean))
+        pairs = [(a, b) for a, b in zip(own, clean, strict=True) if a.shape == own[0].shape]
+        differs = torch.stack([(a != b)[0, : self._length(stage)].any(dim=-1) for a, b in pairs]).any(dim=0).tolist()
+        places = {
+            Part("residual", stage.layer, None, at, stage.kind): changes
+            for at, changes in (*enumerate(differs), (None, any(differs)))
+        }
+        self._values |= {part: None if changes else 0.0 for part, changes in places.items()}
+        return [part for part, changes in places.items() if changes]
+
+    def _batches(self) -> Iterator[int]:
+        """From the last layer back, since those are the quickest."""
+        for index in reversed(range(len(self._stages))):
+            if not (left := [part for part in self._to_run[index] if self._values[part] is None]):
+                continue
+            changes = Changes(self._capture, self._stages[index], index, self._clean)
+            while left:
+                size = self._batch_size()
+                some, left = left[:size], left[size:]
+                self._values |= dict(zip(some, self._effects(changes, some), strict=True))
+                if remaining := sum(value is None for value in self._values.values()):
+                    yield remaining
+
+    def _effects(self, changes: Changes, parts: Sequence[Part]) -> list[float]:
+        """An unchanged copy must give the run's own metric, or a plainer way is tried."""
+        metric = self._metric
+        for replay in (True, False) if len(parts) > 1 else ():
+            with suppress(ExplorerError):
+                logits = changes.logits([None, *parts], metric.positions, replay)
+                control, *values = metric.of(logits, len(parts) + 1).tolist()
+                if abs(control - self._unchanged) <= self._tolerance:
+                    return [value - control for value in values]
+        replay = self._replays_alone(changes)
+        return [float(metric.of(changes.logits([part], metric.positions, replay))) - self._unchanged for part in parts]
+
+    def _replays_alone(self, changes: Changes) -> bool:
+        if changes.replays is None:
+            changes.replays = False
+            with suppress(ExplorerError):
+                control = float(self._metric.of(changes.logits([None], self._metric.positions, replay=True)))
+                changes.replays = abs(control - self._unchanged) <= self._tolerance
+        return changes.replays
+
+    def _batch_size(self) -> int:
+        """Beside the unchanged copy."""
+        capture, device = self._capture, placement.input_device(self._capture.hf)
+        tokens = max(capture.length, capture.output_length)
+        width = next(tensors_in(capture.layers[0].output)).shape[-1]
+        heads = max((site.heads.stop for stage in self._stages for site in stage.sites), default=1)
+        per_copy = 4 * tokens * (32 * width + 3 * heads * tokens)  # one layer's activations and whole matrices
+        fits = placement.free_memory(device) // 4 // per_copy
+        return max(min(fits, _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_A_GPU) // tokens) - 1, 1)
+
+    def _so_far(self) -> Causes:
+        effects = [effect_of(part, value) for part, value in self._values.items()]
+        if self._clean is None:
+            return self._metric.record("ablation", effects, notes=self._notes)
+        return self._metric.record("patching", effects, self._unchanged, self._notes)

@@ -1,0 +1,1 @@
+"""Pictures of two models side by side."""

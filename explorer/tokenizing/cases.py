@@ -1,0 +1,50 @@
+"""Many prompts for one question about causes."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from explorer.errors import ExplorerError
+
+MOST_CASES = 10_000
+
+_SHAPE = 'Each line is one object, such as {"text": "…", "target": " Mary", "versus": " John", "baseline": "…"}.'
+
+
+class Case(NamedTuple):
+    source: str
+    """Where it was given, for a message."""
+    text: str
+    baseline: str | None
+    target: str | int | None
+    versus: str | int | None
+
+
+def cases_in(content: str, name: str, defaults: dict[str, str | None]) -> tuple[list[Case], tuple[str, ...]]:
+    """From JSON Lines, with notes. The `defaults` stand in for the fields that a line lacks."""
+    entries = []
+    for number, line in enumerate(content.split("\n"), start=1):
+        try:
+            entries += [(f"Line {number} of {name}", json.loads(line))] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise ExplorerError(
+                f"Line {number} of {name} isn't JSON: {getattr(error, 'msg', 'too deep')}. {_SHAPE}"
+            ) from error
+    return cases_of((source, defaults | entry if isinstance(entry, dict) else entry) for source, entry in entries)
+
+
+def cases_of(entries: Iterable[tuple[str, Any]]) -> tuple[list[Case], tuple[str, ...]]:
+    cases, unknown = list[Case](), dict[str, None]()
+    for source, entry in entries:
+        if not isinstance(entry, Mapping) or not isinstance(entry.get("text"), str):
+            raise ExplorerError(f'{source} has no "text". {_SHAPE}')
+        for key, kinds in (("baseline", [str]), ("target", [str, int]), ("versus", [str, int])):
+            if entry.get(key) is not None and type(entry[key]) not in kinds:
+                raise ExplorerError(f'{source} has a "{key}" that is no text. {_SHAPE}')
+        if len(cases) == MOST_CASES:
+            raise ExplorerError(f"There are more than {MOST_CASES:,} prompts, which is the limit. Give fewer.")
+        cases.append(Case(source, *(entry.get(key) for key in Case._fields[1:])))  # type: ignore[arg-type]
+        unknown |= dict.fromkeys(str(key) for key in entry if key not in Case._fields[1:])
+    if not cases:
+        raise ExplorerError(f"There are no prompts. {_SHAPE}")
+    return cases, (f"These fields of the prompts aren't used: {', '.join(list(unknown)[:8])}.",) * bool(unknown)

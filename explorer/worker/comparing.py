@@ -1,0 +1,76 @@
+"""Holds the second model of a comparison, and its latest run."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, assert_never
+
+from explorer.checkpoint.locate import locate
+from explorer.engine.jobs import Job
+from explorer.errors import ExplorerError
+from explorer.records import questions as ask
+from explorer.records.comparison import Waiting
+from explorer.records.status import ASK_ABOVE_BYTES, Progress
+from explorer.worker.protocol import Answer
+
+if TYPE_CHECKING:
+    from explorer.engine.compare.pair import Pair, Runs
+    from explorer.engine.model import Model
+    from explorer.engine.run import Run
+
+Watcher = Callable[[Callable[[], Answer]], None]
+
+_CANDIDATES = 100
+
+
+class Comparing:
+    def __init__(self) -> None:
+        self._pair: tuple[ask.ModelSpec, Pair] | None = None
+        self._runs: tuple[ask.Prompt, Runs] | None = None
+        self._asker: tuple[ask.Other, Watcher] | None = None
+
+    def answer(
+        self,
+        model: "Model",
+        question: ask.CompareQuestion,
+        run_of: Callable[[ask.RunId], "Run"],
+        still_wanted: Callable[[], bool],
+        watcher: Watcher,
+    ) -> Job[Answer]:
+        self._asker = question.other, watcher
+        pair = self._pair_with(model, question.other.spec)
+        match question:
+            case ask.AskDesigns():
+                yield pair.designs()
+            case ask.AskWeightChanges():
+                yield from pair.weight_changes()
+            case ask.AskBothAnswers() | ask.AskShifts():
+                if self._runs is None or self._runs[0] != question.prompt:
+                    self._runs = None
+                    self._runs = question.prompt, pair.on(question.prompt, "cut", run_of(question.run), still_wanted)
+                if isinstance(question, ask.AskShifts):
+                    yield from self._runs[1].shifts()
+                else:
+                    yield self._runs[1].answers(question.position, _CANDIDATES)
+            case _:
+                assert_never(question)
+
+    def forget_runs_but(self, id: ask.RunId) -> None:
+        if self._runs and self._runs[1].runs[0].id != id:
+            self._runs = None
+
+    def _pair_with(self, model: "Model", spec: ask.ModelSpec) -> "Pair":
+        from explorer.engine.compare.pair import Pair
+        from explorer.engine.compare.party import Party
+
+        if self._pair is None or self._pair[0] != spec:
+            self._pair = self._runs = None  # frees the earlier one first
+            self._pair = spec, Pair(Party(model), Party.of(locate(spec, self._report), self._report))
+        return self._pair[1]
+
+    def _report(self, progress: Progress) -> None:
+        assert self._asker is not None
+        other, watcher = self._asker
+        if (size := progress.total_bytes or 0) > ASK_ABOVE_BYTES and not other.may_download:
+            raise ExplorerError(
+                f"The weights of {other.spec.name} are a download of {size / 1e9:,.1f} GB. Press d to download them."
+            )
+        watcher(lambda: Waiting(progress))
