@@ -188,3 +188,10 @@ def test_named_entities(real_model):
     tokens = real_model("dslim/bert-base-NER").run("My name is Wolfgang and I live in Berlin").predict().positions
     labels = {token.label: token.candidates[0].text for token in tokens if token.candidates[0].text != "O"}
     assert labels == {"Wolfgang": "B-PER", "Berlin": "B-LOC"}
+
+
+def test_gpt2s_name_movers_have_their_published_direct_effects(real_model):
+    record = real_model(GPT2).run(f"<|endoftext|>{SENTENCE}").causes("direct", target=" Mary", versus=" John")
+    heads = {(effect.layer, effect.head): effect.value for effect in record.effects if effect.part == "head"}
+    assert [heads[9, 9], heads[9, 6], heads[10, 7]] == pytest.approx([1.984, 1.625, -1.399], abs=1e-2)
+    assert sum(effect.value for effect in record.effects) == pytest.approx(3.337, abs=1e-2)

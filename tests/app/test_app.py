@@ -146,7 +146,7 @@ async def test_a_killed_worker_is_reported_and_one_key_reloads(opened, folder_of
 
 
 async def test_help_and_the_palette_come_from_the_table_of_actions(opened):
-    async with opened(None, (80, 70)) as user:
+    async with opened(None, (80, 90)) as user:
         await user.sees("open a model")
         await user.press("escape", "?")
         await user.sees(*(action.title for action in ACTIONS))

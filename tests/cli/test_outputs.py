@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support import tiny
@@ -27,3 +29,32 @@ def test_score_and_lens_print_their_figures(folder_of):
 )
 def test_bad_settings_are_refused_before_the_model_is_looked_for(option, value, cause):
     assert cause in refusal("generate", "./nowhere", "text", option, value)
+
+
+def test_causes_over_a_file_of_prompts_as_windows_saves_it(folder_of, tmp_path):
+    prompts = [{"text": SENTENCE, "versus": " John"}, {"text": "Hello, my dog is"}]
+    (path := tmp_path / "prompts.jsonl").write_bytes("\r\n\r\n".join(map(json.dumps, prompts)).encode("utf-8-sig"))
+    record = as_json(
+        "causes", folder_of("gpt2"), "--prompts", path, "--method", "ablation", "--target", " Mary", "--ablate", "0.1"
+    )
+    runs = (tiny.load("gpt2").run(prompt["text"], ablate="0.1") for prompt in prompts)
+    values = [
+        run.causes("ablation", target=" Mary", versus=versus).effects[0].value
+        for run, versus in zip(runs, (" John", None), strict=True)
+    ]
+    first, second = record["effects"][:2]
+    assert (first["part"], first["layer"], first["head"], first["position"]) == ("head", 0, 0, None)
+    assert (first["value"], second["value"]) == pytest.approx((sum(values) / 2, 0), abs=1e-5)
+    path.write_text('{"text": "a"}\n{"text": "b",}')
+    assert "Line 2 of" in refusal("causes", folder_of("gpt2"), "--prompts", path)
+
+
+def test_compare_prints_every_page_and_its_json(folder_of, tmp_path):
+    other = tiny.save(tmp_path, "gpt2", layer_norm_epsilon=0.5)
+    record = as_json("compare", folder_of("gpt2"), other)
+    assert [(setting["key"], setting["a"], setting["b"]) for setting in record["config"]] == [
+        ("layer_norm_epsilon", 1e-5, 0.5)
+    ]
+    assert {tensor["relative_change"] for tensor in record["tensors"]} == {0}
+    printed = command("compare", folder_of("gpt2"), other, SENTENCE).stdout
+    assert all(title in printed for title in ("parameters by part", "lined up", "1 − cosine", "predictions that moved"))

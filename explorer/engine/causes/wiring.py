@@ -131,8 +131,8 @@ def _site(hf: PreTrainedModel, kind: Kind | None, call: Call, start: int, module
     outputs = [working.output for working in found if working]
     for one in _outermost([one for one in modules if hasattr(one.module, "weight")]) if len(outputs) == 2 else ():
         width = len(outputs[0])
-        if one.given.ndim > 1 and one.given.shape[-2:] == (queries, heads * width):
-            row = one.given.reshape(-1, heads, width)[-1]
+        if one.given.ndim > 1 and one.given.shape[-2] >= queries and one.given.shape[-1] == heads * width:
+            row = one.given.reshape(-1, heads, width)[queries - 1]  # Reformer pads after it
             products = torch.cat([row[0].float() * outputs[0], row[-1].float() * outputs[1]])
             # In half precision, a value near zero can come out with either sign.
             if products.sum() > 0 and products.min() >= -torch.finfo(row.dtype).eps * products.max():
