@@ -17,21 +17,8 @@ _SHORTEST_NAME = 16
 _DISPENSABLE = (
     *("new", "off", "NaN", "open", "row", "vocabulary"),
     *("key", "sink", "reverse", "words", "mean", "zoom", "text", "decoder", "choose", "arithmetic", "repeat"),
-    *(
-        "temperature",
-        "track",
-        "endings",
-        "layer",
-        "head",
-        "token",
-        "report",
-        "other",
-        "versus",
-        "baseline",
-        "fold",
-        "edit",
-        "step",
-    ),
+    *("temperature", "track", "endings", "layer", "head", "token", "report", "versus", "attention"),
+    *("fold", "edit", "step", "config"),
 )
 
 

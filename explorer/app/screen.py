@@ -9,7 +9,7 @@ from textual.events import Paste
 
 from explorer.app.actions import ACTIONS
 from explorer.app.dialogs import Dialogs
-from explorer.app.heads import step_head, switch_head, with_heads_off
+from explorer.app.heads import switch_head, with_heads_off
 from explorer.app.widgets.editor import Editor
 from explorer.records.questions import Other
 from explorer.records.state import ViewName
@@ -56,10 +56,13 @@ class MainScreen(Dialogs, inherit_bindings=False):
         self.session.update(self.view.step_layer(self.scene, steps))
 
     def action_head(self, steps: int) -> None:
-        self.session.update(step_head(self.scene, steps))
+        self.session.update(self.view.step_head(self.scene, steps))
 
     def action_switch_head(self) -> None:
-        self.session.update(switch_head(self.view.leave(self.scene)))
+        if self.view.is_on_a_head(self.scene):
+            self.session.update(switch_head(self.view.leave(self.scene)))
+        else:
+            self.session.update(self.scene.choosing(remark="Only a head can be switched off. Select one first."))
 
     def action_all_heads_on(self) -> None:
         self.session.update(with_heads_off(self.view.leave(self.scene), ()))

@@ -75,7 +75,9 @@ def compare(
 ) -> Comparison:
     """Two models, and with a text also what they make of it. One given by name is loaded only if it has to run."""
     a, b = (
-        Party(one) if isinstance(one, Model) else Party.of(locate(ModelSpec(str(one)), _ignore), _ignore)
+        Party(one, may_be_edited=True)
+        if isinstance(one, Model)
+        else Party.of(locate(ModelSpec(str(one)), _ignore), _ignore)
         for one in (model, other)
     )
     prompt = None if text is None and not options else prompt_of(text, **options)

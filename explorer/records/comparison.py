@@ -113,6 +113,8 @@ class Shifts(Record, frozen=True):
     similarity: Array  # (layer, token): the cosine between the two hidden states
     heads: list[HeadShift]
     tokens: list[TokenShift]
+    problems: tuple[str, str]
+    """Why there are no heads, and why no tokens, where there are none."""
 
 
 class Comparison(Record, frozen=True):

@@ -91,7 +91,7 @@ def causes_panel(
             room,
             colours,
             cells.get(cursor) if cursor else None,
-            narrowest=4 if residual else 2,
+            narrowest=6 if residual else 2,
         )
     footer = signed_legend(top, colours)
     if chosen := next((effect for effect in effects if effect.place == cursor), None):
@@ -132,7 +132,7 @@ def _meaning(record: Causes) -> str:
         return f"With the embedding {embedding} and biases {bias}, the parts add up to {total:.3f}"
     if record.method == "patching":
         text_metric, baseline = record.metric, record.baseline_metric
-        return f"The change as a part goes from text ({text_metric:.3f}) into baseline ({baseline:.3f})"
+        return f"Each part of the text's run ({text_metric:.3f}), put into the baseline's ({baseline:.3f})"
     return "The change when each part is zeroed" if record.method == "ablation" else "Gradient × input, for each token"
 
 
@@ -159,12 +159,26 @@ def _layout(record: Causes, residual: bool) -> tuple[list[str], list[str], dict[
     )
 
 
+def neighbour(record: Causes, residual: bool, part: Part, down: int, across: int) -> Part | None:
+    """The nearest part in that direction on the map, or at its edge this one. None for a part that isn't on it."""
+    cells = _layout(record, residual)[2]
+    if part not in cells:
+        return None
+    y, x = cells[part]
+    ahead = [
+        other
+        for other, (row, column) in cells.items()
+        if (row - y) * down > 0 or (row == y and (column - x) * across > 0)
+    ]
+    return min(ahead, key=lambda other: (abs(cells[other][0] - y), abs(cells[other][1] - x)), default=part)
+
+
 def ranking_panel(
-    record: Causes, residual: bool, width: int, height: int | None, cursor: Part | None = None
+    record: Causes, residual: bool, width: int, height: int | None, cursor: Part | None = None, follows: bool = False
 ) -> list[Line]:
     effects, inner = ranked(record, residual), width - FRAME_WIDTH
     size = _PRINTED_BARS if height is None else max(height - FRAME_HEIGHT - AXIS_HEIGHT, 1)
-    rank = next((at for at, effect in enumerate(effects) if effect.place == cursor), 0)
+    rank = next((at for at, effect in enumerate(effects) if follows and effect.place == cursor), 0)
     shown = effects[(start := page_start(rank, size, len(effects))) : start + size]
     names = [part_name(record, effect) for effect in shown]
     name_width = min(max([9, *map(cell_len, names)]), inner // 2)

@@ -62,7 +62,7 @@ def signed_grid(
     cursor: Cell | None = None,
     narrowest: int = 2,
 ) -> list[Line]:
-    """The page that has the cursor. A cell that is None is still to come, and one that is absent stays blank."""
+    """The page that has the cursor, or without a `height` all. A cell that is None is still to come."""
     margin = max(map(len, rows))
     size = max(min((width - margin - 1) // len(columns), _WIDEST), narrowest)
     across, down = max((width - margin - 1) // size, 1), len(rows) if height is None else max(height - 1, 1)
@@ -71,7 +71,6 @@ def signed_grid(
         page_start(at, room, len(names))
         for at, room, names in zip(cursor or (0, 0), (down, across), (rows, columns), strict=True)
     )
-    shown = range(left_column, min(left_column + across, len(columns)))
 
     def cell(y: int, x: int, with_text: bool) -> Line:
         value, is_cursor = values.get((y, x)), (y, x) == cursor and with_text
@@ -88,23 +87,21 @@ def signed_grid(
             return [Segment("[", palette.MARK), *inside, Segment("]", palette.MARK)]
         return [Segment(centre(content, size), style)]
 
-    titles = (
-        Segment(
-            left(centre(columns[x], size - (size > 3)), size)
-            if len(columns[x]) <= size or size > 3
-            else left(columns[x][: size - 1], size),
-            palette.CHOSEN if cursor and x == cursor[1] else palette.MUTED,
-        )
-        for x in shown
-    )
-    lines = [[Segment(" " * (margin + 1)), *titles]]
-    for y in range(top_row, min(top_row + down, len(rows))):
-        for part in range(tall):
-            with_text = part == (tall - 1) // 2
-            name = Segment(
-                right(rows[y] * with_text, margin) + " ", palette.CHOSEN if cursor and y == cursor[0] else palette.MUTED
-            )
-            lines.append([name, *(segment for x in shown for segment in cell(y, x, with_text))])
+    def title(x: int) -> Segment:
+        name = centre(columns[x], size - (size > 3)) if len(columns[x]) <= size or size > 3 else columns[x][: size - 1]
+        return Segment(left(name, size), palette.CHOSEN if cursor and x == cursor[1] else palette.MUTED)
+
+    lines: list[Line] = []
+    for start in range(0, len(columns), across) if height is None else [left_column]:
+        shown = range(start, min(start + across, len(columns)))
+        more = "‹" * (start > 0) + "›" * (shown.stop < len(columns))
+        lines.append([Segment(left(more, margin + 1), palette.ACCENT), *map(title, shown)])
+        for y in range(top_row, min(top_row + down, len(rows))):
+            for part in range(tall):
+                with_text = part == (tall - 1) // 2
+                style = palette.CHOSEN if cursor and y == cursor[0] else palette.MUTED
+                cells = (segment for x in shown for segment in cell(y, x, with_text))
+                lines.append([Segment(right(rows[y] * with_text, margin) + " ", style), *cells])
     return lines
 
 

@@ -30,7 +30,10 @@ def cases_in(content: str, name: str, defaults: dict[str, str | None]) -> tuple[
             raise ExplorerError(
                 f"Line {number} of {name} isn't JSON: {getattr(error, 'msg', 'too deep')}. {_SHAPE}"
             ) from error
-    return cases_of((source, defaults | entry if isinstance(entry, dict) else entry) for source, entry in entries)
+    for _, entry in entries:
+        if isinstance(entry, dict):  # pandas writes what is missing as null
+            entry |= {key: value for key, value in defaults.items() if entry.get(key) is None}
+    return cases_of(entries)
 
 
 def cases_of(entries: Iterable[tuple[str, Any]]) -> tuple[list[Case], tuple[str, ...]]:

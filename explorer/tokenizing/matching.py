@@ -30,7 +30,11 @@ def for_other(prompt: Prompt, first: Reader, other: Reader, other_has_decoder: b
 def columns(readers: tuple[Reader, Reader], readings: tuple[Reading, Reading]) -> tuple[list[Column], tuple[str, ...]]:
     """Each is the fewest tokens that cover the same characters. A template's own tokens stand by themselves."""
     counts = [len(reading.labels) for reading in readings]
-    places = [_places(reader, reading) for reader, reading in zip(readers, readings, strict=True)]
+    both_mask = all(reader.tokenizer.mask_token for reader in readers)
+    places = [
+        _places(reader, reading, reader.tokenizer.mask_token if both_mask else "")
+        for reader, reading in zip(readers, readings, strict=True)
+    ]
     same = readings[0].run.ids == readings[1].run.ids and readings[0].labels == readings[1].labels
     if same or not (places[0] and places[1]) or places[0][0] != places[1][0]:
         in_order = [Column(*((min(at, n), min(at + 1, n)) for n in counts)) for at in range(max(counts))]
@@ -61,9 +65,9 @@ def _to_common_end(a: Spans, b: Spans, i: int, j: int) -> tuple[int, int]:
             return places[0], places[1]
 
 
-def _places(reader: Reader, reading: Reading) -> tuple[list[str], Spans] | None:
+def _places(reader: Reader, reading: Reading, mask: str) -> tuple[list[str], Spans] | None:
     """The text between its masks, and each token's span in it, where a mask counts as one character."""
-    record, mask = reader.stretch(reading, 0, reading.counts.tokens), reader.tokenizer.mask_token
+    record = reader.stretch(reading, 0, reading.counts.tokens)
     if record.pipeline is None:
         return None
     pieces = record.text.split(mask) if mask else [record.text]

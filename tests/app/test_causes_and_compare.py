@@ -19,7 +19,9 @@ async def test_from_a_cause_to_its_attention_and_switching_it_off(opened, folder
         await user.sees("zeroed", "of 15", without="done")
         await user.press(*"j" * (rank + 1))
         await user.sees(f"{head.layer}.{head.head}: {head.value:+.3f}")
-        await user.press("enter", "X")
+        await user.press(*"." * (4 - head.head), "X")
+        await user.sees(f"MLP {head.layer}:", "Only a head can", without="off:")
+        await user.press(*"," * (4 - head.head), "enter", "X")
         await user.sees(f"layer {head.layer} · head {head.head}", "looks", f"off: {head.layer}.{head.head}")
         await user.press("4")
         best = model.run(SENTENCE, ablate=[(head.layer, head.head)]).predict().positions[0].candidates[0]
@@ -30,7 +32,9 @@ async def test_from_a_cause_to_its_attention_and_switching_it_off(opened, folder
         await user.sees("must have as many tokens", "15")
         await user.press("B", *["backspace"] * 8, *" the", "enter", "m")
         patched = run.causes("patching", versus=" Mary", baseline=SENTENCE.removesuffix(" to") + " the")
-        await user.sees(f"from text ({patched.metric:.3f}) into baseline ({patched.baseline_metric:.3f})", " all ")
+        await user.sees(f"run ({patched.metric:.3f}), put into the baseline's ({patched.baseline_metric:.3f})", "›")
+        await user.press(".")
+        await user.sees(f"at all: {patched.metric - patched.baseline_metric:+.3f}")
         for size in ((1, 1), (30, 9), (80, 24)):
             await user.pilot.resize_terminal(*size)
             await user.press("m", "j", "tab", "]", "tab")
@@ -45,7 +49,7 @@ async def test_a_sweep_fills_in_and_can_be_cancelled(opened, tmp_path):
         await user.press("m")
         await user.sees("of 150 done")
         await user.press("escape")
-        await user.sees("was cancelled")
+        await user.sees("cancelled · r", "zeroed")
         await user.press("m", "m", "m")
         await user.sees("Gradient × input")
 

@@ -32,7 +32,7 @@ def test_bad_settings_are_refused_before_the_model_is_looked_for(option, value, 
 
 
 def test_causes_over_a_file_of_prompts_as_windows_saves_it(folder_of, tmp_path):
-    prompts = [{"text": SENTENCE, "versus": " John"}, {"text": "Hello, my dog is"}]
+    prompts = [{"text": SENTENCE, "versus": " John"}, {"text": "Hello, my dog is", "target": None}]
     (path := tmp_path / "prompts.jsonl").write_bytes("\r\n\r\n".join(map(json.dumps, prompts)).encode("utf-8-sig"))
     record = as_json(
         "causes", folder_of("gpt2"), "--prompts", path, "--method", "ablation", "--target", " Mary", "--ablate", "0.1"

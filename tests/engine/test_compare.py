@@ -9,6 +9,7 @@ from explorer.engine import placement
 from explorer.engine.compare.party import Party
 from explorer.engine.loading import Loader
 from explorer.records.questions import ModelSpec
+from sweep.building import build
 from tests.support import tiny
 from tests.support.tiny import SENTENCE, load
 
@@ -105,7 +106,7 @@ def test_albert_beside_bert_shows_its_factorised_embedding_and_its_one_block():
     assert (parts["token embeddings"].b, parts["embedding projection"].b) == (400 * 16, 16 * 32 + 32)
     assert (parts["attention"].a, parts["attention"].details) == (
         3 * parts["attention"].b,
-        ("3 blocks", "1 block, run 3×"),
+        ("3 blocks", "1 block run 3×"),
     )
     assert [sum(getattr(share, side) for share in record.parameters) for side in "ab"] == [
         model.hf.num_parameters() for model in (bert, albert)
@@ -127,3 +128,29 @@ def test_two_tokenizations_line_up_by_character_and_each_gets_its_own_mask():
     assert joined[2:6] == [("[MASK]", "<mask>"), ("the", " the"), ("shop|##s", " shops"), (",", ",")]
     assert (joined[0], joined[-1]) == (("[CLS]", ""), ("[SEP]", ""))
     assert [labels[at] for labels, at in zip(answers.labels, answers.positions, strict=True)] == ["[MASK]", "<mask>"]
+
+
+def test_an_adapter_on_experts_that_loading_fuses_shows_its_change(tmp_path):
+    base = tmp_path / "base"
+    build("mixtral")[0].save_pretrained(base)
+    tiny.byte_level_tokenizer().save_pretrained(base)
+    targets = ["mlp.experts.gate_up_proj", "mlp.experts.down_proj"]
+    merged = tiny.save_adapter(tmp_path / "lora", base, target_modules=[], target_parameters=targets).merge_and_unload()
+    record, expected = explorer.compare(base, tmp_path / "lora"), expected_changes(explorer.load(base).hf, merged)
+    assert changes_in(record) == pytest.approx(expected, rel=1e-4) and len(expected) == 8
+    assert (record.added, record.missing) == ([], [])
+
+
+def test_a_loaded_model_is_compared_as_it_is_now(folder_of):
+    model = explorer.load(folder_of("llama"))
+    model.hf.model.layers[0].mlp.up_proj.weight.data = model.hf.model.layers[0].mlp.up_proj.weight.data * 3
+    assert changes_in(explorer.compare(folder_of("llama"), model)) == pytest.approx(
+        {"model.layers.0.mlp.up_proj.weight": 2}
+    )
+
+
+def test_a_mask_is_plain_text_to_a_model_without_one():
+    answers = explorer.compare(load("bert"), load("gpt2"), "John [MASK] the").answers
+    assert not answers.notes and ["".join(answers.labels[1][slice(*column.b)]).strip() for column in answers.columns][
+        -3:
+    ] == ["[MASK]", "the", ""]

@@ -7,7 +7,7 @@ from rich.style import Style
 from textual.geometry import Size
 
 from explorer.app.cursor import stepped
-from explorer.app.heads import step_layer
+from explorer.app.heads import step_head, step_layer
 from explorer.app.scene import Scene
 from explorer.records.base import Record
 from explorer.records.questions import Question, RunQuestion
@@ -58,6 +58,13 @@ class View:
 
     def step_layer(self, scene: Scene, steps: int) -> Scene:
         return step_layer(scene, steps)
+
+    def step_head(self, scene: Scene, steps: int) -> Scene:
+        return step_head(scene, steps)
+
+    def is_on_a_head(self, scene: Scene) -> bool:
+        """Whether the cursor's head is what a user would take to be selected."""
+        return True
 
     def go_back(self, scene: Scene) -> Scene | None:
         """Esc within the view. None where there is nothing to go back from."""

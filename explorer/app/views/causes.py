@@ -8,11 +8,11 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, dated, latest
 from explorer.app.views.output import OutputView
 from explorer.records.causes import Causes, Part
-from explorer.records.questions import AskCauses, Method, Parts, Question, RunId, baseline_of
+from explorer.records.questions import AskCauses, Kind, Method, Parts, Question, RunId, baseline_of
 from explorer.records.tasks import WHOLE_TEXT
 from explorer.render import palette
-from explorer.render.causes import causes_panel, ranked, ranking_panel
-from explorer.render.lines import Line, retitle
+from explorer.render.causes import causes_panel, neighbour, ranked, ranking_panel
+from explorer.render.lines import Line, refoot, retitle
 
 _METHODS: dict[str, tuple[Method, Parts]] = {
     "direct": ("direct", "heads"),
@@ -21,11 +21,13 @@ _METHODS: dict[str, tuple[Method, Parts]] = {
     "patch stream": ("patching", "residual"),
     "saliency": ("saliency", "heads"),
 }
+_CANCELLED = "cancelled · r starts it again"
 _ADVICE = "m turns to the next method."
 
 
 class CausesView(OutputView):
     def __init__(self) -> None:
+        self._in_ranking = False
         self._picked: tuple[Part, tuple[int, int]] | None = None
         """A part that the shared cursor can't name, for as long as that stays on this layer and head."""
 
@@ -37,7 +39,13 @@ class CausesView(OutputView):
         return max(width // 3, 40)
 
     def offers(self, word: str, scene: Scene) -> bool:
-        useful = {"baseline": scene.state.causes.method == "patching", "off": True, "layer": True, "head": True}
+        useful = {
+            "baseline": scene.state.causes.method == "patching",
+            "off": self.is_on_a_head(scene),
+            "attention": self.is_on_a_head(scene),
+            "layer": True,
+            "head": True,
+        }
         return useful.get(word, super().offers(word, scene))
 
     def questions_about(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
@@ -58,45 +66,64 @@ class CausesView(OutputView):
             and not _is_alike(scene.answers[AskCauses][0], _question(scene))
         ):
             found = Notice("running…", advice="Esc cancels.")
+        elif scene.is_cancelled and (so_far := _record(scene)):
+            found = so_far, True
         if isinstance(found, Notice):
             return found._replace(title=title)
         (record, current), residual = found, options.parts == "residual"
-        cursor = self._cursor(scene, record)
+        cursor = self._cursor(scene)
         main = causes_panel(record, residual, *layout.main, layout.colours, cursor, title) if layout.main else []
-        side = ranking_panel(record, residual, *layout.side, cursor) if layout.side else []
-        return Panels(main and dated(main, current), side and dated(side if main else retitle(side, title), current))
+        side = ranking_panel(record, residual, *layout.side, cursor, self._in_ranking) if layout.side else []
+        panels = main, side if main else retitle(side, title)
+        if scene.is_cancelled:
+            return Panels(*(panel and refoot(panel, [Segment(_CANCELLED, palette.WARNING)]) for panel in panels))
+        return Panels(*(panel and dated(panel, current) for panel in panels))
+
+    def absorb(self, scene: Scene) -> Scene:
+        """Direct effects are all in the decoder."""
+        starts_there = scene.state.kind is None or scene.state.causes.method == "direct"
+        return (
+            scene.choosing(kind="decoder") if scene.in_decoder and scene.kind == "encoder" and starts_there else scene
+        )
 
     def move(self, scene: Scene, steps: int) -> Scene:
-        """Down the ranking."""
-        if (record := _record(scene)) is None or not (
-            effects := ranked(record, scene.state.causes.parts == "residual")
-        ):
+        """Down the ranking, from its top."""
+        if (record := _record(scene)) is None or not (effects := ranked(record, _is_residual(scene))):
             return scene
-        cursor, places = self._cursor(scene, record), [effect.place for effect in effects]
-        part = places[stepped(places.index(cursor), steps, len(places)) if cursor in places and self._has_moved else 0]
-        layer, head = (
-            new if new is not None else old
-            for new, old in ((part.layer, scene.state.layer), (part.head, scene.state.head))
-        )
+        cursor, places = self._cursor(scene), [effect.place for effect in effects]
+        part = places[stepped(places.index(cursor), steps, len(places)) if cursor in places and self._in_ranking else 0]
+        self._in_ranking = True
+        return self._pick(scene, part)
+
+    def step_layer(self, scene: Scene, steps: int) -> Scene:
+        return self._step_on_map(scene, steps, 0) or super().step_layer(scene, steps)
+
+    def step_head(self, scene: Scene, steps: int) -> Scene:
+        return self._step_on_map(scene, 0, steps) or super().step_head(scene, steps)
+
+    def is_on_a_head(self, scene: Scene) -> bool:
+        return self._cursor(scene).part == "head"
+
+    def select(self, scene: Scene) -> Scene:
+        if not self.is_on_a_head(scene):
+            return scene.choosing(remark="Only a head has attention to open. Select one first.")
+        position = scene.cursor if scene.in_decoder else scene.state.decoder_position
+        return scene.choosing(view="attention", decoder_position=position)
+
+    def _step_on_map(self, scene: Scene, down: int, across: int) -> Scene | None:
+        self._in_ranking, record = False, _record(scene)
+        part = neighbour(record, _is_residual(scene), self._cursor(scene), down, across) if record else None
+        return self._pick(scene, part) if part else None
+
+    def _pick(self, scene: Scene, part: Part) -> Scene:
+        layer = scene.state.layer if part.layer is None else part.layer
+        head = scene.state.head if part.head is None else part.head
         self._picked = part, (layer, head)
         return scene.choosing(layer=layer, head=head, kind=part.kind or scene.state.kind)
 
-    @property
-    def _has_moved(self) -> bool:
-        """The first move goes to the top of the ranking, wherever the cursor's head is in it."""
-        return self._picked is not None
-
-    def select(self, scene: Scene) -> Scene:
-        record = _record(scene)
-        if record is None or self._cursor(scene, record).part != "head":
-            return scene
-        return scene.choosing(
-            view="attention", decoder_position=scene.cursor if scene.in_decoder else scene.state.decoder_position
-        )
-
     def go_back(self, scene: Scene) -> Scene | None:
         question, options = _question(scene), scene.state.causes
-        if (question and scene.is_open(question) and not scene.is_cancelled) or (options.target, options.versus) == (
+        if (question and scene.is_open(question)) or (options.target, options.versus) == (
             None,
             None,
         ):
@@ -106,7 +133,7 @@ class CausesView(OutputView):
     def next_method(self, scene: Scene, steps: int) -> Scene:
         methods, options = list(_METHODS.values()), scene.state.causes
         method, parts = methods[(methods.index((options.method, options.parts)) + steps) % len(methods)]
-        self._picked = None
+        self._picked, self._in_ranking = None, False
         return scene.aiming(method=method, parts=parts)
 
     def next_label(self, scene: Scene, role: str) -> Scene:
@@ -119,16 +146,20 @@ class CausesView(OutputView):
         later = (id for id in range(0 if now is None else now + 1, record.classes) if id != record.target.id)
         return scene.aiming(versus=next(later, None))
 
-    def _cursor(self, scene: Scene, record: Causes) -> Part:
+    def _cursor(self, scene: Scene) -> Part:
         state = scene.state
         if self._picked and self._picked[1] == (state.layer, state.head):
             return self._picked[0]
-        if record.method == "saliency":
-            return Part("token", position=min(scene.position, len(record.labels) - 1), kind=scene.kind and "encoder")
-        if state.causes.parts == "residual":
-            position = self._picked[0].position if self._picked else record.position or 0
-            return Part("residual", state.layer, None, position, "decoder" if scene.kind == "cross" else scene.kind)
+        if state.causes.method == "saliency":
+            return Part("token", position=scene.position, kind=scene.kind and "encoder")
+        if _is_residual(scene):
+            kind: Kind | None = "decoder" if scene.kind == "cross" else scene.kind
+            return Part("residual", state.layer, None, scene.cursor if kind == "decoder" else scene.position, kind)
         return Part("head", state.layer, state.head, kind=scene.kind)
+
+
+def _is_residual(scene: Scene) -> bool:
+    return scene.state.causes.parts == "residual"
 
 
 def _question(scene: Scene) -> AskCauses | None:

@@ -48,7 +48,7 @@ class Texts(Vertical):
         self.first.styles.max_height = most_lines + 2
         for option, editor in self.others.items():
             editor.display = getattr(prompt, option) is not None and (
-                option != "baseline" or scene.state.view == "causes"
+                option != "baseline" or (scene.state.view, scene.state.causes.method) == ("causes", "patching")
             )
             editor.display = editor.display or self.screen.focused is editor
             editor.mirror(getattr(prompt, option) or "")

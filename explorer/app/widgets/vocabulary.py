@@ -32,13 +32,20 @@ class VocabularySearch(Chooser[int]):
         exact += [self._vocabulary.labels.index(f" {query}")] if f" {query}" in self._vocabulary.labels else []
         exact += [pieces.index(query)] if query in pieces else []
         containing = [id for id, label in enumerate(folded) if wanted in label]
+        if not exact and not containing:
+            beginnings = (id for id, label in enumerate(folded) if label.strip() and wanted.startswith(label.strip()))
+            return sorted(beginnings, key=lambda id: -len(folded[id]))
         return list(dict.fromkeys(exact + sorted(containing, key=lambda id: len(folded[id]))))
 
     def describe(self, item: int) -> tuple[str, str]:
         assert self._vocabulary is not None
         label, piece = self._vocabulary.labels[item], self._vocabulary.pieces[item]
         facts = (f"{self._in_run[item]}× in the run" * (item in self._in_run), text.token(piece) * (piece != label))
-        return text.token(label), text.dotted(*facts, f"id {item}")
+        typed = self.field.value.strip().lower()
+        partly = "only its beginning: the whole is several tokens" * (
+            len(label.strip()) < len(typed) and typed.startswith(label.strip().lower()) and not typed.isdecimal()
+        )
+        return text.token(label), text.dotted(partly, *facts, f"id {item}")
 
     def action_complete(self) -> None:
         return None

@@ -104,7 +104,7 @@ class Direct:
 
     def _unavailable(self, reason: str) -> Unavailable:
         name = type(self._capture.hf).__name__
-        return Unavailable(f"{name} has no direct effects, because {reason}. Try ablation (in the app, press m).")
+        return Unavailable(f"{name} has no direct effects, because {reason}. Try ablation.")
 
 
 def _term(gradient: Tensor, values: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The number whose causes are sought: a target's logit, less that of another."""
 
+import torch
 from torch import Tensor
 
 from explorer.engine.output.readout import Readout
@@ -20,6 +21,9 @@ class Metric:
         if fault := readout.notes_on(self._row.logits):
             raise ExplorerError(f"{fault[0]} So there is no answer to explain.")
         self.notes = [*readout.notes, *readout.notes_at(self.position)]
+        self.rounding = torch.finfo(self.capture.hf.dtype).eps * float(self._row.logits.nan_to_num(0, 0, 0).abs().max())
+        if self.capture.hf.dtype in (torch.float16, torch.bfloat16):
+            self.notes.append(f"In half precision, rounding alone moves a logit by about {self.rounding:.1g}.")
         self.target = readout.choices.best(self._row, 1)[0] if target is None else self._candidate(target)
         self.versus = None if versus is None else self._candidate(versus)
         if self.versus and self.versus.id == self.target.id:

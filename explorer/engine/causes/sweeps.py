@@ -19,7 +19,7 @@ from explorer.records.questions import Parts
 _TOKENS_AT_ONCE = {"cpu": 1024}
 _TOKENS_ON_A_GPU = 16384
 _NO_STREAM = "This model's layers don't pass on just one vector for each token, so no residual stream is patched."
-_HALF = "In half precision, rounding alone moves a logit by about {:.1g}, so smaller effects mean nothing."
+_NO_MLP = "Some layers have no MLP, or none that gives its output in one piece, so those aren't shown."
 
 
 def heads_and_mlp(stage: Stage) -> list[Part]:
@@ -35,9 +35,8 @@ class Sweep:
         self._stages = wiring_of(capture.hf, capture.run)
         logits = capture.logits(metric.positions) if metric.positions else capture.replay(None)
         self._unchanged = float(metric.of(logits))
-        rounding = torch.finfo(capture.hf.dtype).eps * float(logits.nan_to_num(0, 0, 0).abs().max())
-        self._tolerance = max(800 * rounding if capture.hf.dtype == torch.float32 else 8 * rounding, 1e-6)
-        self._notes = (_HALF.format(rounding),) * (capture.hf.dtype in (torch.float16, torch.bfloat16))
+        self._tolerance = max((800 if capture.hf.dtype == torch.float32 else 8) * metric.rounding, 1e-6)
+        self._notes = (_NO_MLP,) * (parts != "residual" and not all(stage.mlp for stage in self._stages))
         self._values: dict[Part, float | None] = {}
         self._to_run: list[list[Part]] = []
         with_stream = baseline is not None and parts != "heads"

@@ -145,7 +145,7 @@ def _site(hf: PreTrainedModel, kind: Kind | None, call: Call, start: int, module
 def _mlp(modules: list[_Seen], block: str, width: int, sites: list[Site]) -> tuple[str, ...]:
     """Its last projection, since the MLP's own module can add the residual or the norm."""
     wide = [one for one in modules if one.gave.shape[-1:] == (width,) and one.path.startswith(f"{block}.")]
-    experts = _outermost([one for one in wide if hasattr(one.module, "experts")])
+    experts = _outermost([one for one in wide if hasattr(one.module, "experts") or one.path.endswith(".experts")])
     projections = [
         one
         for one in _outermost([one for one in wide if getattr(getattr(one.module, "weight", None), "ndim", 0) == 2])

@@ -63,6 +63,7 @@ class Pair:
                 runs = self.on(prompt, overflow)
                 answers = runs.answers(position, top)
                 inside = finished(runs.shifts())
+                notes += filter(None, inside.problems)
         except Unavailable as reason:
             notes.append(str(reason))
         records = (weights, answers, *(answers.predictions if answers else ()), inside)

@@ -14,9 +14,12 @@ from explorer.records.status import Report
 
 
 class Party:
-    def __init__(self, model: Model, loader: Loader | None = None, report: Report = lambda _: None) -> None:
+    def __init__(
+        self, model: Model, loader: Loader | None = None, report: Report = lambda _: None, may_be_edited: bool = False
+    ) -> None:
         """With a `loader`, the `model` is only its outline."""
         self.model, self._loader, self._report = model, loader, report
+        self._may_be_edited = may_be_edited
         self.name = (
             model.checkpoint.spec.name if model.checkpoint else model.hf.config.name_or_path or type(model.hf).__name__
         )
@@ -39,26 +42,33 @@ class Party:
             self.model, self._loader = self._loader.load(shared), None
         return self.model
 
-    def weights(self, beside: "Party") -> tensors.Tensors:
+    @property
+    def is_as_stored(self) -> bool:
+        """Whether its files say what its weights are."""
         checkpoint = self.model.checkpoint
+        return checkpoint is not None and not (
+            self._may_be_edited or checkpoint.adapter or checkpoint.spec.random_weights
+        )
+
+    def weights(self, beside: "Party") -> tensors.Tensors:
+        """From memory for both, if for either: loading can rename, fuse and round what the files hold."""
         if self.model.quantised:
             raise Unavailable(f"{self.name} is quantised, and its packed codes aren't weights to compare.")
-        if checkpoint is None or checkpoint.spec.random_weights:
-            return tensors.in_memory(self.loaded(beside).hf)
-        checkpoint.model.fetch_weights(self._report)
-        stored = tensors.stored(checkpoint.model, self.model.hf)
-        if checkpoint.adapter is None:
-            return tensors.as_weights(stored, self.model.hf)
-        held = tensors.in_memory(self.loaded(beside).hf)
-        # What loading has only rounded is read from the base's files, and so is what this class leaves unused.
-        rounded = {key for key in held if key in stored and _is_same(stored[key].read(), held[key].read())}
-        return tensors.as_weights(stored, self.model.hf) | {
-            key: entry for key, entry in held.items() if key not in rounded
-        }
+        if (checkpoint := self.model.checkpoint) and self.is_as_stored and beside.is_as_stored:
+            checkpoint.model.fetch_weights(self._report)
+            return tensors.as_weights(tensors.stored(checkpoint.model, self.model.hf), self.model.hf)
+        if any(parameter.is_meta for parameter in self.loaded(beside).hf.parameters()):
+            raise Unavailable(f"The weights of {self.name} aren't in memory, and this comparison needs them there.")
+        return tensors.in_memory(self.model.hf)
 
     def _shared_with(self, other: "Party") -> dict[str, Tensor] | None:
         own, theirs = self.model.checkpoint, other.model.checkpoint
-        if not (own and theirs and (own.adapter or theirs.adapter)) or other._loader or self.model.quantised:
+        if (
+            not (own and theirs and (own.adapter or theirs.adapter))
+            or other._loader
+            or self.model.quantised
+            or other.model.hf.device.type == "meta"
+        ):
             return None
         if own.model.folder.resolve() != theirs.model.folder.resolve() or own.spec.random_weights:
             return None

@@ -29,20 +29,22 @@ def shifts(a: Run, b: Run, labels: list[str]) -> Job[Shifts]:
     similarity = _similarity(a, b)
     heads: list[HeadShift] = []
     tokens: list[TokenShift] = []
+    problems = ["", ""]
     try:
         for head in _heads(a, b):
             heads += head
             yield None
     except Unavailable as reason:
-        heads = []
-        notes.append(str(reason))
+        heads, problems[0] = [], str(reason)
     try:
         for token in _tokens(a.output.readout, b.output.readout):
             tokens.append(token)
             yield None
     except ExplorerError as reason:
-        notes.append(str(reason))
-    yield Shifts(labels, similarity.numpy(), heads, tokens, notes=(*notes, *notes_on(similarity)))
+        tokens, problems[1] = [], str(reason)
+    yield Shifts(
+        labels, similarity.numpy(), heads, tokens, (problems[0], problems[1]), notes=(*notes, *notes_on(similarity))
+    )
 
 
 def _similarity(a: Run, b: Run) -> Tensor:

@@ -104,6 +104,9 @@ def in_memory(hf: PreTrainedModel) -> Tensors:
 def _merged(layer: nn.Module, name: str) -> Tensor:
     copy: Any = deepcopy(layer).float()
     with torch.no_grad(), quietly_loading("the adapter's merged weights"):
-        copy.merge()
+        wrapper = copy
+        while hasattr(wrapper, "base_layer"):  # there is one for each adapted parameter
+            wrapper.merge()
+            wrapper = wrapper.base_layer
     merged: Tensor = copy.get_base_layer().get_parameter(name).detach()
     return merged

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.segment import Segment
 
@@ -45,9 +46,11 @@ def answers_panel(
 def _prediction(
     record: BothAnswers, side: int, width: int, height: int, colours: str | None, selected: int | None
 ) -> list[Line]:
-    prediction, mark = record.predictions[side], Segment(f"{'ab'[side]} ", SIDES[side] + palette.STRONG)
+    prediction, mark = record.predictions[side], Segment(f"{'ab'[side]}: ", SIDES[side] + palette.STRONG)
     if prediction is None:
         return message(record.problems[side], width, height, "ab"[side], palette.MUTED)
+    if side and (first := record.predictions[0]):
+        prediction = replace(prediction, notes=tuple(note for note in prediction.notes if note not in first.notes))
     if prediction.task in TOKEN_LABELS:
         panel = labels_panel(prediction, width, height, colours, record.positions[side])
     else:

@@ -24,11 +24,11 @@ def names_lines(names: tuple[str, str]) -> list[Line]:
 def parameters_panel(names: tuple[str, str], shares: Sequence[Share], width: int, height: int | None) -> list[Line]:
     """With a pair of bars for each part, where there is room."""
     inner, total = width - FRAME_WIDTH, Share("all", sum(share.a for share in shares), sum(share.b for share in shares))
-    side = max((inner - _PART_WIDTH) // 2, 12)
+    side = max((inner - _PART_WIDTH) // 2, 11)
     table = [
         [
             Segment(" " * _PART_WIDTH),
-            *(Segment(left(f"{name:>12}", side), style) for name, style in zip("ab", SIDES, strict=True)),
+            *(Segment(left(f"{name:>11}", side), style) for name, style in zip("ab", SIDES, strict=True)),
         ]
     ]
     for share in (*shares, total):
@@ -37,8 +37,8 @@ def parameters_panel(names: tuple[str, str], shares: Sequence[Share], width: int
             palette.STRONG if share is total else palette.PLAIN,
         )
         for count, detail in zip((share.a, share.b), share.details, strict=True):
-            figure = right(f"{count:,}" if count < 10**9 else text.count(count), 12) if count else right("–", 12)
-            line += [Segment(figure, style), Segment(left(f" {detail}", side - 12), palette.MUTED)]
+            figure = right(f"{count:,}" if count < 10**9 else text.count(count), 11) if count else right("–", 11)
+            line += [Segment(figure, style), Segment(left(f" {detail}", side - 11), palette.MUTED)]
         table.append(line)
     body = [*names_lines(names), [], *table]
     if height is None or height - FRAME_HEIGHT - len(body) > 2 * len(shares) + AXIS_HEIGHT:

@@ -33,7 +33,7 @@ def similarity_panel(
     if cursor:
         footer = [
             Segment(
-                f"layer {cursor[0]} at {columns[cursor[1]]}: cosine {record.similarity[cursor]:.4f}  ", palette.CHOSEN
+                f"layer {cursor[0]} at {columns[cursor[1]]}: 1 − {record.similarity[cursor]:.4f}  ", palette.CHOSEN
             ),
             *footer,
         ]
@@ -58,13 +58,13 @@ def moved_heads_panel(
     selected = next((at for at, head in enumerate(heads) if (head.layer, head.head) == cursor), None)
     rows = [(f"{f'{head.layer}.{head.head}':>6}", head.moved) for head in heads]
     return _ranking(
-        record,
+        record.problems[0],
         rows,
         width,
         height,
         selected,
         heading("heads that moved most"),
-        "the share of attention that went elsewhere",
+        "share of attention moved",
     )
 
 
@@ -80,18 +80,18 @@ def moved_tokens_panel(record: Shifts, width: int, height: int | None) -> list[L
             (f"{place} {left(text.token(token.a.label), size)} → {left(text.token(token.b.label), size)}", token.moved)
         )
     return _ranking(
-        record,
+        record.problems[1],
         rows,
         width,
         height,
         None,
         heading("predictions that moved most", "a's best → b's"),
-        "the share of probability that went elsewhere",
+        "share of probability moved",
     )
 
 
 def _ranking(
-    record: Shifts,
+    problem: str,
     rows: list[tuple[str, float]],
     width: int,
     height: int | None,
@@ -99,12 +99,9 @@ def _ranking(
     title: Line,
     meaning: str,
 ) -> list[Line]:
-    if not rows:
+    if not any(value for _, value in rows):
         return frame(
-            [line for note in record.notes for line in wrap(note, width - FRAME_WIDTH, palette.MUTED)],
-            width,
-            height,
-            title,
+            wrap(problem or "There is no difference.", width - FRAME_WIDTH, palette.MUTED), width, height, title
         )
     size = _PRINTED_BARS if height is None else max(height - FRAME_HEIGHT - AXIS_HEIGHT, 1)
     shown = rows[(start := page_start(selected or 0, size, len(rows))) : start + size]

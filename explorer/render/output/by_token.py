@@ -14,6 +14,7 @@ from explorer.render.bars import bar_chart, capacity
 from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, clip, frame, heading, left, note_lines, page_start
 from explorer.render.strip import flow_of
 
+_ROOM_FOR_VERDICTS = 44
 _NO_ENTITY = "O"
 
 
@@ -68,6 +69,7 @@ def labels_panel(
     shown = [_shown(record, distribution) for distribution in page]
     token_width = min(max(14, *(cell_len(text.token(d.label)) for d in page)), max(inner // 5, 6))
     label_width = min(max(8, *(cell_len(text.visible(best.label)) for best, _ in shown)), max(inner // 4, 6))
+    label_width *= record.task != "replaced-token" or inner >= _ROOM_FOR_VERDICTS
     rows = []
     for distribution, (best, probability) in zip(page, shown, strict=True):
         style = (

@@ -80,7 +80,7 @@ def prediction_panel(
         at = None if selected is None else selected - start
         marks = own if drawn else [candidate.intact for candidate in shown if candidate.intact is not None]
         lines = bar_chart(lines, drawn or own, max([largest, *marks]), inner, room, at, marks)
-        header += "┃ with every head on" * (bool(marks) and not drawn and inner - len(header) > 20)
+        header += ("┃ with every head on" if inner - len(header) > 20 else "┃ before") * (bool(marks) and not drawn)
         header += ("┃ before the settings" if inner - len(header) > 20 else "┃ before") * bool(drawn)
     body = [*notes, [Segment(header, palette.MUTED)], *lines, *tracked]
     return frame(
@@ -104,7 +104,7 @@ def _table(task: Task, distribution: Distribution, shown: list[Candidate], width
         columns["     value" if best.probability is None else "  prob."] = [
             amount(c.probability, c.logit) for c in shown
         ]
-    if best.intact is not None:
+    if best.intact is not None and width >= _ROOM_FOR_BOTH:
         columns["  before"] = [amount(None if c.probability is None else c.intact, c.intact) for c in shown]
     if best.sampled is not None:
         columns[" drawn"] = [text.fraction(c.sampled) if c.sampled else "cut" for c in shown]

@@ -11,7 +11,8 @@ from explorer.app.views.attention.one_head import ArithmeticPage, MapPage, TextP
 from explorer.app.views.attention.page import Page
 from explorer.app.views.attention.place import place_of
 from explorer.app.views.attention.strip import shaded_strip
-from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, View, latest
+from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, latest
+from explorer.app.views.paged import PagedView
 from explorer.records.attention import AttentionShape
 from explorer.records.questions import AskAttentionShape, Kind, Question
 from explorer.records.tokens import Reading
@@ -21,32 +22,17 @@ from explorer.render.lines import Line
 _MOST_GRID_ZOOM = 4
 
 
-class AttentionView(View):
+class AttentionView(PagedView[Page]):
     def __init__(self) -> None:
         self._grid, self._table = GridPage(), TablePage()
         self._has_begun = False
-        self._pages: dict[str | None, Page] = {
+        self._pages = {
             None: MapPage(),
             "text": TextPage(),
             "arithmetic": ArithmeticPage(),
             "grid": self._grid,
             "table": self._table,
         }
-
-    @property
-    def _open(self) -> Page:
-        return self._pages[self.page]
-
-    @property
-    def split_from(self) -> int:
-        return self._open.split_from
-
-    @property
-    def has_side(self) -> bool:
-        return self._open.has_side
-
-    def side_width(self, width: int) -> int:
-        return self._open.side_width(width)
 
     def offers(self, word: str, scene: Scene) -> bool:
         if word == "off":

@@ -3,9 +3,10 @@
 from typing import Any
 
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, View, dated, opening_notice, tokens_notice
+from explorer.app.views.base import Layout, Notice, Panels, dated, opening_notice, tokens_notice
 from explorer.app.views.compare.pages import AnswersPage, DesignsPage, HiddenPage, MovedPage, Page, WeightsPage
 from explorer.app.views.drafts import Drafts
+from explorer.app.views.paged import PagedView
 from explorer.records.base import Record
 from explorer.records.comparison import BothAnswers, Waiting, WeightChanges
 from explorer.records.questions import Question, run_of
@@ -16,31 +17,16 @@ from explorer.render.progress import describe_progress
 _ADVICE = "c, w, a, v and f are the pages, and O opens another model."
 
 
-class CompareView(View):
+class CompareView(PagedView[Page[Any]]):
     def __init__(self) -> None:
         self._weights, self._answers, self._drafts = WeightsPage(), AnswersPage(), Drafts()
-        self._pages: dict[str | None, Page[Any]] = {
+        self._pages = {
             None: DesignsPage(),
             "weights": self._weights,
             "answers": self._answers,
             "hidden": HiddenPage(),
             "moved": MovedPage(),
         }
-
-    @property
-    def _open(self) -> Page[Any]:
-        return self._pages[self.page]
-
-    @property
-    def split_from(self) -> int:
-        return self._open.split_from
-
-    @property
-    def has_side(self) -> bool:
-        return self._open.has_side
-
-    def side_width(self, width: int) -> int:
-        return self._open.side_width(width)
 
     def turn_to(self, page: str | None) -> None:
         self.page = page

@@ -7,6 +7,7 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels
 from explorer.app.views.drafts import Drafts
 from explorer.app.views.output import OutputView
+from explorer.app.views.paged import PagedView
 from explorer.app.views.predict.chart import Chart
 from explorer.app.views.predict.generating import Generating
 from explorer.app.views.predict.pages import EndingsPage, GenerationPage, Page, PredictionPage, ScorePage, masks_of
@@ -19,34 +20,19 @@ from explorer.render.strip import token_strip
 _TEMPERATURES = (0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 5)
 
 
-class PredictView(OutputView):
+class PredictView(OutputView, PagedView[Page]):
     def __init__(self) -> None:
         self._chart, self._drafts = Chart(), Drafts()
         self._generating = Generating(self._drafts)
         self._to_write: list[int] = []
         """The selected row at each Enter that came before its chart did."""
         self._first = PredictionPage(self._chart)
-        self._pages: dict[str | None, Page] = {
+        self._pages = {
             None: self._first,
             "score": ScorePage(self._chart),
             "endings": EndingsPage(),
             "generation": GenerationPage(self._chart, self._drafts, self._generating),
         }
-
-    @property
-    def _open(self) -> Page:
-        return self._pages[self.page]
-
-    @property
-    def split_from(self) -> int:
-        return self._open.split_from
-
-    @property
-    def has_side(self) -> bool:
-        return self._open.has_side
-
-    def side_width(self, width: int) -> int:
-        return self._open.side_width(width)
 
     def offers(self, word: str, scene: Scene) -> bool:
         writes = scene.task in WRITING
