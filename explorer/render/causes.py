@@ -68,7 +68,7 @@ def causes_panel(
         *_aim(record, inner),
         *wrap(_meaning(record), inner, palette.MUTED),
     ]
-    room = height and height - FRAME_HEIGHT - len(above)
+    room = height and max(height - FRAME_HEIGHT - len(above), 1)
     top = largest([effect.value for effect in effects if effect.part not in ("embedding", "bias")])
     if record.method == "saliency":
         at = (cursor.position or 0) if cursor else None

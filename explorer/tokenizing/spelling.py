@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Sequence
+from functools import cache
 from itertools import groupby
 
 from explorer.records.tokens import Pipeline
@@ -21,6 +22,7 @@ class Spelling:
     def __init__(self, pipeline: Pipeline | None, literal: Container[str], bytes_as_latin_1: bool = False) -> None:
         self._literal, self._bytes_as_latin_1 = literal, bytes_as_latin_1
         self._byte_level = pipeline is not None and "ByteLevel" in f"{pipeline.pre_tokenizer} {pipeline.decoder}"
+        self._read = cache(self._spell)
 
     def label(self, piece: str) -> str:
         """Whole characters as text, and the bytes of a partial one as ‹EC95›."""
@@ -36,7 +38,7 @@ class Spelling:
             labels += _with_characters(texts) if is_partial else texts
         return labels
 
-    def _read(self, piece: str) -> str:
+    def _spell(self, piece: str) -> str:
         """Bytes that aren't a whole character come out as surrogates."""
         if piece in self._literal:
             return piece

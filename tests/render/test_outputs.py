@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from explorer.records.questions import Sampling
+from explorer.render.causes import causes_panel, ranking_panel
 from explorer.render.lines import width_of
 from explorer.render.output.candidates import prediction_panel
 from explorer.render.output.endings import endings_panel
@@ -36,3 +37,14 @@ def test_every_panel_names_the_module_that_gave_nan():
     model.hf.transformer.h[1].mlp.c_fc.weight.data[0, 0] = torch.nan
     for panel in panels(model.run(tiny.SENTENCE), (160, 40)):
         assert "transformer.h.1.mlp.c_fc" in "".join(plain(panel))
+
+
+@pytest.mark.parametrize("size", [(24, 5), (80, 17), (250, 60)])
+def test_every_method_of_finding_causes_fills_its_room_exactly(size):
+    run = tiny.load("gpt2").run("안녕 \x1b John")
+    records = [run.causes(method, versus=5) for method in ("direct", "saliency")]
+    for record in (*records, run.causes("patching", baseline="안녕 \x1b Mary")):
+        residual, cursor = record.method == "patching", record.effects[-1].place
+        for panel in (causes_panel(record, residual, *size, "256", cursor), ranking_panel(record, residual, *size)):
+            assert (set(map(width_of, panel)), len(panel)) == ({size[0]}, size[1])
+            assert "\x1b" not in "".join(plain(panel))
