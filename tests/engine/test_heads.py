@@ -104,8 +104,9 @@ def test_the_matrices_are_never_all_held(monkeypatch, family, most_layers):
 def test_a_run_is_freed_as_soon_as_it_is_dropped(family):
     run = load(family).run(SENTENCE)
     run.arithmetic(0, 0, 1), next(run.attending(None).heads(None))
-    capture = weakref.ref(run._capture)
     gc.disable()
+    run.generate(2), run.lens(), run.causes("ablation")
+    capture = weakref.ref(run.capture)
     del run
     alive = capture() is not None
     gc.enable()

@@ -127,3 +127,23 @@ def test_a_gpu_gives_the_cpus_heads_and_arithmetic(folder_of, family):
         lambda run: run.arithmetic(0, 1, 0, kind=kind).output,
     ):
         assert result(runs[1]) == pytest.approx(result(runs[0]), abs=1e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("family", ["llama", "t5"])
+def test_a_gpu_gives_the_cpus_outputs_causes_and_comparison(folder_of, family):
+    models = [explorer.load(folder_of(family), device=device) for device in ("cpu", "cuda")]
+    runs = [model.run(SENTENCE, decoder_text="Hello, my dog" if family == "t5" else None) for model in models]
+    for result in (
+        lambda run: run.score().surprisal[1:],
+        lambda run: [step.probability for step in run.generate(5, top_k=5).steps],
+        lambda run: [layer.entropy for layer in run.lens().layers],
+        *(
+            lambda run, way=way: [e.value for e in run.causes(way).effects]
+            for way in ("direct", "ablation", "saliency")
+        ),
+    ):
+        assert result(runs[1]) == pytest.approx(result(runs[0]), abs=1e-3)
+    comparison = explorer.compare(*models, SENTENCE)
+    assert {tensor.relative_change for tensor in comparison.tensors} == {0}
+    assert comparison.shifts.similarity == pytest.approx(1, abs=1e-4)

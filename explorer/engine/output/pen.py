@@ -37,7 +37,7 @@ class Pen:
         self.count = count
         self.steps: list[GeneratedToken] = []
         self.before: tuple[int, ...] = ()
-        self.after_step: Callable[[], None] = lambda: None
+        self.after_step: Callable[[Pen], None] = lambda _: None
         self.expected: Tensor | None = None
         """The first logits, as the run has them."""
         self._logits = torch.empty(0)
@@ -61,7 +61,7 @@ class Pen:
         return torch.full_like(scores, -torch.inf).index_fill_(1, ids.new_tensor([id]), 0)
 
     def is_done(self, ids: Tensor, *_: Any, **__: Any) -> Tensor:
-        self.after_step()
+        self.after_step(self)
         return ids.new_zeros(1, dtype=torch.bool)
 
     def _step(self, id: int, chances: Tensor | None) -> GeneratedToken:

@@ -51,7 +51,7 @@ class Writer:
         used, limit = (len(self._lead) or 1) if self._has_decoder else len(self._run.ids), self._reader.limit
         room, sampler = count if limit is None else min(count, limit - used), Sampler(self.sampling, drawn or 0)
         pen = Pen(self.rulebook, Vocabulary(self._reader), sampler, check_top(top), room, is_part=drawn is not None)
-        pen.after_step = lambda: watcher(lambda: self._record(pen, None, drawn))
+        pen.after_step = lambda pen: watcher(lambda: self._record(pen, None, drawn))
         if room <= 0:
             return self._record(pen, "context", drawn)
         try:
