@@ -14,7 +14,7 @@ from explorer.engine import patching
 from explorer.engine.attention.call import Call
 from explorer.engine.attention.recorder import Recorder, Written
 from explorer.engine.inputs import check_runnable, inputs_of, token_table
-from explorer.engine.passes import Passes
+from explorer.engine.passes import EachBlock, Passes
 from explorer.engine.switches import Switch
 from explorer.errors import Abandoned, ExplorerError
 from explorer.records.questions import RunId
@@ -55,7 +55,7 @@ class Capture(Passes):
 
         def record_attention(call: Call | Written | None) -> None:
             if self.current_layer is not None:
-                self.layers[-1].calls.append(call)
+                self.layers[-1].calls.append(self._to_keep(call))
             elif call is None or call.shape[2] == self.length:
                 self.attends_outside_blocks = True
 
@@ -72,16 +72,17 @@ class Capture(Passes):
             if args and tuple(args[0].flatten()[: self.length].tolist()) == run.ids:
                 self.text_lengths.add(args[0].numel())
 
-        with patching.step(hf), attention.recording(hf, self.length), ExitStack() as hooks:
+        with patching.step(hf), ExitStack() as hooks:
             if isinstance(table := token_table(hf), nn.Module):
                 hooks.enter_context(table.register_forward_pre_hook(record_padding))
+            self._first_pass(record_block, attention)
+
+    def _first_pass(self, record_block: EachBlock, attention: Recorder) -> None:
+        with attention.recording(self.hf, self.length):
             self._last_logits = self._forward([self.output_length - 1], record_block, attention.attend)
 
-    def stand_for(self, run: RunId, layers: list[Layer]) -> None:
-        """For a pass over only the end of a text: becomes that of the whole, whose layers these are."""
-        self.run, self.layers, self._inputs = run, layers, inputs_of(self.hf, run, None)
-        self.length = self.output_length = len(run.ids)
-        self.text_lengths = {self.length}
+    def _to_keep(self, call: Call | Written | None) -> Call | Written | None:
+        return call
 
     def like(self, run: RunId, still_wanted: Callable[[], bool] = lambda: True, intact: bool = False) -> "Capture":
         """Another text, with the same decoder's text, and with the same heads off unless it is `intact`."""

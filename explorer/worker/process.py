@@ -11,7 +11,8 @@ from explorer.worker.protocol import frame
 
 _GRACE_SECONDS = 2
 # glibc would hand a run's memory back, and taking it again page by page is a tenth of the next run's time.
-_KEEP_FREED = {"MALLOC_TRIM_THRESHOLD_": str(384 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+# Larger tensors still go back at once, since a long text's would leave holes.
+_KEEP_FREED = {"MALLOC_TRIM_THRESHOLD_": str(384 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 
 
 class WorkerProcess:

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -39,9 +41,10 @@ def test_a_reused_prefix_gives_the_numbers_of_a_fresh_run_and_the_earlier_run_st
 def test_a_text_can_grow_a_token_at_a_time():
     model, lengths = load("llama")
     run = model.run(ids=IDS[:100])
+    first = weakref.ref(run.capture)
     for length in range(101, 130):
         run = model.run(ids=IDS[:length], reuse=run)
-    assert set(lengths[1:]) == {3}
+    assert (min(lengths[1:]), max(lengths[1:]), first()) == (3, 15, None)
     fresh = model.run(ids=IDS[:129])
     assert_same(run, fresh)
     np.testing.assert_allclose(run.activation("model.layers.1.mlp"), fresh.activation("model.layers.1.mlp"), atol=1e-5)

@@ -20,7 +20,7 @@ class LensView(OutputView):
         """The row above layer 0, where the shared cursor can't go."""
 
     def side_width(self, width: int) -> int:
-        return max(width // 3, 46)
+        return max(width // 4, 46)
 
     def offers(self, word: str, scene: Scene) -> bool:
         return word == "layer" or (word != "row" and super().offers(word, scene))

@@ -1,7 +1,8 @@
 """A call through transformers' attention interface. The model's own eager function computes any rows of any head."""
 
-from copy import copy
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,16 +28,6 @@ class InterfaceCall(Call):
         self._probe_outputs = output[0, self._probes].transpose(0, 1)  # (head, probe, width)
         self._routes: dict[tuple[int, int], _Route | None] = {}
         self._gated = False
-
-    def followed_by(self, tail: Self, whole: Eager) -> Self:
-        """The call on a text that begins like this one's, and ends in the queries of `tail`."""
-        start, joined = whole.shape[1] - tail.shape[1], copy(self)
-        # The probes of both are kept, and few enough however often a text grows.
-        early = [index for index, probe in enumerate(self._probes) if probe < start][:_EARLY_PROBES]
-        joined.eager, joined.shape, joined._routes = whole, whole.shape, {}
-        joined._probes = [*(self._probes[index] for index in early), *(start + probe for probe in tail._probes)]
-        joined._probe_outputs = torch.cat([self._probe_outputs[:, early], tail._probe_outputs], dim=1)
-        return joined
 
     @property
     def granule(self) -> int:
@@ -105,3 +96,19 @@ class InterfaceCall(Call):
         gated = reproduces(own, real, dtype) and reproduces(ours * gate, real, dtype)
         self._gated |= gated
         return gated
+
+
+class JoinedCall(InterfaceCall):
+    """The call on a text that begins like `first`'s and ends in the queries of `last`, with the probes of both."""
+
+    def __init__(self, first: InterfaceCall, last: InterfaceCall, join: Callable[[], Eager]) -> None:
+        heads, added, length = last.shape
+        early = [index for index, probe in enumerate(first._probes) if probe < length - added][:_EARLY_PROBES]
+        self.shape, self._join, self._routes, self._gated = (heads, length, length), join, {}, False
+        self._probes = [*(first._probes[index] for index in early), *(length - added + probe for probe in last._probes)]
+        self._probe_outputs = torch.cat([first._probe_outputs[:, early], last._probe_outputs], dim=1)
+
+    @cached_property
+    def eager(self) -> Eager:  # type: ignore[override]
+        whole: Eager = vars(self).pop("_join")()
+        return whole

@@ -10,6 +10,7 @@ from explorer.engine import watching
 from explorer.engine.attention.interface_call import InterfaceCall
 from explorer.engine.attention.texts import Text
 from explorer.engine.capture import Capture
+from explorer.engine.extension import Extension
 from explorer.engine.output.choices import Row, choices_for
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.prediction import OutputText
@@ -113,6 +114,8 @@ class Readout:
     def sees_ahead(self) -> bool:
         """Tried on three tokens, unless the calls show that it can't. Some classes for next tokens aren't causal."""
         capture, ids = self.capture, self.text.ids
+        if isinstance(capture, Extension):
+            return False
         calls = [call for layer in self.layers for call in layer.calls]
         flagged = calls and all(isinstance(call, InterfaceCall) and call.eager.implicitly_causal for call in calls)
         if self.task != "next-token" or flagged or len(ids) < 2:

@@ -8,6 +8,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from explorer.engine import decoding, prefix
 from explorer.engine.capture import Capture
+from explorer.engine.extension import cache_of
 from explorer.engine.generating import call_generate
 from explorer.engine.output.choices import Vocabulary, check_top
 from explorer.engine.output.pen import CacheIsWrong, NotFinite, Pen
@@ -63,7 +64,7 @@ class Writer:
 
     def _generate(self, pen: Pen, cached: int) -> None:
         """The first `cached` tokens come from the run, unless the model turns out not to take them so."""
-        options = self.rulebook.options | ({"cache": prefix.cache_of(self._capture, cached)} if cached else {})
+        options = self.rulebook.options | ({"cache": cache_of(self._capture, cached)} if cached else {})
         options["logits_processor"] = LogitsProcessorList([pen.choose])
         options["stopping_criteria"] = StoppingCriteriaList([pen.is_done])
         pen.expected = self._capture.logits([self._capture.length - 1])[0] if cached else None

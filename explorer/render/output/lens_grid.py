@@ -14,7 +14,7 @@ from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, headin
 from explorer.render.output.candidates import amount, name_of
 
 _NAME_WIDTH = 5
-_NARROWEST_CELL, _ROOMY_CELL, _WIDEST_CELL, _ONLY_CELL = 14, 16, 20, 48
+_NARROWEST_CELL, _ROOMY_CELL, _WIDEST_CELL, _ONLY_CELL = 14, 18, 20, 48
 
 
 def columns_that_fit(width: int) -> int:
