@@ -95,6 +95,10 @@ class Scene:
         return self.info.task if self.info else None
 
     @property
+    def has_other_tasks(self) -> bool:
+        return self.info is not None and any(task != self.task for task in self.info.tasks)
+
+    @property
     def output_text(self) -> OutputText | None:
         """The decoder's, once that has been asked about."""
         answer = self.answer_to(AskOutputText(self.run)) if self.run else None

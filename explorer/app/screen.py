@@ -139,7 +139,7 @@ class MainScreen(Dialogs, inherit_bindings=False):
 
     async def action_next_task(self) -> None:
         info, spec = self.scene.info, self.scene.state.model
-        if spec and info and set(info.tasks) - {info.task}:
+        if spec and info and self.scene.has_other_tasks:
             following = info.tasks[(info.tasks.index(info.task) + 1) % len(info.tasks) if info.task else 0]
             self.view.page = None
             await self.session.open(structs.replace(spec, task=following))

@@ -6,7 +6,6 @@ from msgspec import structs
 
 from explorer.cli.output import Output
 from explorer.engine.jobs import finished
-from explorer.records.base import Record
 from explorer.records.heads import Score
 from explorer.records.questions import HeadId
 from explorer.render import palette
@@ -17,7 +16,6 @@ from explorer.render.attention.links import links_of
 from explorer.render.attention.map import Cell, map_panel
 from explorer.render.attention.shaded import text_panel
 from explorer.render.attention.table import Order, in_order, table_panel
-from explorer.render.lines import Line
 from explorer.render.matrix import resolution
 
 if TYPE_CHECKING:
@@ -29,16 +27,16 @@ _LINES_PER_LAYER = 6
 
 
 class AttentionPrinter:
-    def __init__(self, answers: "Answers", default_position: int, output: Output, width: int, as_json: bool) -> None:
+    def __init__(self, answers: "Answers", default_position: int, output: Output, width: int) -> None:
         self._answers, self._default_position = answers, default_position
-        self._output, self._width, self._as_json = output, width, as_json
+        self._output, self._width = output, width
 
     @property
     def first_layer(self) -> int:
         return self._answers.shape().first_layer
 
     def head(self, head: HeadId, position: int | None, key: int | None = None) -> None:
-        if self._as_json:
+        if self._output.as_json:
             self._output.json(finished(self._answers.weights(head, position, key)))
             return
         incoming, colours, shape = position is None and key is not None, self._output.colours, self._answers.shape()
@@ -59,24 +57,18 @@ class AttentionPrinter:
 
     def arithmetic(self, layer: int, head: int, position: int | None, key: int | None) -> None:
         record = self._answers.arithmetic(layer, head, self._position(position), key)
-        self._show(record, arithmetic_panel(record, self._width, None, self._output.colours))
+        self._output.show(record, lambda: arithmetic_panel(record, self._width, None, self._output.colours))
 
     def table(self, by: Score | None, position: int | None, key: int | None) -> None:
         record = finished(self._answers.heads(None if key is None else (self._position(position), key)))
-        lines = table_panel(record, Order(by), self._width, None, self._output.colours)
-        self._show(structs.replace(record, heads=in_order(record, Order(by))), lines)
+        ordered = structs.replace(record, heads=in_order(record, Order(by)))
+        self._output.show(ordered, lambda: table_panel(record, Order(by), self._width, None, self._output.colours))
 
     def grid(self) -> None:
         heads = self._answers.shape().heads
         tiles = tiling(heads, self._width, _LINES_PER_LAYER * len(heads))
         record = finished(self._answers.thumbnails(tiles.resolution))
-        self._show(record, grid_panel(record, tiles, self._width, None, self._output.colours))
+        self._output.show(record, lambda: grid_panel(record, tiles, self._width, None, self._output.colours))
 
     def _position(self, position: int | None) -> int:
         return self._default_position if position is None else position
-
-    def _show(self, record: Record, lines: list[Line]) -> None:
-        if self._as_json:
-            self._output.json(record)
-        else:
-            self._output.picture(lines, record.notes)

@@ -1,7 +1,7 @@
 """Records on standard output; progress, notes and errors on standard error."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rich.console import Console
 from rich.segment import Segment, Segments
@@ -20,7 +20,8 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Output:
-    def __init__(self) -> None:
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json = as_json
         self._out, self._err = Console(), Console(stderr=True, soft_wrap=True)
         self.width = max(self._out.width if self._out.is_terminal else _WIDTH_WHEN_PIPED, _NARROWEST)
         self.colours = None if self._out.no_color else self._out.color_system
@@ -34,6 +35,13 @@ class Output:
         if sys.stderr.isatty():
             sys.stderr.write(_CLEAR_LINE + f"{status}…"[: self._err.width - 1])
             sys.stderr.flush()
+
+    def show(self, record: Record, draw: Callable[[], Iterable[Line]]) -> None:
+        """The record itself as JSON, or else its picture and its notes."""
+        if self.as_json:
+            self.json(record)
+        else:
+            self.picture(draw(), record.notes)
 
     def json(self, record: Record) -> None:
         self._end_progress()

@@ -1,15 +1,32 @@
-"""The pictures that the commands `causes` and `compare` print."""
+"""The pictures that the commands `tokens`, `causes` and `compare` print."""
 
+from contextlib import suppress
+
+from explorer.errors import Unavailable
 from explorer.records.causes import Causes
 from explorer.records.comparison import Comparison, WeightChanges
+from explorer.records.tokens import Tokens
 from explorer.render.causes import causes_panel, only, ranking_panel
 from explorer.render.compare.answers import answers_panel
 from explorer.render.compare.designs import config_panel, parameters_panel
 from explorer.render.compare.shifts import moved_heads_panel, moved_tokens_panel, similarity_panel
 from explorer.render.compare.weights import changes_panel, ranked_rows, tree_rows, unmatched_panel
+from explorer.render.embedding import embedding_panel
 from explorer.render.lines import Line
+from explorer.render.tokens import steps_panel
+from explorer.render.word import word_panel
+from explorer.tokenizing.reader import inside_word
 
 _RANKED_TENSORS = 12
+
+
+def tokens_picture(record: Tokens, position: int, width: int) -> list[Line]:
+    lines = steps_panel(record, width)
+    with suppress(Unavailable):
+        lines += word_panel(inside_word(record, position), width)
+    if record.embedding:
+        lines += embedding_panel(record.embedding, width)
+    return lines
 
 
 def causes_picture(record: Causes, width: int, colours: str | None) -> list[Line]:

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from explorer.checkpoint.stored import stored_tree
 from explorer.cli.attention_printing import AttentionPrinter
 from explorer.cli.output import Output
 from explorer.cli.output_printing import OutputPrinter
-from explorer.cli.pictures import causes_picture, comparison_picture
+from explorer.cli.pictures import causes_picture, comparison_picture, tokens_picture
 from explorer.engine import quick_start
 from explorer.errors import Unavailable, check_index
 from explorer.records.model import Tree, sample_in
@@ -23,14 +23,10 @@ from explorer.records.status import IMPORTING
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Reading
 from explorer.render import palette
-from explorer.render.embedding import embedding_panel
 from explorer.render.lines import wrap
 from explorer.render.outline import Outline
-from explorer.render.tokens import steps_panel
 from explorer.render.tree import tree_panel
-from explorer.render.word import word_panel
 from explorer.tokenizing.cases import Case
-from explorer.tokenizing.reader import inside_word
 
 if TYPE_CHECKING:
     from explorer.engine.loading import Loader
@@ -42,7 +38,7 @@ _WIDEST_PANEL = 140
 
 class Printer:
     def __init__(self, spec: ModelSpec, as_json: bool = False) -> None:
-        self._output, self._as_json = Output(), as_json
+        self._output = Output(as_json)
         self._width = min(self._output.width, _WIDEST_PANEL)
         self._checkpoint = locate(spec, self._output.progress)
 
@@ -62,15 +58,7 @@ class Printer:
             record = structs.replace(
                 record, embedding=embedding, notes=tuple(dict.fromkeys(record.notes + embedding.notes))
             )
-        if self._as_json:
-            self._output.json(record)
-            return
-        lines = steps_panel(record, self._width)
-        with suppress(Unavailable):
-            lines += word_panel(inside_word(record, position), self._width)
-        if record.embedding:
-            lines += embedding_panel(record.embedding, self._width)
-        self._output.picture(lines, record.notes)
+        self._output.show(record, lambda: tokens_picture(record, position, self._width))
 
     def attention(self, prompt: Prompt | None, truncate: bool, kind: Kind | None) -> AttentionPrinter:
         """Without a prompt, of a repeated random sequence."""
@@ -78,7 +66,7 @@ class Printer:
         return self._attention(self._run(reading), reading, kind)
 
     def output(self, prompt: Prompt, truncate: bool) -> OutputPrinter:
-        return OutputPrinter(self._run(self._to_run(prompt, truncate)), self._output, self._width, self._as_json)
+        return OutputPrinter(self._run(self._to_run(prompt, truncate)), self._output, self._width)
 
     def causes_over(
         self,
@@ -96,10 +84,7 @@ class Printer:
                 yield case
 
         record = self._loaded().causes_over(counted(), method, parts, options, notes, position, truncate)
-        if self._as_json:
-            self._output.json(record)
-        else:
-            self._output.picture(causes_picture(record, self._width, self._output.colours), record.notes)
+        self._output.show(record, lambda: causes_picture(record, self._width, self._output.colours))
 
     def compare(self, other: ModelSpec, prompt: Prompt | None, truncate: bool, position: int | None, top: int) -> None:
         report = self._output.progress
@@ -110,10 +95,7 @@ class Printer:
         gc.enable()
         pair = Pair(Party(loader.unloaded, loader, report), Party.of(checkpoint, report))
         record = pair.everything(prompt, "cut" if truncate else "refuse", position, top)
-        if self._as_json:
-            self._output.json(record)
-        else:
-            self._output.picture(comparison_picture(record, self._width, self._output.colours), record.notes)
+        self._output.show(record, lambda: comparison_picture(record, self._width, self._output.colours))
 
     def overview(self, state: State, truncate: bool) -> None:
         """The first four views in turn. One that this model doesn't have says why."""
@@ -134,7 +116,7 @@ class Printer:
                 at = state.decoder_position if state.kind in ("decoder", "cross") else position
                 printer.head(HeadId(state.layer or printer.first_layer, state.head, state.kind), at)
             at = state.decoder_position if info.encoder_decoder else position if info.task in OVER_VOCABULARY else None
-            OutputPrinter(run, self._output, self._width, as_json=False).predict(top=10, position=at)
+            OutputPrinter(run, self._output, self._width).predict(top=10, position=at)
 
     @contextmanager
     def _if_available(self) -> Iterator[None]:
@@ -164,12 +146,9 @@ class Printer:
         return model
 
     def _show_tree(self, tree: Tree) -> None:
-        if self._as_json:
-            self._output.json(tree)
-        else:
-            self._output.picture(tree_panel(tree, Outline(tree).unfold(), self._width), tree.notes)
+        self._output.show(tree, lambda: tree_panel(tree, Outline(tree).unfold(), self._width))
 
     def _attention(self, run: "Run", reading: Reading, kind: Kind | None) -> AttentionPrinter:
         answers = run.attending(kind)
         position = answers.last_query if kind in ("decoder", "cross") else reading.default_position
-        return AttentionPrinter(answers, position, self._output, self._width, self._as_json)
+        return AttentionPrinter(answers, position, self._output, self._width)

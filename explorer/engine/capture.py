@@ -31,6 +31,16 @@ class Layer:
     calls: list[Call | Written | None] = field(default_factory=list)
     output: Any = None
 
+    @property
+    def shape(self) -> torch.Size:
+        """Of its first output."""
+        return next(tensors_in(self.output)).shape
+
+    @property
+    def is_only_attention(self) -> bool:
+        """Some models have no module for a whole layer."""
+        return type(self.block).__name__.endswith("Attention")
+
 
 class Capture(Passes):
     def __init__(
@@ -143,7 +153,7 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
 
 def stream_into(layer: Layer, call: "partial[Any]") -> Tensor | None:
     """The argument of a block that its output is the next state of."""
-    shape = next(tensors_in(layer.output)).shape
+    shape = layer.shape
     given = tensors_in((call.args, call.keywords))
     return next((part for part in given if part.is_floating_point() and part.shape == shape), None)
 

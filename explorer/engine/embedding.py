@@ -84,8 +84,9 @@ def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
 def hidden_states(capture: Capture, layer: int) -> Tensor:
     """(token, width), after a layer."""
     check_index("layer", layer, sum(not other.in_decoder for other in capture.layers), "This model")
-    if type(block := capture.layers[layer].block).__name__.endswith("Attention"):
-        raise Unavailable(f"This model has no module for a whole layer, only {type(block).__name__} and its like.")
+    if capture.layers[layer].is_only_attention:
+        name = type(capture.layers[layer].block).__name__
+        raise Unavailable(f"This model has no module for a whole layer, only {name} and its like.")
     output = capture.layers[layer].output
     hidden = getattr(output, "hidden_states", None)
     hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))

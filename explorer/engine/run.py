@@ -194,12 +194,12 @@ class Run:
         if self.capture.task != "sequence-to-sequence":
             return self._first_output
         capture, text, decoded = self._decoded
-        return Output(Readout(capture, self._reader, text, decoded.targets, self._notes + decoded.notes), self.id)
+        return Output(Readout(capture, self._reader, text, decoded.targets, self._notes + decoded.notes))
 
     def writer(self, sampling: Sampling) -> Writer:
         check_writes(self._first_output.readout, "continued")
         if self._writer is None or self._writer.sampling != sampling:
-            self._writer = Writer(self.capture, self._reader, self.id, sampling, self._notes)
+            self._writer = Writer(self.capture, self._reader, sampling, self._notes)
         return self._writer
 
     def ranking(self, endings: Sequence[str]) -> Job[Endings]:
@@ -297,7 +297,7 @@ class Run:
         text = self._text
         if self.capture.task == "sequence-to-sequence":
             text = Text(self._reader, decoding.first_ids(self._hf, self.id) or (), ())
-        return Output(Readout(self.capture, self._reader, text, text.ids[1:], self._notes), self.id)
+        return Output(Readout(self.capture, self._reader, text, text.ids[1:], self._notes))
 
     def _check_position(self, position: int) -> None:
         check_index("position", position, len(self.id.ids), "This text")

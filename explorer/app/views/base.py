@@ -30,6 +30,9 @@ class Notice(NamedTuple):
     title: Line | None = None
 
 
+CANCELLED = Notice("The run was cancelled.", advice="Press r to run it again, or i to edit the text.")
+
+
 class Layout(NamedTuple):
     """The room for each panel, or None for one that isn't on screen, and the terminal's colour system."""
 
@@ -153,7 +156,7 @@ def latest(scene: Scene, kind: type[RunQuestion], record: type[R], advice: str) 
     if notice := tokens_notice(scene):
         return notice
     if scene.is_cancelled:
-        return Notice("The run was cancelled.", advice="Press r to run it again, or i to edit the text.")
+        return CANCELLED
     question, answer = scene.answers.get(kind, (None, None))
     current = question is not None and question.run == scene.run
     if isinstance(answer, record):

@@ -1,4 +1,4 @@
-"""What the Predict and Lens views share: in an encoder-decoder, their cursor is in the decoder's text."""
+"""What the Predict, Lens and Causes views share: in an encoder-decoder, their cursor is in the decoder's text."""
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
@@ -42,7 +42,7 @@ class OutputView(View):
     def offers(self, word: str, scene: Scene) -> bool:
         useful = {
             "track": scene.task in OVER_VOCABULARY,
-            "task": bool(scene.info and set(scene.info.tasks) - {scene.task}),
+            "task": scene.has_other_tasks,
         }
         return useful.get(word, super().offers(word, scene))
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map, tree_map_only
 
-from explorer.engine.capture import Capture, tensors_in
+from explorer.engine.capture import Capture
 from explorer.engine.causes.wiring import Stage
 from explorer.records.causes import Part
 
@@ -92,11 +92,10 @@ class Changes:
         restored = [(copy, part.position) for copy, part in enumerate(parts) if part and part.part == "residual"]
         if not restored or self._source is None:
             return output
-        clean = self._source.layers[self._index].output
-        shape = next(tensors_in(clean)).shape
+        clean = self._source.layers[self._index]
 
         def restore(values: Any, source: Any) -> Any:
-            if not isinstance(source, Tensor) or source.shape != shape:
+            if not isinstance(source, Tensor) or source.shape != clean.shape:
                 return values
             values = values.clone()
             for copy, position in restored:
@@ -104,7 +103,7 @@ class Changes:
                 values[copy, tokens] = source[0, tokens]
             return values
 
-        return tree_map(restore, output, clean)
+        return tree_map(restore, output, clean.output)
 
 
 def _copied(copies: int, really: bool, values: Tensor) -> Tensor:

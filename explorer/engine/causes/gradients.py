@@ -8,7 +8,7 @@ from torch import Tensor
 
 from explorer.engine import anatomy, placement
 from explorer.engine.attention.interface_call import InterfaceCall
-from explorer.engine.capture import Capture, tensors_in
+from explorer.engine.capture import Capture
 from explorer.errors import Unavailable, summarise
 
 # Of a layer's width, for each token.
@@ -45,7 +45,7 @@ def check_room_for_gradients(capture: Capture) -> None:
     fused = all(
         isinstance(call, InterfaceCall) and call.eager.fused for layer in capture.layers for call in layer.calls
     )
-    width = next(tensors_in(capture.layers[0].output)).shape[-1] if capture.layers else 0
+    width = capture.layers[0].shape[-1] if capture.layers else 0
     per_token = _KEPT_VECTORS * width + (0 if fused else 3 * (heads or 1) * tokens)
     needed, free = (
         len(capture.layers) * tokens * per_token * capture.hf.dtype.itemsize,

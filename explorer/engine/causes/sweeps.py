@@ -55,13 +55,8 @@ class Sweep:
     def _is_one_stream(self) -> bool:
         """Each layer gives one vector for each token, and restoring all of the last one's gives the text's answer."""
         for stage, layer in zip(self._stages, self._capture.layers, strict=True):
-            shape = next(tensors_in(layer.output)).shape
-            if (
-                type(layer.block).__name__.endswith("Attention")
-                or len(shape) != 3
-                or shape[0] != 1
-                or shape[1] < self._length(stage)
-            ):
+            shape = layer.shape
+            if layer.is_only_attention or len(shape) != 3 or shape[0] != 1 or shape[1] < self._length(stage):
                 return False
         last = Changes(self._capture, self._stages[-1], len(self._stages) - 1, self._clean)
         (change,) = self._effects(last, [Part("residual")])
@@ -120,7 +115,7 @@ class Sweep:
         """Beside the unchanged copy."""
         capture, device = self._capture, placement.input_device(self._capture.hf)
         tokens = max(capture.length, capture.output_length)
-        width = next(tensors_in(capture.layers[0].output)).shape[-1]
+        width = capture.layers[0].shape[-1]
         heads = max((site.heads.stop for stage in self._stages for site in stage.sites), default=1)
         per_copy = 4 * tokens * (32 * width + 3 * heads * tokens)  # one layer's activations and whole matrices
         fits = placement.free_memory(device) // 4 // per_copy

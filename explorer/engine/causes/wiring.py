@@ -100,7 +100,7 @@ def _probe(hf: PreTrainedModel, run: RunId) -> list[Stage]:
                 for call in stack.calls(number):
                     sites.append(_site(hf, stack.kind, call, start, modules))
                     start += call.shape[0]
-        width = next(tensors_in(layer.output)).shape[-1]
+        width = layer.shape[-1]
         stages.append(Stage(kind, number, tuple(sites), _mlp(modules, names[layer.block], width, sites)))
     return stages
 

@@ -13,7 +13,6 @@ from explorer.engine.output.scoring import Scorer
 from explorer.engine.output.writer import Writer
 from explorer.records.lens import Lens, LensGrid
 from explorer.records.prediction import Prediction
-from explorer.records.questions import RunId
 from explorer.records.scores import Scores
 from explorer.records.tasks import WRITING
 
@@ -21,8 +20,8 @@ Tracked = Sequence[str | int]
 
 
 class Output:
-    def __init__(self, readout: Readout, run: RunId) -> None:
-        self.readout, self._run = readout, run
+    def __init__(self, readout: Readout) -> None:
+        self.readout, self._run = readout, readout.capture.run
         self._scorers: dict[tuple[int, ...], Scorer] = {}
 
     def predict(self, position: int | None, top: int, track: Tracked = (), writer: Writer | None = None) -> Prediction:

@@ -60,7 +60,8 @@ class Pen:
         self.steps.append(self._step(id, chances))
         return torch.full_like(scores, -torch.inf).index_fill_(1, ids.new_tensor([id]), 0)
 
-    def is_done(self, ids: Tensor, *_: Any, **__: Any) -> Tensor:
+    def report_step(self, ids: Tensor, *_: Any, **__: Any) -> Tensor:
+        """A stopping criterion that never stops, since `generate` calls those after each step."""
         self.after_step(self)
         return ids.new_zeros(1, dtype=torch.bool)
 

@@ -30,9 +30,9 @@ class Scorer:
         self._readout, self._reply, self._notes = readout, reply, dict.fromkeys(readout.notes)
         ids, reader = (readout.text.ids[0], *readout.targets), readout.reader
         self._text = readout.text if ids == readout.text.ids else Text(reader, ids, reader.within_words(ids))
-        self._own = Track(0, "", "", [None], [None], [None])
         self._tracks = [Track(id, *readout.choices.names(id), [None], [None], [None]) for id in tracked]
         self._surprisal: list[float | None] = [None]
+        self._rank: list[int | None] = [None]
         self._entropy: list[float | None] = [None]
 
     def job(self) -> Job[Scores]:
@@ -54,12 +54,11 @@ class Scorer:
         logs = logits.log_softmax(dim=-1)  # (position, vocabulary)
         self._entropy += (-(logs.exp() * logs.clamp(min=-1e4)).sum(dim=-1)).tolist()
         self._surprisal += (-logs.gather(1, targets[:, None]))[:, 0].tolist()
-        for track in (self._own, *self._tracks):
-            ids = targets[:, None] if track is self._own else torch.full((len(targets), 1), track.id)
-            own = logits.gather(1, ids)
-            track.probability.extend(logs.gather(1, ids)[:, 0].exp().tolist())
-            track.logit.extend(own[:, 0].tolist())
-            track.rank.extend((torch.count_nonzero(logits > own, dim=1) + 1).tolist())
+        self._rank += _ranks(logits, targets)
+        for track in self._tracks:
+            track.probability.extend(logs[:, track.id].contiguous().exp().tolist())
+            track.logit.extend(logits[:, track.id].tolist())
+            track.rank.extend(_ranks(logits, torch.full_like(targets, track.id)))
 
     def _so_far(self) -> Scores:
         done = len(self._surprisal) == len(self._text.ids)
@@ -68,7 +67,7 @@ class Scorer:
             self._text.ids,
             self._text.side(),
             list(self._surprisal),
-            list(self._own.rank),
+            list(self._rank),
             list(self._entropy),
             self._tracks,
             whole.loss if whole else None,
@@ -80,6 +79,10 @@ class Scorer:
     def _loss(self, span: Span) -> Loss:
         loss = sum(value or 0 for value in self._surprisal[slice(*span)]) / (span[1] - span[0])
         return Loss(span, loss, math.inf if loss > 700 else math.exp(loss))
+
+
+def _ranks(logits: Tensor, ids: Tensor) -> list[int]:
+    return (torch.count_nonzero(logits > logits.gather(1, ids[:, None]), dim=1) + 1).tolist()
 
 
 def check_writes(readout: Readout, participle: str) -> None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
-from explorer.engine.capture import Layer, agree, stream_into, tensors_in
+from explorer.engine.capture import Layer, agree, stream_into
 from explorer.engine.output.readout import POSITIONS_PER_PASS, Readout
 from explorer.errors import Abandoned, ExplorerError, Unavailable
 from explorer.records.tasks import OVER_VOCABULARY
@@ -24,7 +24,7 @@ class Tail:
     def __init__(self, readout: Readout) -> None:
         self._readout, self._capture, self.rows = readout, readout.capture, len(readout.layers) + 1
         self._kept: tuple[range, list[Tensor]] = range(0), []
-        if len({next(tensors_in(layer.output)).shape for layer in readout.layers}) != 1:
+        if len({layer.shape for layer in readout.layers}) != 1:
             raise self._unavailable("its layers' outputs differ in shape")
         last = [self._capture.output_length - 1]
         try:

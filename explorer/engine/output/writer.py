@@ -31,14 +31,12 @@ _HASHES = (
 
 
 class Writer:
-    def __init__(
-        self, capture: Capture, reader: Reader, run: RunId, sampling: Sampling, notes: tuple[str, ...]
-    ) -> None:
-        self._capture, self._hf, self._reader, self._run = capture, capture.hf, reader, run
+    def __init__(self, capture: Capture, reader: Reader, sampling: Sampling, notes: tuple[str, ...]) -> None:
+        self._capture, self._hf, self._reader, self._run = capture, capture.hf, reader, capture.run
         self._notes = notes + (_HASHES,) * ("lsh" in getattr(self._hf.config, "attn_layers", ()))
-        self.sampling, self.rulebook = sampling, Rulebook(self._hf, reader, run)
+        self.sampling, self.rulebook = sampling, Rulebook(self._hf, reader, self._run)
         self._has_decoder = capture.task == "sequence-to-sequence"
-        given = decoding.given(self._hf, run) if self._has_decoder else None
+        given = decoding.given(self._hf, self._run) if self._has_decoder else None
         self._lead = given.ids if given else ()
 
     def chances(self, before: tuple[int, ...], logits: Tensor) -> Tensor:
@@ -66,7 +64,7 @@ class Writer:
         """The first `cached` tokens come from the run, unless the model turns out not to take them so."""
         options = self.rulebook.options | ({"cache": cache_of(self._capture, cached)} if cached else {})
         options["logits_processor"] = LogitsProcessorList([pen.choose])
-        options["stopping_criteria"] = StoppingCriteriaList([pen.is_done])
+        options["stopping_criteria"] = StoppingCriteriaList([pen.report_step])
         pen.expected = self._capture.logits([self._capture.length - 1])[0] if cached else None
         try:
             with self._hf.register_forward_hook(pen.note_logits):

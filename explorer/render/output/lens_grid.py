@@ -10,7 +10,7 @@ from explorer.records.lens import Lens, LensGrid
 from explorer.records.prediction import Candidate
 from explorer.records.tasks import Task
 from explorer.render import heatmap, palette, text
-from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, note_lines, page_start
+from explorer.render.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, aired, frame, heading, left, note_lines, page_start
 from explorer.render.output.candidates import amount, name_of
 
 _NAME_WIDTH = 5
@@ -53,8 +53,8 @@ def lens_grid_panel(
         skips = start + room < len(lines)
         name = lines[-1][0]._replace(text="⋮" + lines[-1][0].text[1:]) if skips else lines[-1][0]
         lines = [*lines[start : start + room - 1], [name, *lines[-1][1:]]]
-    elif height and 2 * len(lines) <= room:
-        lines = [spaced for line in lines for spaced in ([], line)]
+    elif height:
+        lines = aired(lines, room)
     footer = heatmap.legend(colours, width) if palette.ramp(colours) and task != "regression" else []
     if column is not None and row is not None:
         cell = record.cells[min(row, len(record.cells) - 1)][column]

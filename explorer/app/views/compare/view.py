@@ -3,7 +3,7 @@
 from typing import Any
 
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, dated, opening_notice, tokens_notice
+from explorer.app.views.base import CANCELLED, Layout, Notice, Panels, dated, opening_notice, tokens_notice
 from explorer.app.views.compare.pages import AnswersPage, DesignsPage, HiddenPage, MovedPage, Page, WeightsPage
 from explorer.app.views.drafts import Drafts
 from explorer.app.views.paged import PagedView
@@ -54,7 +54,7 @@ class CompareView(PagedView[Page[Any]]):
             if notice := opening_notice(scene) if scene.failure else tokens_notice(scene):
                 return notice
             if scene.is_cancelled:
-                return Notice("The run was cancelled.", advice="Press r to run it again, or i to edit the text.")
+                return CANCELLED
         if asked == wanted and isinstance(answer, Failure):
             return Notice(answer.message, palette.WARNING, _ADVICE)
         if asked == wanted and isinstance(answer, Waiting):

@@ -35,8 +35,8 @@ class Chart:
         return AskPrediction(run, None if everywhere else position, _CANDIDATES, scene.state.tracked, sampling)
 
     def found(self, scene: Scene) -> tuple[Prediction, bool] | Notice:
-        other_heads = scene.info and set(scene.info.tasks) - {scene.task}
-        return latest(scene, AskPrediction, Prediction, "c turns to another head." if other_heads else OTHER_VIEWS)
+        advice = "c turns to another head." if scene.has_other_tasks else OTHER_VIEWS
+        return latest(scene, AskPrediction, Prediction, advice)
 
     def draw(self, scene: Scene, size: Size) -> list[Line]:
         if isinstance(found := self.found(scene), Notice):
