@@ -7,8 +7,10 @@ from benchmarks.report import Row
 from benchmarks.script import LAYER
 from benchmarks.workload import LEGEND, app, text_of
 
-_PRESSES = 100
+_PRESSES = 300
 _MOVES = 30
+# Longer than a page of the lens takes, or its bytes would count towards the next move.
+_ANSWER_SECONDS = 0.35
 _VIEWS = {"2": "input_ids", "3": LEGEND, "4": "next token after", "5": "across the layers"}
 _PAGES = {"3T": "looks", "a": "query and key", "f$hhh ": "link", "4s": "perplexity"}
 
@@ -86,7 +88,7 @@ def _bytes_of_token_moves(terminal):
     sizes = []
     for key in ["$", *"h" * _MOVES, "0", *"l" * _MOVES]:
         pressed = terminal.send(key)
-        terminal.settle(0.15)
+        terminal.settle(_ANSWER_SECONDS)
         if key in "hl":
             sizes.append(len(terminal.output(pressed)))
     return sizes

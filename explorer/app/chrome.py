@@ -79,7 +79,7 @@ def _cursor_forms(scene: Scene) -> tuple[str, ...]:
 
 
 def footer(actions: Iterable[Action], width: int) -> Line:
-    listed = groupby((action for action in actions if action.footer), key=lambda action: action.footer)
+    listed = groupby(actions, key=lambda action: action.footer)
     entries = {word: " ".join(action.key_names[0] for action in group) for word, group in listed}
     for word in _DISPENSABLE:
         if sum(len(keys) + len(word) + 3 for word, keys in entries.items()) > width:

@@ -112,6 +112,8 @@ class Display(Screen[None], inherit_bindings=False):
         return ("editor" if isinstance(self.focused, Editor) else self.scene.state.view) in action.where
 
     def _is_worth_listing(self, action: Action) -> bool:
+        if not (action.footer and self.applies(action)):
+            return False
         scene = self.scene
         useful = {
             "page": self._stage.has_pages(self.view),
@@ -121,7 +123,7 @@ class Display(Screen[None], inherit_bindings=False):
             "fold": self.view.page is None,
             "retry": scene.failure is not None or scene.is_cancelled,
         }
-        return self.applies(action) and useful.get(action.footer, True) and self.view.offers(action.footer, scene)
+        return useful.get(action.footer, True) and self.view.offers(action.footer, scene)
 
 
 def new_views() -> dict[ViewName, View]:

@@ -122,8 +122,9 @@ def _edge(start: str, label: Line | None, end: str, width: int) -> Line:
     if not label or width < 8:
         return [Segment(start + "─" * (width - 2) + end, palette.BORDER)]
     label = shorten(label, width - 6)
-    rule = "─" * (width - 5 - width_of(label))
-    return [Segment(f"{start}─ ", palette.BORDER), *label, Segment(f" {rule}{end}", palette.BORDER)]
+    # On its own, the rule isn't sent again when the label's length changes.
+    after = (" ", "─" * (width - 5 - width_of(label)), end)
+    return [Segment(f"{start}─ ", palette.BORDER), *label, *(Segment(part, palette.BORDER) for part in after if part)]
 
 
 def refoot(panel: list[Line], footer: Line) -> list[Line]:
