@@ -2,7 +2,11 @@
 
 import re
 
+from explorer.redaction import redacted
+
 MAX_CHARACTERS = 10_000_000
+
+_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED")
 
 
 class ExplorerError(Exception):
@@ -13,14 +17,44 @@ class Unavailable(ExplorerError):
     """The input is fine, but this result can't be given exactly for this model."""
 
 
+class OutOfMemory(ExplorerError):
+    def __init__(self) -> None:
+        super().__init__("There isn't enough free memory for this. The model is still loaded: try a shorter text.")
+
+
+class FilesChanged(ExplorerError):
+    """What was loaded and what is in the files are no longer the same model."""
+
+
 class Abandoned(BaseException):
     """Nobody wants this run any more. Like KeyboardInterrupt, it passes through `except Exception`."""
 
 
 def summarise(error: BaseException) -> str:
     """A library's exception as one line, to quote in a message of ours."""
-    lines = str(error).strip().splitlines()
+    lines = redacted(str(error)).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+def message_of(error: Exception) -> str:
+    if isinstance(error, ExplorerError):
+        return redacted(str(error))
+    return str(OutOfMemory()) if is_out_of_memory(error) else f"Unexpected error. {summarise(error)}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the CPU and on Apple's GPU, torch has no class for it."""
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def check_memory(error: BaseException) -> None:
+    """So that a lack of memory isn't taken for something that the model can't do."""
+    if is_out_of_memory(error):
+        raise OutOfMemory from None
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.{0 if size >= 1e7 else 2}f} MB"
 
 
 def check_index(what: str, index: int, count: int, owner: str) -> None:

@@ -1,11 +1,14 @@
 import os
 from functools import cache
+from tempfile import TemporaryDirectory
 
 import httpx2
 import huggingface_hub
 import pytest
+import torch
 
 import explorer
+from explorer.engine.devices import gpus
 from tests.support import tiny
 from tests.support.hub import FakeHub
 
@@ -17,7 +20,25 @@ def _private_cache(tmp_path_factory):
         patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-        yield
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("OMP_NUM_THREADS", "1")  # two tests run at once
+        patch.delenv("COLORFGBG", raising=False)
+        torch.set_num_threads(1)
+        # A socket's path must be short.
+        with TemporaryDirectory(dir="/tmp") as sockets:
+            patch.setenv("EXPLORER_SOCKETS", sockets)
+            yield
+
+
+@pytest.fixture(autouse=True)
+def _on_the_cpu(request, monkeypatch, tmp_path_factory):
+    """Unless the test is about a GPU. Each test also starts with nothing to resume."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    if "gpu" not in request.keywords:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        monkeypatch.setattr(gpus, "count", lambda: 0)
+    elif not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,7 @@
-"""Everything that the user can do. The keys, the footer, the help and the command palette all come from here."""
+"""Everything that the user can do. The keys, the footer, the help and the command palette all come from here.
+
+Users' settings name an action by its title, so a released title stays.
+"""
 
 from functools import partial
 from typing import NamedTuple, get_args
@@ -7,7 +10,7 @@ from explorer.records.state import ViewName
 
 VIEWS: tuple[ViewName, ...] = get_args(ViewName)
 
-_KEY_NAMES = {
+KEY_NAMES = {
     "left": "←",
     "right": "→",
     "up": "↑",
@@ -55,7 +58,7 @@ class Action(NamedTuple):
 
     @property
     def key_names(self) -> list[str]:
-        return [_KEY_NAMES.get(key, key if len(key) == 1 else key.capitalize()) for key in self.keys]
+        return [KEY_NAMES.get(key, key if len(key) == 1 else key.title()) for key in self.keys]
 
 
 _EDITOR, _MODEL, _TOKENS = ("editor",), ("model",), ("tokens",)
@@ -169,6 +172,8 @@ ACTIONS = (
     Action("App", ("escape",), "Go back, or cancel a job", "cancel", "cancel"),
     Action("App", ("d",), "Allow a large download", "download", "download"),
     Action("App", ("r",), "Try again", "retry", "retry"),
+    Action("App", ("U",), "Unload the model", "unload"),
+    Action("App", ("y",), "Copy", "copy"),
     Action("App", ("ctrl+p",), "Command palette", "palette", where=(*VIEWS, "editor")),
     Action("App", ("question_mark",), "Help", "help", "help"),
     Action("App", ("q", "ctrl+c"), "Quit", "quit", "quit"),

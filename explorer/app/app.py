@@ -2,26 +2,32 @@
 
 import asyncio
 import gc
+import os
 import signal
+import threading
 from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 from rich.console import RenderableType
-from rich.traceback import Traceback
+from rich.text import Text
 from textual.app import App, SystemCommand
 from textual.events import Event, Key, Paste
 from textual.screen import Screen
 from textual.theme import Theme
+from textual.widgets import Input, TextArea
 
-from explorer.app.actions import ACTIONS
+from explorer.app import clipboard, hangul
 from explorer.app.screen import MainScreen
 from explorer.app.terse import terse
 from explorer.app.widgets.ordered_keys import OrderedKeys
+from explorer.records.preferences import Preferences
 from explorer.records.state import State
+from explorer.redaction import crash_report
 from explorer.render import palette
-from explorer.worker.process import WorkerProcess
+from explorer.render.themes import colour_system
+from explorer.worker.link import Link
 
 _THEME = Theme(
     "explorer",
@@ -35,19 +41,23 @@ _THEME = Theme(
     variables={"frame": palette.as_hex(palette.BORDER_COLOUR), "muted": palette.as_hex(palette.MUTED_COLOUR)},
 )
 _WARM_UP_DELAY_SECONDS = 0.4
+_SECONDS_TO_RESTORE_TERMINAL = 2
 
 
 class ExplorerApp(App[None]):
     TITLE = "Transformer Explorer"
     CSS_PATH = "styles.tcss"
+    COMMAND_PALETTE_BINDING = "palette"  # no key, since that is among the actions
 
-    def __init__(self, state: State, worker: WorkerProcess | None) -> None:
+    def __init__(self, state: State, link: Link | None, preferences: Preferences | None = None) -> None:
         # ansi_color lets colours through by number, as the palette has them.
         super().__init__(ansi_color=True)
         self.register_theme(_THEME)
         self.theme = _THEME.name
         self.animation_level = "none"
-        self.main = MainScreen(state, worker)
+        self._preferences = preferences or Preferences()
+        self._colours = colour_system(self.console.color_system)
+        self.main = MainScreen(state, link, self._preferences)
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
@@ -55,27 +65,47 @@ class ExplorerApp(App[None]):
     def on_mount(self) -> None:
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+                asyncio.get_running_loop().add_signal_handler(number, lambda: self.run_worker(self._end()))
         self.set_timer(_WARM_UP_DELAY_SECONDS, partial(self.run_worker, _import_drawing_libraries, thread=True))
 
+    async def _end(self) -> None:
+        """What matters comes first, since writing to a terminal whose connection has dropped can block."""
+        await self.main.wind_up()
+        threading.Timer(_SECONDS_TO_RESTORE_TERMINAL, os._exit, [0]).start()
+        self.exit()
+
+    def copy_to_clipboard(self, text: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(clipboard.sequence_for(text))
+            self.run_worker(partial(clipboard.give_to_tmux, text), thread=True)
+
     async def on_event(self, event: Event) -> None:
+        if isinstance(event, Key) and not event.is_forwarded:
+            is_typing = isinstance(self.focused, Input | TextArea)
+            if not is_typing and (letters := hangul.keys_for(event.character or "")):
+                for letter in letters:
+                    if not isinstance(self.focused, Input | TextArea):
+                        await self.on_event(Key(letter, letter))
+                return
+            if self.screen is self.main and await self.main.obey(event):
+                return
         await super().on_event(event)
         if isinstance(event, Key | Paste) and isinstance(self.focused, OrderedKeys):
             await self.focused.catch_up()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for action in filter(self.main.applies, ACTIONS):
+        for action in filter(self.main.applies, self.main.actions):
             if action.call != "palette":
                 yield SystemCommand(
                     action.title, " ".join(action.key_names), partial(self.main.run_action, action.call)
                 )
 
     def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
-        super()._display(screen, terse(renderable))
+        super()._display(screen, terse(renderable, self._preferences.theme, self._colours))
 
     def _fatal_error(self) -> None:
         # Textual's own report prints every local variable, the user's text and environment among them.
-        self._exit_renderables.append(Traceback())
+        self._exit_renderables.append(Text(crash_report(self._exception)))
         self._close_messages_no_wait()
 
 

@@ -7,6 +7,7 @@ from rich.segment import Segment
 
 from explorer.app.actions import VIEWS, Action
 from explorer.app.scene import Scene
+from explorer.records.model import ModelInfo
 from explorer.render import palette, text
 from explorer.render.lines import Line, clip, spread, width_of
 from explorer.render.progress import describe_progress
@@ -37,12 +38,20 @@ def header(scene: Scene, running: bool, width: int) -> Line:
         status.insert(1, Segment(f"off: {clip(' '.join(map(str, off)), max(width // 4, 12))} · ", palette.WARNING))
     facts = ""
     if (info := scene.info) and info.parameters is not None:
-        facts = f" · {text.count(info.parameters)} · {info.device} {info.dtype}"
-    facts *= width - width_of(status) - len(facts) > _SHORTEST_NAME
+        facts = _facts(scene, info, width - width_of(status) - min(len(name), _SHORTEST_NAME) - 1)
     # The end of a long name says the most.
     room = max(width - width_of(status) - len(facts) - 1, _SHORTEST_NAME)
     name = name if len(name) <= room else "…" + name[1 - room :]
     return spread([Segment(f" {name}", palette.CHOSEN), Segment(facts, palette.MUTED)], status, width)
+
+
+def _facts(scene: Scene, info: ModelInfo, room: int) -> str:
+    """Where there is too little room, the count of parameters goes first."""
+    count, held = text.count(info.parameters or 0), scene.connected and info.device
+    place = [f"{info.device} {info.dtype}", scene.memory and text.byte_size(scene.memory)] if held else []
+    served = "served" * (scene.home == "server" and scene.connected)
+    forms = ([count, *place, served], [*place, served], [*place[:1], served], [served])
+    return next((facts for form in forms if len(facts := "".join(f" · {one}" for one in form if one)) <= room), "")
 
 
 def _status(scene: Scene, running: bool, brief: bool, timed: bool) -> Segment:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from explorer.app.display import Display, new_views
+from explorer.app.places import Place, earlier_places
 from explorer.app.views.causes import CausesView
 from explorer.app.widgets.vocabulary import VocabularySearch
 from explorer.records.questions import ModelSpec, Other, Sampling
@@ -86,32 +87,44 @@ class Dialogs(Display, inherit_bindings=False):
     async def action_open(self) -> None:
         from explorer.app.widgets.picker import Picker
 
-        options = self.scene.state.options or ModelSpec("")
-        if current := self.scene.state.model:
-            # Only the placement carries over. Trust in one model's code, above all, says nothing about another's.
-            options = ModelSpec("", device=current.device, dtype=current.dtype)
+        current = self.scene.state.model
+        options = current.placing("") if current else self.scene.state.options or ModelSpec("")
 
-        async def open_model(name: str | None) -> None:
-            if name:
-                self._views = new_views()
-                await self.session.open(structs.replace(options, name=name))
+        async def open_model(chosen: str | Place | None) -> None:
+            if isinstance(chosen, Place):
+                await self._resume(chosen, options.trust_remote_code)
+            elif chosen:
+                await self.session.open(structs.replace(options, name=chosen), before=self._forget_views)
 
-        await self.app.push_screen(Picker(), open_model)
+        places = earlier_places(but=self._keeper.file) if self._keeper else []
+        await self.app.push_screen(Picker(places=places, places_first=current is None), open_model)
+
+    async def _resume(self, place: Place, trust_remote_code: bool) -> None:
+        def turn_to_page() -> None:
+            self._forget_views()
+            self._views[place.state.view].page = place.page
+
+        assert place.state.model is not None
+        spec = structs.replace(place.state.model, trust_remote_code=trust_remote_code)
+        await self.session.open(spec, structs.replace(place.state, model=spec), turn_to_page)
+
+    def _forget_views(self) -> None:
+        self._views = new_views()
 
     async def action_open_other(self) -> None:
         from explorer.app.widgets.picker import Picker
 
-        def compare(name: str | None) -> None:
-            if name and (first := self.scene.state.model):
-                spec = ModelSpec(name, device=first.device, dtype=first.dtype)
-                self.session.update(self.view.leave(self.scene).choosing(compared=Other(spec), view="compare"))
+        def compare(name: str | Place | None) -> None:
+            if isinstance(name, str) and (first := self.scene.state.model):
+                other = Other(first.placing(name))
+                self.session.update(self.view.leave(self.scene).choosing(compared=other, view="compare"))
 
         await self.app.push_screen(Picker("compare with"), compare)
 
     async def action_help(self) -> None:
         from explorer.app.widgets.help import Help
 
-        await self.app.push_screen(Help(self.scene.state.view))
+        await self.app.push_screen(Help(self.actions, self.scene.state.view))
 
     def action_palette(self) -> None:
         self.app.action_command_palette()

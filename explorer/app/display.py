@@ -1,11 +1,16 @@
 """Lays out the screen, and draws the scene on it."""
 
+import asyncio
+
+from msgspec import structs
 from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.screen import Screen
 
 from explorer.app import chrome
-from explorer.app.actions import ACTIONS, Action
+from explorer.app.actions import Action
+from explorer.app.keys import actions_with
+from explorer.app.places import Keeper
 from explorer.app.scene import Scene
 from explorer.app.session import Session
 from explorer.app.views.attention.view import AttentionView
@@ -21,11 +26,12 @@ from explorer.app.widgets.picture import Picture
 from explorer.app.widgets.stage import Stage
 from explorer.app.widgets.texts import Texts
 from explorer.app.widgets.vocabulary import VocabularySearch
+from explorer.records.preferences import Preferences
 from explorer.records.questions import AskVocabulary
 from explorer.records.state import State, ViewName
 from explorer.records.tokens import Vocabulary
 from explorer.render.lines import wrap
-from explorer.worker.process import WorkerProcess
+from explorer.worker.link import Link
 
 _VIEWS: dict[ViewName, type[View]] = {
     "model": ModelView,
@@ -37,14 +43,18 @@ _VIEWS: dict[ViewName, type[View]] = {
     "compare": CompareView,
 }
 _ROWS_PER_TEXT_LINE = 16
+_SECONDS_BEFORE_KEEPING = 0.3
 
 
 class Display(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
 
-    def __init__(self, state: State, worker: WorkerProcess | None) -> None:
+    def __init__(self, state: State, link: Link | None, preferences: Preferences) -> None:
         super().__init__()
-        self.session = Session(state, worker, self, self.redraw)
+        self.session = Session(state, link, self, self.redraw)
+        self.actions = actions_with(preferences.keys)
+        self._keeper = Keeper() if preferences.resume else None
+        self._opened_with = state
         self._views = new_views()
         self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
         self._texts, self._stage, self._banner = Texts(), Stage(), Picture("banner")
@@ -57,7 +67,10 @@ class Display(Screen[None], inherit_bindings=False):
         self.session.listen()
 
     async def on_unmount(self) -> None:
-        await self.session.close()
+        await self.wind_up()
+
+    async def wind_up(self) -> None:
+        await asyncio.gather(self.session.close(), self._keep_place())
 
     @property
     def scene(self) -> Scene:
@@ -81,6 +94,7 @@ class Display(Screen[None], inherit_bindings=False):
     def redraw(self) -> None:
         scene = self.session.scene = self.view.absorb(self.scene)
         width, height = self.size
+        self._note_place()
         if not self._stage.size.width:
             self.session.ask([])
             return
@@ -97,7 +111,7 @@ class Display(Screen[None], inherit_bindings=False):
         self._texts.show(scene, tokens, text_lines + 1)
         self._header.show([chrome.header(scene, self.session.is_running, width)])
         self._tabs.show([chrome.tabs(scene, width)])
-        self._footer.show([chrome.footer(filter(self._is_worth_listing, ACTIONS), width)])
+        self._footer.show([chrome.footer(filter(self._is_worth_listing, self.actions), width)])
         _, vocabulary = scene.answers.get(AskVocabulary, (None, None))
         if isinstance(vocabulary, Vocabulary) and isinstance(self.app.screen, VocabularySearch):
             self.app.screen.supply(vocabulary)
@@ -108,11 +122,23 @@ class Display(Screen[None], inherit_bindings=False):
         self._banner.styles.height = len(banner)
         self._banner.show([[Segment(" "), *line] for line in banner])
 
+    def _note_place(self) -> None:
+        """Not that in a model which is only in memory, or an untouched sample."""
+        state = self.scene.state
+        is_untouched = state.uses_sample and structs.replace(state, remark="") == self._opened_with
+        if self._keeper and state.model and self.scene.home != "borrowed" and not is_untouched:  # noqa: SIM102
+            if self._keeper.note(state, self.view.page):
+                self.set_timer(_SECONDS_BEFORE_KEEPING, lambda: self.run_worker(self._keep_place()))
+
+    async def _keep_place(self) -> None:
+        if self._keeper:
+            await asyncio.to_thread(self._keeper.write)
+
     def applies(self, action: Action) -> bool:
         return ("editor" if isinstance(self.focused, Editor) else self.scene.state.view) in action.where
 
     def _is_worth_listing(self, action: Action) -> bool:
-        if not (action.footer and self.applies(action)):
+        if not (action.footer and action.keys and self.applies(action)):
             return False
         scene = self.scene
         useful = {

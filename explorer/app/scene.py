@@ -14,7 +14,7 @@ from explorer.records.prediction import OutputText
 from explorer.records.questions import AskAttentionShape, AskOutputText, AskTokens, Kind, Prompt, Question, RunId
 from explorer.records.report import LoadReport
 from explorer.records.state import State
-from explorer.records.status import Failure, Progress
+from explorer.records.status import Failure, Farewell, Home, Progress
 from explorer.records.tasks import Task
 from explorer.records.tokens import Reading
 
@@ -37,6 +37,8 @@ class Scene:
     run_seconds: float | None = None
     cancelled_run: RunId | None = None
     download_allowed: bool = False
+    home: Home = "own"
+    memory: int | None = None
 
     @property
     def prompt(self) -> Prompt | None:
@@ -96,7 +98,7 @@ class Scene:
 
     @property
     def has_other_tasks(self) -> bool:
-        return self.info is not None and any(task != self.task for task in self.info.tasks)
+        return self.home != "borrowed" and self.info is not None and any(task != self.task for task in self.info.tasks)
 
     @property
     def output_text(self) -> OutputText | None:
@@ -179,6 +181,8 @@ class Scene:
                 return replace(self, progress=news)
             case Failure():
                 return replace(self, failure=news)
+            case Farewell():
+                return replace(self, failure=Failure(news.message), connected=False, memory=None)
             case ModelInfo():
                 return replace(self, info=news)
             case Tree():

@@ -1,13 +1,11 @@
 """The main screen: it turns each action into a new scene."""
 
 from dataclasses import replace
-from typing import ClassVar
 
 from msgspec import structs
-from textual.binding import Binding, BindingType
-from textual.events import Paste
+from textual.events import Key, Paste
 
-from explorer.app.actions import ACTIONS
+from explorer.app import clipboard
 from explorer.app.dialogs import Dialogs
 from explorer.app.heads import switch_head, with_heads_off
 from explorer.app.widgets.editor import Editor
@@ -16,21 +14,18 @@ from explorer.records.state import ViewName
 
 
 class MainScreen(Dialogs, inherit_bindings=False):
-    # With priority, a key has taken effect before the next is read. So a burst such as "iquit" is typed, not obeyed.
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(",".join(action.keys), f"perform({index})", priority=True) for index, action in enumerate(ACTIONS)
-    ]
-
     async def on_mount(self) -> None:
         if self.scene.state.model is None:
             self.call_after_refresh(self.action_open)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "perform" or self.applies(ACTIONS[int(str(parameters[0]))])
-
-    async def action_perform(self, index: int) -> None:
-        self.session.scene = self.scene.choosing(remark="")
-        await self.run_action(ACTIONS[index].call)
+    async def obey(self, key: Key) -> bool:
+        """Whether it is an action's. It has taken effect before the next is read, so "iquit" is typed, not obeyed."""
+        names = {key.key, key.character}
+        action = next((one for one in self.actions if not names.isdisjoint(one.keys) and self.applies(one)), None)
+        if action:
+            self.session.scene = self.scene.choosing(remark="")
+            await self.run_action(action.call)
+        return action is not None
 
     def on_text_area_changed(self, event: Editor.Changed) -> None:
         if event.text_area is self._texts.first:
@@ -143,6 +138,8 @@ class MainScreen(Dialogs, inherit_bindings=False):
             following = info.tasks[(info.tasks.index(info.task) + 1) % len(info.tasks) if info.task else 0]
             self.view.page = None
             await self.session.open(structs.replace(spec, task=following))
+        elif self.scene.home == "borrowed":
+            self.session.update(self.scene.choosing(remark="For another head, give explorer.show a task."))
         elif not self.scene.is_opening:
             self.session.update(self.scene.choosing(remark="This checkpoint has no other head."))
 
@@ -155,6 +152,18 @@ class MainScreen(Dialogs, inherit_bindings=False):
 
     async def action_retry(self) -> None:
         await self.session.retry()
+
+    async def action_unload(self) -> None:
+        await self.session.unload()
+
+    def action_copy(self) -> None:
+        content, name = self.view.copied(self.scene) or (self._stage.as_text(), "the view as text")
+        if len(content.encode()) > clipboard.MOST_BYTES:
+            remark = f"Too long for a terminal's clipboard, which takes {clipboard.MOST_BYTES:,} bytes."
+        else:
+            self.app.copy_to_clipboard(content)
+            remark = f"Sent {name} to your terminal's clipboard."
+        self.session.update(self.scene.choosing(remark=remark))
 
     def action_quit(self) -> None:
         self.app.exit()

@@ -28,26 +28,30 @@ from explorer.records.questions import (
     run_of,
 )
 from explorer.records.state import CausesOptions, State
-from explorer.records.status import Failure
+from explorer.records.status import Failure, Farewell
 from explorer.render.outline import outline_of
+from explorer.worker.attaching import link_to
 from explorer.worker.client import Client
-from explorer.worker.process import WorkerProcess
+from explorer.worker.link import Link
 
 _LARGE_TREE = 2000
 # The first question about a decoder has it write its text.
 _SLOW = (AskAttentionShape, AskOutputText, AskGeneration, AskEndings, AskCauses, AskShifts)
+_UNLOADED = {
+    "own": "The model is unloaded, and its memory is free.",
+    "server": "Detached. The server still holds the model for others: Ctrl+C there frees it.",
+}
 
 
 class Session:
-    def __init__(
-        self, state: State, started: WorkerProcess | None, owner: DOMNode, on_change: Callable[[], None]
-    ) -> None:
-        """`started` is a worker that is already opening the state's model."""
-        self.scene = Scene(state)
+    def __init__(self, state: State, link: Link | None, owner: DOMNode, on_change: Callable[[], None]) -> None:
+        """The `link` is to the state's model, which may be opening already."""
+        self.scene = _on(link, state) if link else Scene(state)
         self.is_running = False
         self._owner, self._on_change = owner, on_change
-        self._client = Client(started) if started else None
+        self._client = Client(link) if link else None
         self._listening: Worker[None] | None = None
+        self._switching = asyncio.Lock()
 
     def listen(self) -> None:
         if self._client:
@@ -76,20 +80,37 @@ class Session:
             return self.scene.connected  # they need no model that runs
         return self.scene.failure is None and not (self.scene.is_cancelled and run_of(question))
 
-    async def open(self, spec: ModelSpec) -> None:
-        """Ends the old worker first, so that two models never share the memory."""
-        await self.close()
-        state = self.scene.state if spec == self.scene.state.model else _for_another_model(self.scene, spec)
-        self._client = Client(WorkerProcess(spec))
-        self.listen()
-        self.update(Scene(state))
+    async def open(
+        self, spec: ModelSpec, state: State | None = None, before: Callable[[], None] = lambda: None
+    ) -> None:
+        """Ends the old worker first, so that two models never share the memory.
+
+        A `state` replaces the present one. `before` is called once nothing of the old model can be drawn any more.
+        """
+        async with self._switching:
+            await self.close()
+            link = await asyncio.to_thread(link_to, spec)
+            kept = self.scene.state if spec == self.scene.state.model else _for_another_model(self.scene, spec)
+            self._client = Client(link)
+            self.listen()
+            before()
+            self.update(_on(link, state or kept))
 
     async def cancel(self) -> None:
-        if self.scene.is_opening:
-            self.update(replace(self.scene, failure=Failure("Opening the model was cancelled."), connected=False))
-            await self.close()
+        if self.scene.is_opening and self.scene.home != "borrowed":
+            await self._let_go("Opening the model was cancelled.")
         elif self.is_running:
             self.update(replace(self.scene, cancelled_run=self.scene.run))
+
+    async def unload(self) -> None:
+        if self.scene.home == "borrowed":
+            self.update(self.scene.choosing(remark="This model belongs to the program that opened the app."))
+        elif self._client and self.scene.connected:
+            await self._let_go(_UNLOADED[self.scene.home])
+
+    async def _let_go(self, reason: str) -> None:
+        await self.close()
+        self.update(self.scene.with_news(Farewell(reason)))
 
     async def retry(self) -> None:
         if self.scene.failure and self.scene.state.model:
@@ -103,7 +124,7 @@ class Session:
         if self._listening:
             self._listening.cancel()
         if client:
-            await asyncio.to_thread(client.process.stop)
+            await asyncio.to_thread(client.link.stop)
 
     async def _receive(self, client: Client) -> None:
         async for reply in client.replies():
@@ -111,9 +132,17 @@ class Session:
                 # Nesting it would cost several frames, and so would each later collection of its nodes.
                 await asyncio.to_thread(_nest_uncollected, reply.answer)
             if reply.question is None:
-                self.update(replace(self.scene.with_news(reply.answer), connected=not client.lost))
+                self.update(replace(self.scene, memory=reply.memory).with_news(reply.answer))
             elif run_of(reply.question) in (None, self.scene.run):
-                self.update(self.scene.with_answer(reply.question, reply.answer, reply.run_seconds))
+                scene = self.scene.with_answer(reply.question, reply.answer, reply.run_seconds)
+                self.update(replace(scene, memory=reply.memory))
+        if client.link.home == "borrowed":
+            self._owner.app.exit()  # its shell has the terminal back
+
+
+def _on(link: Link, state: State) -> Scene:
+    scene = Scene(state, home=link.home)
+    return scene.choosing(remark=link.remark) if link.remark else scene
 
 
 def _for_another_model(scene: Scene, spec: ModelSpec) -> State:

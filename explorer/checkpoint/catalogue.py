@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
-
 from explorer.checkpoint import files
-from explorer.own_files import write_privately
+from explorer.own_files import state_folder, write_privately
+from explorer.redaction import redacted
 
 STARTERS = {
     "openai-community/gpt2": "next token, 124M",
@@ -73,10 +72,10 @@ def remember(name: str) -> None:
     """A folder is kept by its full path. A home that can't be written to only costs the list."""
     with suppress(OSError, RuntimeError):
         path = Path(name).expanduser()
-        name = str(path.absolute()) if path.exists() else name
+        name = str(path.absolute()) if path.exists() else redacted(name)
         models = list(dict.fromkeys([name, *recent_models()]))[:_RECENT_KEPT]
         write_privately(_recent_file(), json.dumps({"format": _RECENT_FORMAT, "models": models}).encode())
 
 
 def _recent_file() -> Path:
-    return platformdirs.user_state_path("transformer-explorer") / "recent.json"
+    return state_folder() / "recent.json"

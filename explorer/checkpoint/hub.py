@@ -1,7 +1,6 @@
 """Every request to the Hugging Face Hub, with its failures put into plain words."""
 
 import errno
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,6 +13,7 @@ from huggingface_hub import errors
 
 from explorer.checkpoint.meter import metered_bar
 from explorer.errors import ExplorerError, summarise
+from explorer.own_files import free_space
 from explorer.records.status import Report
 
 _LISTING_TIMEOUT_SECONDS = 15
@@ -50,8 +50,7 @@ def stored_tensors(repo: str, revision: str, file: str) -> dict[str, tuple[list[
 
 def _check_room(repo: str, size: int) -> None:
     cache = Path(huggingface_hub.constants.HF_HUB_CACHE).absolute()
-    free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
-    if size > free:
+    if size > (free := free_space(cache)):
         raise ExplorerError(
             f"{repo} needs {size / 1e9:,.1f} GB, and the disk of {cache} has {free / 1e9:,.1f} GB free. {_MAKE_ROOM}"
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 from huggingface_hub import try_to_load_from_cache
 
 from explorer.checkpoint import files, health, hub, local, names
+from explorer.checkpoint.anchoring import as_path
 from explorer.checkpoint.store import Store
 from explorer.errors import ExplorerError
 from explorer.records.questions import ModelSpec
@@ -37,7 +38,7 @@ def locate(spec: ModelSpec, report: Report) -> Checkpoint:
         notes += (f"{model.name} holds both {both[0]} and shards, perhaps from two saves. The first was opened.",)
 
     if spec.tokenizer:
-        path = _as_path(spec.tokenizer)
+        path = as_path(spec.tokenizer)
         tokenizer = (
             Store(spec.tokenizer, path if path.is_dir() else path.parent, on_hub=False)
             if path
@@ -51,16 +52,8 @@ def locate(spec: ModelSpec, report: Report) -> Checkpoint:
     return Checkpoint(spec, model, adapter, tokenizer, notes)
 
 
-def _as_path(name: str) -> Path | None:
-    try:
-        path = Path(name).expanduser()
-        return path if name and path.exists() else None
-    except (RuntimeError, OSError):  # an unknown ~user, or too long for a path
-        return None
-
-
 def _find(name: str, revision: str | None, with_code: bool, report: Report) -> tuple[Store, tuple[str, ...]]:
-    if path := _as_path(name):
+    if path := as_path(name):
         if revision:
             raise ExplorerError(f"{name} is on this machine, and has no revisions. Leave out --revision.")
         try:
@@ -83,7 +76,7 @@ def _base_of(adapter: Store, spec: ModelSpec, report: Report) -> Store:
     name = spec.base or config.get("base_model_name_or_path") or ""
     try:
         base, _ = _find(
-            name, None if spec.base or _as_path(name) else config.get("revision"), spec.trust_remote_code, report
+            name, None if spec.base or as_path(name) else config.get("revision"), spec.trust_remote_code, report
         )
     except ExplorerError as error:
         if spec.base:

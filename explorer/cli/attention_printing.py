@@ -31,9 +31,8 @@ class AttentionPrinter:
         self._answers, self._default_position = answers, default_position
         self._output, self._width = output, width
 
-    @property
-    def first_layer(self) -> int:
-        return self._answers.shape().first_layer
+    def layer_or_first(self, layer: int | None) -> int:
+        return self._answers.shape().first_layer if layer is None else layer
 
     def head(self, head: HeadId, position: int | None, key: int | None = None) -> None:
         if self._output.as_json:

@@ -1,5 +1,6 @@
 """The commands and their arguments. Each imports what it needs only when it runs."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,22 +9,24 @@ from msgspec import structs
 from explorer.cli import options as o
 from explorer.cli.shared_options import made_by, other_from, other_spec, sampling_from, spec_from
 from explorer.cli.text_input import prompt_from, read_text
-from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
+from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text, is_out_of_memory, message_of
 from explorer.records.causes import check_method
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import scores_of
 from explorer.records.questions import HeadId, ModelSpec, Other, Prompt, Sampling
 from explorer.records.state import NEW_TOKENS, CausesOptions, State, ViewName
+from explorer.redaction import crash_report
 from explorer.tokenizing.cases import cases_in
 
 if TYPE_CHECKING:
     from explorer.cli.printing import Printer
 
 BAD_INPUT = 2
+_MOST_IDLE_MINUTES = 1_000_000
 
 _COMMANDS = (
     "Commands print a view instead: explorer tree, tokens, attention, heads, predict, score, generate, lens, causes "
-    "or compare. Each has its own --help."
+    "or compare. explorer serve loads a model once for all of them. Each has its own --help."
 )
 
 printing = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -36,10 +39,13 @@ def run(arguments: list[str]) -> int:
     program = printing if arguments and arguments[0] in names else interactive
     try:
         program(arguments, prog_name="explorer")
-    except ExplorerError as error:
+    except Exception as error:
+        if not isinstance(error, ExplorerError) and not is_out_of_memory(error):
+            print(crash_report(error), file=sys.stderr, flush=True)
+            return 1
         from explorer.cli.output import Output
 
-        Output().error(str(error))
+        Output().say(message_of(error))
         return BAD_INPUT
     except SystemExit as end:
         return int(end.code or 0)
@@ -97,7 +103,7 @@ def app(
     if not spec.name:
         raise ExplorerError("There is no terminal to ask for a model in. Name one: explorer openai-community/gpt2")
     if state.compared:
-        _printer(spec).compare(state.compared.spec, given[0] if given[1] else None, truncate, position, top=10)
+        _printer(spec).compare(state.compared.spec, given[0] if given[1] else None, truncate, position, 10)
     else:
         _printer(spec).overview(state, truncate)
 
@@ -110,7 +116,7 @@ def tree(
     json: o.Json = False,
 ) -> None:
     """Print the modules with their shapes and parameter counts. Needs no weights."""
-    _printer(spec, json).tree(stored)
+    _printer(spec, json, may_attach=not stored).tree(stored)
 
 
 @printing.command("tokens")
@@ -148,12 +154,8 @@ def attention(
     prompt = _required(*given)
     if arithmetic and (words or mean):
         raise ExplorerError("The arithmetic is of one token in one head, so it can't go with --words or --mean.")
-    printer = _printer(spec, json).attention(prompt, truncate, kind)
-    layer = printer.first_layer if layer is None else layer
-    if arithmetic:
-        printer.arithmetic(layer, head, position, key)
-    else:
-        printer.head(HeadId(layer, None if mean else head, kind, words), position, key)
+    printer, chosen = _printer(spec, json), HeadId(0, None if mean else head, kind, words)
+    (printer.arithmetic if arithmetic else printer.attention)(prompt, truncate, layer, chosen, position, key)
 
 
 @printing.command("heads")
@@ -180,11 +182,10 @@ def heads(
     if sort and sort not in scores_of(kind, linked=True):
         raise ExplorerError(f"Cross attention is between two texts, so it has no {sort} to sort by.")
     prompt = None if repeated else _required(*given)
-    printer = _printer(spec, json).attention(prompt, truncate, kind)
     if grid and not json:
-        printer.grid()
+        _printer(spec).grid(prompt, truncate, kind)
     else:
-        printer.table(sort, position, key)
+        _printer(spec, json).heads(prompt, truncate, kind, sort, position, key)
 
 
 @printing.command("predict")
@@ -201,9 +202,7 @@ def predict(
 ) -> None:
     """Print what the model's head outputs: next tokens, each mask's fillers, labels or answers."""
     prompt = _required(*given)
-    _printer(spec, json).output(prompt, truncate).predict(
-        top, position, track or (), sampling if sampling.temperature else None
-    )
+    _printer(spec, json).predict(prompt, truncate, top, position, track or [], sampling)
 
 
 @printing.command("score")
@@ -220,11 +219,10 @@ def score(
     prompt = _required(*given)
     if ending and track:
         raise ExplorerError("--track follows a token along the text, so it can't go with --ending.")
-    printer = _printer(spec, json).output(prompt, truncate)
     if ending:
-        printer.endings(ending)
+        _printer(spec, json).endings(prompt, truncate, ending)
     else:
-        printer.score(track or ())
+        _printer(spec, json).score(prompt, truncate, track or [])
 
 
 @printing.command("generate")
@@ -240,7 +238,7 @@ def generate(
 ) -> None:
     """Print what the model writes, why it ended, and the settings in force."""
     prompt, count = _required(*given), check_new_tokens(max_new_tokens)
-    _printer(spec, json).output(prompt, truncate).generate(sampling, count, top)
+    _printer(spec, json).generate(prompt, truncate, sampling, count, top)
 
 
 @printing.command("lens")
@@ -256,7 +254,7 @@ def lens(
 ) -> None:
     """Print what each layer would answer."""
     prompt = _required(*given)
-    _printer(spec, json).output(prompt, truncate).lens(top, position, track or ())
+    _printer(spec, json).lens(prompt, truncate, top, position, track or [])
 
 
 @printing.command("causes")
@@ -278,7 +276,7 @@ def causes(
     check_method(method, baseline is not None or (prompts is not None and method == "patching"), parts)
     if prompts is None:
         prompt = _required(*given)
-        _printer(spec, json).output(prompt, truncate).causes(method, target, versus, baseline, position, parts)
+        _printer(spec, json).causes(prompt, truncate, method, target, versus, baseline, position, parts)
         return
     if given[1]:
         raise ExplorerError("--prompts takes the place of a text. Leave one of them out.")
@@ -304,6 +302,17 @@ def compare(
     _printer(spec, json).compare(other_spec(spec, other), prompt, truncate, position, top)
 
 
+@printing.command("serve")
+@made_by(spec=spec_from)
+def serve(spec: ModelSpec, idle: o.Idle = None) -> None:
+    """Hold a model until Ctrl+C. Meanwhile your apps and commands for it attach, instead of loading it."""
+    if idle is not None and not 0 < idle <= _MOST_IDLE_MINUTES:
+        raise ExplorerError(f"--idle is {idle:g}. Give minutes, above 0 and up to {_MOST_IDLE_MINUTES:,}.")
+    from explorer.cli import serving
+
+    serving.serve(spec, idle)
+
+
 def _required(prompt: Prompt, was_given: bool) -> Prompt:
     if not was_given:
         raise ExplorerError("There is no text. Give it after the model, in quotes, or use --file, --messages or --ids.")
@@ -311,7 +320,7 @@ def _required(prompt: Prompt, was_given: bool) -> Prompt:
     return prompt
 
 
-def _printer(spec: ModelSpec, as_json: bool = False) -> "Printer":
-    from explorer.cli.printing import Printer
+def _printer(spec: ModelSpec, as_json: bool = False, may_attach: bool = True) -> "Printer":
+    from explorer.cli.orders import printer_for
 
-    return Printer(spec, as_json)
+    return printer_for(spec, as_json, may_attach)

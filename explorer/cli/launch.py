@@ -4,8 +4,10 @@ import gc
 import os
 import sys
 
+from explorer.cli.settings_file import preferences
 from explorer.records.state import State
-from explorer.worker.process import WorkerProcess
+from explorer.worker.attaching import link_to
+from explorer.worker.link import Link
 
 
 def has_terminal(text_given: bool) -> bool:
@@ -20,12 +22,14 @@ def has_terminal(text_given: bool) -> bool:
     return sys.stdin.isatty()
 
 
-def launch(state: State) -> int:
+def launch(state: State, link: Link | None = None) -> int:
+    chosen = preferences()
     # The worker starts first, so that it imports torch while this process imports Textual.
-    worker = WorkerProcess(state.model) if state.model else None
+    link = link or (link_to(state.model) if state.model else None)
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # Textual draws on standard error, which may be redirected
     from explorer.app.app import ExplorerApp
 
-    app = ExplorerApp(state, worker)
+    app = ExplorerApp(state, link, chosen)
     gc.freeze()
     gc.enable()
     # Without the mouse, the terminal's own selecting and copying keep working.

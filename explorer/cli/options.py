@@ -48,7 +48,22 @@ Truncate = Annotated[
     bool, Option("--truncate", help="Keep what fits of a text that is too long.", rich_help_panel=_TEXT)
 ]
 
-Device = Annotated[str, Option(help="cpu, cuda, cuda:1, mps…", rich_help_panel=_MODEL)]
+Device = Annotated[
+    str,
+    Option(
+        help="cpu, cuda:1, mps… By default the GPU with the most free memory, if there is one.",
+        show_default=False,
+        rich_help_panel=_MODEL,
+    ),
+]
+MaxMemory = Annotated[
+    str | None,
+    Option(
+        metavar="0=20GB,cpu=64GB",
+        help="The weights' share of each device. The rest stays on disk.",
+        rich_help_panel=_MODEL,
+    ),
+]
 Dtype = Annotated[
     str | None,
     Option(
@@ -142,3 +157,4 @@ WithEmbedding = Annotated[
 Stored = Annotated[
     bool, Option("--stored", help="List the tensors in the files, without importing torch.", rich_help_panel=_OUTPUT)
 ]
+Idle = Annotated[float | None, Option(metavar="MINUTES", help="End after this long without a client.")]

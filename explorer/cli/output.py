@@ -1,18 +1,19 @@
 """Records on standard output; progress, notes and errors on standard error."""
 
-import sys
 from collections.abc import Callable, Iterable
 
-from rich.console import Console
-from rich.segment import Segment, Segments
-from rich.text import Text
+from rich.color import ColorSystem
+from rich.console import COLOR_SYSTEMS
+from rich.segment import Segment
 
+from explorer.cli.streams import ERR, OUT, Stream, Streams, own_streams, write
 from explorer.records import codec
 from explorer.records.base import Record
 from explorer.records.status import Progress
 from explorer.render import palette, text
 from explorer.render.lines import Line
 from explorer.render.progress import describe_progress
+from explorer.render.themes import recoloured
 
 _WIDTH_WHEN_PIPED = 100
 _NARROWEST = 40
@@ -20,21 +21,22 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Output:
-    def __init__(self, as_json: bool = False) -> None:
-        self.as_json = as_json
-        self._out, self._err = Console(), Console(stderr=True, soft_wrap=True)
-        self.width = max(self._out.width if self._out.is_terminal else _WIDTH_WHEN_PIPED, _NARROWEST)
-        self.colours = None if self._out.no_color else self._out.color_system
+    def __init__(
+        self, as_json: bool = False, streams: Streams | None = None, write: Callable[[int, bytes], None] = write
+    ) -> None:
+        self.as_json, self._streams, self._write = as_json, streams or own_streams("dark"), write
+        out = self._streams.out
+        self.width = max(out.width if out.is_terminal else _WIDTH_WHEN_PIPED, _NARROWEST)
+        self.colours = None if out.no_colour else out.colours
 
     def progress(self, progress: Progress) -> None:
         self.working(describe_progress(progress))
-        if not sys.stderr.isatty() and progress.total_bytes and not progress.done_bytes:
-            print(f"Downloading {progress.subject}, {text.byte_size(progress.total_bytes)}.", file=sys.stderr)
+        if not self._streams.err.is_terminal and progress.total_bytes and not progress.done_bytes:
+            self.say(f"Downloading {progress.subject}, {text.byte_size(progress.total_bytes)}.")
 
     def working(self, status: str) -> None:
-        if sys.stderr.isatty():
-            sys.stderr.write(_CLEAR_LINE + f"{status}…"[: self._err.width - 1])
-            sys.stderr.flush()
+        err = self._streams.err
+        self._write(ERR, (_CLEAR_LINE + f"{status}…"[: err.width - 1]).encode() * err.is_terminal)
 
     def show(self, record: Record, draw: Callable[[], Iterable[Line]]) -> None:
         """The record itself as JSON, or else its picture and its notes."""
@@ -44,21 +46,28 @@ class Output:
             self.picture(draw(), record.notes)
 
     def json(self, record: Record) -> None:
-        self._end_progress()
-        sys.stdout.buffer.write(codec.to_json(record) + b"\n")
-        sys.stdout.flush()
+        self._print(OUT, codec.to_json(record) + b"\n")
 
     def picture(self, lines: Iterable[Line], notes: Iterable[str] = ()) -> None:
-        self._end_progress()
-        self._out.print(Segments(segment for line in lines for segment in (*line, Segment.line())), crop=False)
-        for note in dict.fromkeys(notes):
-            self._err.print(Text(text.visible(note), palette.WARNING))
+        self._print(OUT, self._encoded(lines, self._streams.out))
+        warnings = ([Segment(text.visible(note), palette.WARNING)] for note in dict.fromkeys(notes))
+        self._write(ERR, self._encoded(warnings, self._streams.err))
 
-    def error(self, message: str) -> None:
-        self._end_progress()
-        self._err.print(Text(text.visible(message)))
+    def say(self, message: str) -> None:
+        self._print(ERR, f"{text.visible(message)}\n".encode())
 
-    def _end_progress(self) -> None:
-        if sys.stderr.isatty():
-            sys.stderr.write(_CLEAR_LINE)
-            sys.stderr.flush()
+    def _print(self, descriptor: int, content: bytes) -> None:
+        self._write(ERR, _CLEAR_LINE.encode() * self._streams.err.is_terminal)
+        self._write(descriptor, content)
+
+    def _encoded(self, lines: Iterable[Line], stream: Stream) -> bytes:
+        system = COLOR_SYSTEMS.get(stream.colours or "")
+        return "".join(
+            "".join(self._styled(segment, system, stream.no_colour) for segment in line) + "\n" for line in lines
+        ).encode()
+
+    def _styled(self, segment: Segment, system: ColorSystem | None, no_colour: bool) -> str:
+        if system is None or not segment.style:
+            return segment.text
+        style = segment.style.without_color if no_colour else segment.style
+        return recoloured(style, self._streams.theme, system).render(segment.text, color_system=system)

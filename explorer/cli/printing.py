@@ -1,25 +1,22 @@
-"""What each printing command does. The engine runs in this process."""
+"""What each printing command does."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from explorer.checkpoint.locate import locate
 from explorer.checkpoint.stored import stored_tree
 from explorer.cli.attention_printing import AttentionPrinter
 from explorer.cli.output import Output
 from explorer.cli.output_printing import OutputPrinter
 from explorer.cli.pictures import causes_picture, comparison_picture, tokens_picture
-from explorer.engine import quick_start
+from explorer.cli.sources import Files, Held
 from explorer.errors import Unavailable, check_index
+from explorer.records.heads import Score
 from explorer.records.model import Tree, sample_in
-from explorer.records.questions import HeadId, Kind, Method, ModelSpec, Parts, Prompt
+from explorer.records.questions import HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling
 from explorer.records.state import State
-from explorer.records.status import IMPORTING
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Reading
 from explorer.render import palette
@@ -29,24 +26,23 @@ from explorer.render.tree import tree_panel
 from explorer.tokenizing.cases import Case
 
 if TYPE_CHECKING:
-    from explorer.engine.loading import Loader
-    from explorer.engine.model import Model
     from explorer.engine.run import Run
 
 _WIDEST_PANEL = 140
 
 
 class Printer:
-    def __init__(self, spec: ModelSpec, as_json: bool = False) -> None:
-        self._output = Output(as_json)
-        self._width = min(self._output.width, _WIDEST_PANEL)
-        self._checkpoint = locate(spec, self._output.progress)
+    """Each public method is a command, and its arguments can be sent to a server."""
+
+    def __init__(self, source: Files | Held, output: Output) -> None:
+        self._source, self._output = source, output
+        self._width = min(output.width, _WIDEST_PANEL)
 
     def tree(self, stored: bool) -> None:
-        self._show_tree(stored_tree(self._checkpoint) if stored else self._loader.outline.tree())
+        self._show_tree(stored_tree(self._source.checkpoint) if stored else self._source.outline.tree())
 
     def tokens(self, prompt: Prompt, truncate: bool, position: int | None, with_embedding: bool = False) -> None:
-        reader = self._loader.unloaded.reader
+        reader = self._source.unloaded.reader
         reading = (
             self._to_run(prompt, truncate) if with_embedding else reader.read(prompt, "cut" if truncate else "keep")
         )
@@ -60,13 +56,61 @@ class Printer:
             )
         self._output.show(record, lambda: tokens_picture(record, position, self._width))
 
-    def attention(self, prompt: Prompt | None, truncate: bool, kind: Kind | None) -> AttentionPrinter:
-        """Without a prompt, of a repeated random sequence."""
-        reading = self._to_run(prompt or Prompt(str(self._loader.unloaded.repeated_ids()), "ids"), truncate)
-        return self._attention(self._run(reading), reading, kind)
+    def attention(
+        self, prompt: Prompt, truncate: bool, layer: int | None, head: HeadId, position: int | None, key: int | None
+    ) -> None:
+        printer = self._attending(prompt, truncate, head.kind)
+        printer.head(structs.replace(head, layer=printer.layer_or_first(layer)), position, key)
 
-    def output(self, prompt: Prompt, truncate: bool) -> OutputPrinter:
-        return OutputPrinter(self._run(self._to_run(prompt, truncate)), self._output, self._width)
+    def arithmetic(
+        self, prompt: Prompt, truncate: bool, layer: int | None, head: HeadId, position: int | None, key: int | None
+    ) -> None:
+        printer = self._attending(prompt, truncate, head.kind)
+        printer.arithmetic(printer.layer_or_first(layer), head.head or 0, position, key)
+
+    def heads(
+        self,
+        prompt: Prompt | None,
+        truncate: bool,
+        kind: Kind | None,
+        by: Score | None,
+        position: int | None,
+        key: int | None,
+    ) -> None:
+        self._attending(prompt, truncate, kind).table(by, position, key)
+
+    def grid(self, prompt: Prompt | None, truncate: bool, kind: Kind | None) -> None:
+        self._attending(prompt, truncate, kind).grid()
+
+    def predict(
+        self, prompt: Prompt, truncate: bool, top: int, position: int | None, track: list[str], sampling: Sampling
+    ) -> None:
+        self._outputs(prompt, truncate).predict(top, position, track, sampling if sampling.temperature else None)
+
+    def score(self, prompt: Prompt, truncate: bool, track: list[str]) -> None:
+        self._outputs(prompt, truncate).score(track)
+
+    def endings(self, prompt: Prompt, truncate: bool, endings: list[str]) -> None:
+        self._outputs(prompt, truncate).endings(endings)
+
+    def generate(self, prompt: Prompt, truncate: bool, sampling: Sampling, count: int, top: int) -> None:
+        self._outputs(prompt, truncate).generate(sampling, count, top)
+
+    def lens(self, prompt: Prompt, truncate: bool, top: int, position: int | None, track: list[str]) -> None:
+        self._outputs(prompt, truncate).lens(top, position, track)
+
+    def causes(
+        self,
+        prompt: Prompt,
+        truncate: bool,
+        method: Method,
+        target: str | None,
+        versus: str | None,
+        baseline: str | None,
+        position: int | None,
+        parts: Parts | None,
+    ) -> None:
+        self._outputs(prompt, truncate).causes(method, target, versus, baseline, position, parts)
 
     def causes_over(
         self,
@@ -83,38 +127,36 @@ class Printer:
                 self._output.working(f"prompt {number:,} of {len(cases):,}")
                 yield case
 
-        record = self._loaded().causes_over(counted(), method, parts, options, notes, position, truncate)
+        record = self._source.loaded.causes_over(counted(), method, parts, options, notes, position, truncate)
         self._output.show(record, lambda: causes_picture(record, self._width, self._output.colours))
 
     def compare(self, other: ModelSpec, prompt: Prompt | None, truncate: bool, position: int | None, top: int) -> None:
-        report = self._output.progress
-        checkpoint, loader = locate(other, report), self._loader
+        checkpoint, first = self._source.locate(other), self._source.party()
         from explorer.engine.compare.pair import Pair
         from explorer.engine.compare.party import Party
 
-        gc.enable()
-        pair = Pair(Party(loader.unloaded, loader, report), Party.of(checkpoint, report))
+        pair = Pair(first, Party.of(checkpoint, self._output.progress))
         record = pair.everything(prompt, "cut" if truncate else "refuse", position, top)
         self._output.show(record, lambda: comparison_picture(record, self._width, self._output.colours))
 
     def overview(self, state: State, truncate: bool) -> None:
         """The first four views in turn. One that this model doesn't have says why."""
-        info = self._loader.unloaded.info()
+        info = self._source.unloaded.info()
         if info.text_problem:
-            self._show_tree(self._loader.outline.tree())
+            self._show_tree(self._source.outline.tree())
             self._output.picture(wrap(info.text_problem, self._width, palette.WARNING))
             return
         prompt = sample_in(state.prompt, info.sample) if state.uses_sample else state.prompt
         reading = self._to_run(prompt, truncate)
         position = reading.default_position if state.position is None else state.position
-        self._show_tree(self._loader.outline.tree())
+        self._show_tree(self._source.outline.tree())
         self.tokens(prompt, truncate, position)
         with self._if_available():
             run = self._run(reading)
             with self._if_available():
                 printer = self._attention(run, reading, state.kind)
                 at = state.decoder_position if state.kind in ("decoder", "cross") else position
-                printer.head(HeadId(state.layer or printer.first_layer, state.head, state.kind), at)
+                printer.head(HeadId(printer.layer_or_first(state.layer or None), state.head, state.kind), at)
             at = state.decoder_position if info.encoder_decoder else position if info.task in OVER_VOCABULARY else None
             OutputPrinter(run, self._output, self._width).predict(top=10, position=at)
 
@@ -125,25 +167,19 @@ class Printer:
         except Unavailable as reason:
             self._output.picture(wrap(str(reason), self._width, palette.WARNING))
 
-    @cached_property
-    def _loader(self) -> "Loader":
-        self._output.progress(IMPORTING)
-        quick_start.import_libraries()
-        from explorer.engine.loading import Loader
+    def _attending(self, prompt: Prompt | None, truncate: bool, kind: Kind | None) -> AttentionPrinter:
+        """Without a prompt, of a repeated random sequence."""
+        reading = self._to_run(prompt or Prompt(str(self._source.unloaded.repeated_ids()), "ids"), truncate)
+        return self._attention(self._run(reading), reading, kind)
 
-        return Loader(self._checkpoint, self._output.progress)
+    def _outputs(self, prompt: Prompt, truncate: bool) -> OutputPrinter:
+        return OutputPrinter(self._run(self._to_run(prompt, truncate)), self._output, self._width)
 
     def _to_run(self, prompt: Prompt, truncate: bool) -> Reading:
-        return self._loader.unloaded.reader.read(prompt, "cut" if truncate else "refuse")
+        return self._source.unloaded.reader.read(prompt, "cut" if truncate else "refuse")
 
     def _run(self, reading: Reading) -> "Run":
-        return self._loaded().run_reading(reading)
-
-    def _loaded(self) -> "Model":
-        model = self._loader.load()
-        gc.freeze()
-        gc.enable()
-        return model
+        return self._source.loaded.run_reading(reading, still_wanted=self._source.still_wanted)
 
     def _show_tree(self, tree: Tree) -> None:
         self._output.show(tree, lambda: tree_panel(tree, Outline(tree).unfold(), self._width))

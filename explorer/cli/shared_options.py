@@ -4,8 +4,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import structs
+
 from explorer.cli import options as o
 from explorer.records.questions import ModelSpec, Sampling, sampling_of
+from explorer.records.shares import shares_in
 
 Command = Callable[..., None]
 
@@ -13,8 +16,9 @@ Command = Callable[..., None]
 def spec_from(
     model: o.Model,
     *,
-    device: o.Device = "cpu",
+    device: o.Device = "auto",
     dtype: o.Dtype = None,
+    max_memory: o.MaxMemory = None,
     revision: o.Revision = None,
     tokenizer: o.Tokenizer = None,
     base: o.Base = None,
@@ -22,7 +26,10 @@ def spec_from(
     trust_remote_code: o.TrustRemoteCode = False,
     task: o.Task = None,
 ) -> ModelSpec:
-    return ModelSpec(model, revision, device, dtype, tokenizer, base, random_weights, trust_remote_code, task)
+    shares_in(max_memory)
+    return ModelSpec(
+        model, revision, device, dtype, tokenizer, base, random_weights, trust_remote_code, task, max_memory
+    )
 
 
 def other_from(other: o.Other) -> str:
@@ -31,7 +38,9 @@ def other_from(other: o.Other) -> str:
 
 def other_spec(first: ModelSpec, name: str) -> ModelSpec:
     """The options that say how to run a model hold for both. Those that say which files to take hold for the first."""
-    return ModelSpec(name, None, first.device, first.dtype, None, None, first.random_weights, first.trust_remote_code)
+    return structs.replace(
+        first.placing(name), random_weights=first.random_weights, trust_remote_code=first.trust_remote_code
+    )
 
 
 def sampling_from(

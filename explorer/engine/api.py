@@ -1,5 +1,6 @@
 """`explorer.load` and `explorer.compare`."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from os import PathLike
 from typing import Any, Unpack
@@ -33,8 +34,9 @@ def load(
     model: str | PathLike[str] | PreTrainedModel,
     tokenizer: Any = None,
     *,
-    device: str = "cpu",
+    device: str = "auto",
     dtype: str | None = None,
+    max_memory: str | Mapping[int | str, int | str] | None = None,
     revision: str | None = None,
     base: str | PathLike[str] | None = None,
     random_weights: bool = False,
@@ -58,6 +60,7 @@ def load(
         random_weights=random_weights,
         trust_remote_code=trust_remote_code,
         task=task,
+        max_memory=_spelled(max_memory) if isinstance(max_memory, Mapping) else max_memory,
     )
     with collector_paused():
         return Loader(locate(spec, _ignore), _ignore).load()
@@ -85,11 +88,16 @@ def compare(
 
 
 def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:
+    # torch.compile and DistributedDataParallel each wrap the model.
+    while not isinstance(model, PreTrainedModel) and (inner := _wrapped_by(model)) is not None:
+        model = inner
     if hasattr(model, "get_base_model"):
         # peft's wrapper. Its adapter lives in the base model's modules, unless it works by adding tokens.
         if model.active_peft_config.is_prompt_learning:
             raise ExplorerError("This adapter adds virtual tokens, which can't be shown. Give its base model.")
         model = model.get_base_model()
+    if not isinstance(model, PreTrainedModel):
+        raise ExplorerError(f"A {type(model).__name__} isn't a transformers model. Give the one inside it, or a name.")
     reader = Reader(tokenizer, token_limit(model), has_decoder=bool(model.config.is_encoder_decoder))
     generation = model.generation_config.to_diff_dict() if getattr(model, "generation_config", None) else {}
     report = LoadReport(compare_special_tokens(reader, model.config, generation))
@@ -98,9 +106,16 @@ def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:
         with quietly_loading("the true shapes"), torch.device("meta"):
             quantised = Quantised(scheme, type(model)._from_config(deepcopy(model.config)))
     chosen, own = choose_task(task, type(model), model.config), tasks_of(type(model), model.config)
-    return Model(
-        model, reader, report, chosen, own, generation=generation, device=str(model.device), quantised=quantised
-    )
+    return Model(model, reader, report, chosen, own, generation=generation, quantised=quantised)
+
+
+def _wrapped_by(model: Any) -> Any:
+    children = getattr(model, "_modules", {})
+    return children.get("_orig_mod", children.get("module"))
+
+
+def _spelled(shares: Mapping[int | str, int | str]) -> str:
+    return ",".join(f"{place}={size}{'B' * isinstance(size, int)}" for place, size in shares.items())
 
 
 def _ignore(_: Progress) -> None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from explorer.engine.capture import Capture, tensors_in
+from explorer.engine.devices import offload
 from explorer.errors import Unavailable, check_index
 from explorer.records.embedding import Vector
 
@@ -97,9 +98,9 @@ def hidden_states(capture: Capture, layer: int) -> Tensor:
 
 def _table(capture: Capture) -> Tensor:
     module = capture.hf.get_input_embeddings()
-    if not isinstance(module, nn.Embedding) or not module.weight.is_floating_point() or module.weight.is_meta:
+    if not isinstance(module, nn.Embedding) or not module.weight.is_floating_point():
         raise Unavailable(f"This model's embeddings, a {type(module).__name__}, aren't a plain table of vectors.")
-    return module.weight.detach()
+    return offload.values_of(module, "weight")
 
 
 def _role(path: str, module: nn.Module, is_token_table: bool) -> str | None:

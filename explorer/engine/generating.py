@@ -6,11 +6,11 @@ from typing import Any
 import torch
 
 from explorer.engine import patching
-from explorer.engine.placement import input_device
+from explorer.engine.devices.memory import input_device
 from explorer.engine.quiet import quietly
 from explorer.engine.seeding import seeded
 from explorer.engine.switches import Switch, switched_off
-from explorer.errors import ExplorerError, summarise
+from explorer.errors import ExplorerError, check_memory, summarise
 from explorer.records.questions import RunId
 
 OTHER_LOOPS = (
@@ -48,4 +48,5 @@ def call_generate(
         except ExplorerError:
             raise
         except Exception as error:
+            check_memory(error)
             raise ExplorerError(f"{type(hf).__name__} failed to generate. {summarise(error)}") from error

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import Cache, PreTrainedModel
 
-from explorer.engine.placement import input_device
+from explorer.engine.devices.memory import input_device
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.questions import RunId
 

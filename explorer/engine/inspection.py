@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from explorer.checkpoint.settings import listed
+from explorer.engine.devices import offload
 from explorer.engine.quiet import quietly_loading
 from explorer.engine.tree import Quantised, is_packed
 from explorer.errors import ExplorerError, Unavailable
@@ -53,6 +54,6 @@ def readable_parameter(hf: PreTrainedModel, name: str, quantised: Quantised | No
     if real is None or is_packed(real, true):
         scheme = f" ({quantised.scheme})" if quantised else ""
         raise Unavailable(f"This tensor is held as packed codes{scheme}, and their statistics aren't the weights'.")
-    if real.is_meta:
+    if (values := offload.values_of(hf, name)).is_meta:
         raise Unavailable("This tensor's values aren't in memory.")
-    return real.detach()
+    return values

@@ -1,8 +1,8 @@
 """Work that takes long, in steps short enough for other questions to be answered between them."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
 R = TypeVar("R")
@@ -13,8 +13,14 @@ Job: TypeAlias = Iterator[R | None]
 _SECONDS_BETWEEN_INSTALMENTS = 0.2
 
 
+between_steps: ContextVar[Callable[[], None]] = ContextVar("between_steps", default=lambda: None)
+"""How a thread that runs whole jobs lets others have the model."""
+
+
 def finished(job: Job[R]) -> R:
-    (answer,) = deque(job, maxlen=1)
+    answer, pause = None, between_steps.get()
+    for answer in job:  # noqa: B007
+        pause()
     assert answer is not None
     return answer
 

@@ -12,8 +12,11 @@ from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel
 from explorer.checkpoint import files, health
 from explorer.checkpoint.locate import Checkpoint
 from explorer.checkpoint.settings import generation_values, quantisation_of
-from explorer.engine import anatomy, architecture, placement, tasks, weights
+from explorer.checkpoint.stamps import Stamps
+from explorer.engine import anatomy, architecture, mapped, tasks, weights
 from explorer.engine.adapter import Adapter, adapter_notes
+from explorer.engine.devices import offload, placement, sizing
+from explorer.engine.devices.placement import Placement
 from explorer.engine.inputs import check_takes_text
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly_loading
@@ -26,15 +29,16 @@ from explorer.records.status import Progress, Report
 from explorer.tokenizing.reader import Reader
 
 _ALL_RANDOM = f"The weights are random (seed {SEED}), so results show the architecture and nothing learned."
+_FEWER_LAYERS = "Try a config with fewer layers."
+_MERGE = "Merge the adapter into its base, and open that."
 
 
 class Loader:
     def __init__(self, checkpoint: Checkpoint, report: Report) -> None:
         self._checkpoint, self._spec, self._report = checkpoint, checkpoint.spec, report
-        self._store = checkpoint.model
-        self._device = placement.choose_device(self._spec.device)
+        self._store, self._stamps = checkpoint.model, Stamps(checkpoint)
+        placement.check_options(self._spec)
         self._config = architecture.read_config(self._store, self._spec.trust_remote_code)
-        self._dtype = placement.choose_dtype(self._spec.dtype, self._device, self._config)
         self._adapter = Adapter(checkpoint.adapter) if checkpoint.adapter else None
         self._generation, self._generation_notes = generation_values(self._store)
         self._notes = (_ALL_RANDOM,) * self._spec.random_weights
@@ -42,11 +46,7 @@ class Loader:
     @cached_property
     def outline(self) -> Model:
         """The model on the meta device: every module and shape, no memory, and no tokenizer."""
-        config = deepcopy(self._config)
-        with quietly_loading(f"the modules of {self._store.name}"), torch.device("meta"):
-            skeleton: PreTrainedModel = self._class._from_config(config, dtype=self._dtype)
-        if not self._spec.random_weights:
-            weights.untie_as_loading_would(skeleton, self._store)
+        skeleton = self._skeleton(placement.expected_dtype(self._spec, sizing.stored_dtype(self._config, self._store)))
         if self._adapter:
             self._adapter.outline(skeleton)
         scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
@@ -59,9 +59,9 @@ class Loader:
             notes=self._notes,
             stored_config=self._config,
             generation=self._generation,
-            device=str(self._device),
             quantised=Quantised(scheme, skeleton) if scheme else None,
             checkpoint=self._checkpoint,
+            stamps=self._stamps,
         )
 
     @cached_property
@@ -83,13 +83,16 @@ class Loader:
 
     def load(self, state: dict[str, torch.Tensor] | None = None) -> Model:
         """`state` has the base's stored tensors, where those are in memory already."""
-        unloaded, loaded = self.unloaded, self._load_base(state)
-        random, notes, adapter = loaded.random, self._notes, None
+        unloaded, (loaded, placed, via_cpu) = self.unloaded, self._load_base(state)
+        random, notes, adapter = loaded.random, self._notes + placed.notes, None
         if self._adapter and self._checkpoint.adapter:
             self._checkpoint.adapter.fetch_weights(self._report)
+            self._stamps.add_new_files()
             adapter = self._adapter.apply(loaded.hf)
             random = tuple(name for name in random if not self._adapter.supplies(name)) + self._adapter.random
             notes += adapter_notes(adapter)
+        if via_cpu:
+            weights.move(loaded.hf, placed.shares)
         if random and self._class is not self._own_class:
             raise ExplorerError(
                 f"{self._store.name} has no {self._spec.task} head: {random[0]} isn't in its files. "
@@ -104,8 +107,16 @@ class Loader:
                 "This isn't the model that was saved.",
             )
         report = structs.replace(
-            unloaded.report, loaded=True, unused=loaded.unused, random=random, warnings=loaded.warnings, adapter=adapter
+            unloaded.report,
+            notes=unloaded.report.notes + offload.notes_on(loaded.hf),
+            loaded=True,
+            unused=loaded.unused,
+            random=random,
+            warnings=loaded.warnings,
+            adapter=adapter,
         )
+        self._stamps.check()
+        mapped.watch(loaded.hf, self._stamps)
         return replace(unloaded, hf=loaded.hf, report=report, notes=notes)
 
     @cached_property
@@ -117,14 +128,42 @@ class Loader:
         found = architecture.model_class(self._config, self._store, self._spec.trust_remote_code)
         return self._adapter.model_class(self._config, found) if self._adapter else found
 
-    def _load_base(self, state: dict[str, torch.Tensor] | None) -> weights.Loaded:
+    def _skeleton(self, dtype: torch.dtype) -> PreTrainedModel:
+        with quietly_loading(f"the modules of {self._store.name}"), torch.device("meta"):
+            skeleton: PreTrainedModel = self._class._from_config(deepcopy(self._config), dtype=dtype)
+        if not self._spec.random_weights:
+            weights.untie_as_loading_would(skeleton, self._store)
+        return skeleton
+
+    def _load_base(self, state: dict[str, torch.Tensor] | None) -> tuple[weights.Loaded, Placement, bool]:
+        """Also says whether it is on the CPU for now, and has yet to be moved."""
         if self._spec.random_weights:
             self._report(Progress("loading", "random weights"))
-            return weights.load_random(self.outline.hf, self._config, self._device)
+            weights.check_room_on_cpu(self.outline.hf, "Random weights for this model take", _FEWER_LAYERS)
+            placed = self._place(None)
+            return weights.load_random(self._skeleton(placed.dtype), self._config), placed, True
         weights.check_quantisation(self._config, self._store.name)
+        if self._store.on_hub and not self._store.local_weights():
+            self._place(None)  # refuses before the download. What is free can change during it.
         self._store.fetch_weights(self._report)
+        self._stamps.add_new_files()
         self._report(Progress("loading", "the weights"))
-        return weights.load_stored(self._class, self._config, self._store, self._device, self._dtype, state)
+        placed = first = self._place(state)
+        is_usual = placed.dtype == self.outline.hf.dtype and not self._adapter
+        skeleton = self.outline.hf if is_usual else self._skeleton(placed.dtype)
+        # peft can't add its modules to blocks that are offloaded.
+        if via_cpu := bool(self._adapter and len(placed.shares) > 1 and not self.outline.quantised):
+            weights.check_room_on_cpu(skeleton, "Before it is spread, this adapter's base takes", _MERGE)
+            first = Placement(placed.dtype, {"cpu": 0})
+        return weights.load_stored(skeleton, self._config, self._store, first, state), placed, via_cpu
+
+    def _place(self, state: dict[str, torch.Tensor] | None) -> Placement:
+        if state:
+            held = max(state.values(), key=lambda tensor: tensor.device.type != "cpu").device
+            return Placement(self.outline.hf.dtype, {str(held): 0})
+        size = sizing.size_of(self.outline.hf, self._config, self._store, is_packed=self.outline.quantised is not None)
+        is_copied = self._spec.random_weights or self._adapter is not None
+        return placement.place(self._spec, size, sizing.room_on_disk(self._store, is_copied))
 
     def _read_tokenizer(self) -> Reader:
         check_takes_text(self.outline.hf)

@@ -8,8 +8,10 @@ from msgspec import structs
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from explorer.checkpoint.locate import Checkpoint
-from explorer.engine import anatomy, inspection, tensor_statistics
+from explorer.checkpoint.stamps import Stamps
+from explorer.engine import anatomy, inspection, mapped, tensor_statistics
 from explorer.engine.causes.answers import averaged
+from explorer.engine.devices import offload
 from explorer.engine.run import Run
 from explorer.engine.tasks import stored_tasks, tasks_of
 from explorer.engine.tree import Quantised, dtype_name, module_tree
@@ -41,10 +43,13 @@ class Model:
     stored_config: PreTrainedConfig | None = None
     """As the checkpoint has it. Loading writes our own dtype into the model's."""
     generation: dict[str, Any] = field(default_factory=dict)
-    device: str = "cpu"
     quantised: Quantised | None = None
     checkpoint: Checkpoint | None = None
     """None for a model that was given in memory."""
+    stamps: Stamps | None = None
+
+    def __post_init__(self) -> None:
+        offload.take_note_of(self.hf)
 
     @property
     def reader(self) -> Reader:
@@ -71,7 +76,7 @@ class Model:
             parameters=anatomy.count_parameters(self.quantised.unpacked if self.quantised else self.hf),
             layers=layers,
             heads=heads,
-            device=self.device,
+            device="+".join(sorted(set(offload.places_of(self.hf).values()), key=_slowest_last)) or None,
             dtype=self.quantised.scheme if self.quantised else dtype_name(self.hf.dtype),
             encoder_decoder=bool(self.hf.config.is_encoder_decoder),
             task=self.task,
@@ -97,8 +102,13 @@ class Model:
 
     def tensor(self, name: str, rows: int = 64, columns: int = 64) -> TensorStatistics:
         """A parameter's statistics, with `columns` bins in its histogram."""
-        values = inspection.readable_parameter(self.hf, name, self.quantised)
-        return tensor_statistics.describe(name, values, rows, columns, self.notes)
+        with mapped.unchanged(self.hf):
+            values = inspection.readable_parameter(self.hf, name, self.quantised)
+            return tensor_statistics.describe(name, values, rows, columns, self.notes)
+
+    def check_files(self) -> None:
+        if self.stamps:
+            self.stamps.check()
 
     def tokens(self, text: str | None = None, *, truncate: bool = False, **options: Unpack[PromptOptions]) -> Tokens:
         """Each step from the text to its ids. A text too long to run is shown whole, unless `truncate` is set."""
@@ -158,7 +168,9 @@ class Model:
         mean = averaged(records)
         return structs.replace(mean, notes=(*notes, *mean.notes))
 
-    def run_reading(self, reading: Reading, reuse: Run | None = None) -> Run:
+    def run_reading(
+        self, reading: Reading, reuse: Run | None = None, still_wanted: Callable[[], bool] = lambda: True
+    ) -> Run:
         """Its results also say what the app shows in other places, such as a cut and the load report's main points."""
         warnings = tuple(f"transformers warned: {warning}" for warning in self.report.warnings)
         notes = (*self.notes, *reading.notes, *self.report.notes, *warnings)
@@ -166,7 +178,11 @@ class Model:
             notes += ("The text ends in whitespace, and the model reads that as its last token.",)
         if reading.run.off:
             notes += (f"These heads are switched off: {', '.join(map(str, reading.run.off))}.",)
-        return Run(self.hf, self.reader, self.task, reading.run, notes, reuse=reuse, prompt=reading.prompt)
+        return Run(self.hf, self.reader, self.task, reading.run, notes, still_wanted, reuse, reading.prompt)
 
     def run_ids(self, id: RunId, still_wanted: Callable[[], bool], reuse: Run | None = None) -> Run:
         return Run(self.hf, self.reader, self.task, id, self.notes, still_wanted, reuse)
+
+
+def _slowest_last(place: str) -> tuple[bool, bool, str]:
+    return place == "disk", place == "cpu", place

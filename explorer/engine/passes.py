@@ -15,7 +15,7 @@ from explorer.engine.patching import Function
 from explorer.engine.seeding import random_state, seeded
 from explorer.engine.switches import Switch, switched_off
 from explorer.engine.tasks import logits_in
-from explorer.errors import ExplorerError, summarise
+from explorer.errors import ExplorerError, check_memory, summarise
 from explorer.records.tasks import TEXT_LABELS, Task
 
 EachBlock = Callable[[nn.Module, "partial[Any]"], Any]
@@ -124,6 +124,7 @@ class Passes:
             try:
                 output = self.hf(**inputs)
             except Exception as error:
+                check_memory(error)
                 raise ExplorerError(f"{type(self.hf).__name__} failed on this text. {summarise(error)}") from error
             self.draws_random_numbers |= before != random_state(device)
         return output

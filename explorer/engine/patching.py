@@ -11,6 +11,9 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 from transformers.activations import FastGELUActivation, NewGELUActivation
 
+from explorer.engine import mapped
+from explorer.engine.devices import memory
+
 Function = Callable[..., Any]
 
 _MANY_PASSES = (NewGELUActivation, FastGELUActivation)
@@ -23,7 +26,7 @@ _one_step = threading.RLock()
 @contextmanager
 def step(hf: PreTrainedModel) -> Iterator[None]:
     """Eval mode, no gradients, and an attention implementation whose masks we can read."""
-    with evaluating(hf):
+    with evaluating(hf), memory.on_its_device(hf), mapped.unchanged(hf):
         implementation = hf.config._attn_implementation
         readable = implementation in (None, "sdpa", "eager")
         try:

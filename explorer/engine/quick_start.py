@@ -14,9 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import platformdirs
-
-from explorer.own_files import write_privately
+from explorer.own_files import cache_folder, write_privately
 
 # This leans on both libraries' internals, so any other version is imported the ordinary way.
 _TESTED = {"torch": "2.13.", "transformers": "5.27."}
@@ -24,6 +22,13 @@ _TRACING = "torch._dynamo._trace_wrapped_higher_order_op"
 
 
 def import_libraries() -> None:
+    _import_quickly()
+    from explorer.engine.devices import memory
+
+    memory.keep_to_cores()
+
+
+def _import_quickly() -> None:
     versions = {name: metadata.version(name) for name in _TESTED}
     if "transformers" in sys.modules or not all(versions[name].startswith(_TESTED[name]) for name in _TESTED):
         return
@@ -82,7 +87,7 @@ def _import_transformers(version: str) -> None:
 def _remembered(models: Path, scan: Callable[[Path], Any]) -> Any:
     """The scan's result, from the user's cache unless a file has been added, removed or edited since."""
     stamps = {str(path): path.stat().st_mtime_ns for path in models.glob("*/*.py")}
-    file = platformdirs.user_cache_path("transformer-explorer") / f"exports-{zlib.crc32(bytes(models)):08x}.pickle"
+    file = cache_folder() / f"exports-{zlib.crc32(bytes(models)):08x}.pickle"
     with suppress(Exception):  # a cache that is missing, damaged or from another version is just made again
         saved_stamps, result = pickle.loads(file.read_bytes())
         if saved_stamps == stamps:

@@ -1,4 +1,4 @@
-"""Refuses a text whose attention matrices can't fit, before the model runs out of memory on it."""
+"""Refuses a text that can't fit, before the model runs out of memory on it."""
 
 import math
 from typing import Any
@@ -8,10 +8,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 from transformers import PreTrainedModel
 
-from explorer.engine import anatomy, decoding, placement
+from explorer.engine import anatomy, decoding
 from explorer.engine.attention.reformer import is_reformer_attention
 from explorer.engine.capture import Capture
-from explorer.errors import Unavailable
+from explorer.engine.devices import memory
+from explorer.engine.inputs import token_table
+from explorer.errors import Unavailable, gigabytes
 from explorer.records.questions import RunId
 from explorer.records.tasks import Task
 
@@ -19,11 +21,14 @@ from explorer.records.tasks import Task
 _TRIAL_TOKENS = 37
 # For what an operation holds only while it runs, and for running a layer again.
 _MARGIN = 2
+# For each token: a layer's query, key, value and output, and what the layer that is running holds.
+_KEPT_VECTORS, _PASSING_VECTORS = 4, 24
 
 
 def check_room(hf: PreTrainedModel, task: Task | None, run: RunId) -> None:
-    tokens, free = max(len(run.ids), len(run.target_ids or ())), placement.free_memory(placement.input_device(hf))
+    tokens, free = max(len(run.ids), len(run.target_ids or ())), memory.free_memory(memory.input_device(hf))
     layers, heads = anatomy.layers_and_heads(hf)
+    _check_room_for_vectors(hf, tokens, layers or 0, free)
     most_per_pair = (heads or 128) * ((layers or 128) + 8) * 16
     if tokens <= _TRIAL_TOKENS or most_per_pair * tokens**2 <= free or _is_sparse_when_long(hf):
         return
@@ -33,6 +38,17 @@ def check_room(hf: PreTrainedModel, task: Task | None, run: RunId) -> None:
             f"{type(hf).__name__} holds whole attention matrices as it runs. For {tokens:,} tokens that needs up to "
             f"{per_pair * tokens**2 / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free, so it wasn't run. "
             f"About {math.isqrt(free // per_pair):,} tokens would fit."
+        )
+
+
+def _check_room_for_vectors(hf: PreTrainedModel, tokens: int, layers: int, free: int) -> None:
+    """A GPU says when it is full. On the CPU, the system would kill the process instead."""
+    width = getattr(memory.input_device(hf).type == "cpu" and token_table(hf), "embedding_dim", 0)
+    per_token = (_KEPT_VECTORS * layers + _PASSING_VECTORS) * width * hf.dtype.itemsize
+    if per_token * tokens > free and tokens > _TRIAL_TOKENS:
+        raise Unavailable(
+            f"A run of {tokens:,} tokens needs about {gigabytes(per_token * tokens)}, and {gigabytes(free)} is free, "
+            f"so it wasn't run. About {free // per_token:,} tokens would fit."
         )
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from explorer.engine import anatomy
+from explorer.engine.devices import offload
 from explorer.records.model import ModuleInfo, TensorInfo, Tree
 
 PACKED = "packed"
@@ -20,7 +21,7 @@ class Quantised(NamedTuple):
 
 def module_tree(hf: PreTrainedModel, quantised: Quantised | None, notes: tuple[str, ...]) -> Tree:
     shapes = quantised.unpacked if quantised else hf
-    held = dict(hf.named_parameters(remove_duplicate=False))
+    held, places = dict(hf.named_parameters(remove_duplicate=False)), offload.places_of(hf)
 
     def describe(name: str, true: Tensor) -> TensorInfo:
         real = held.get(name)
@@ -29,7 +30,7 @@ def module_tree(hf: PreTrainedModel, quantised: Quantised | None, notes: tuple[s
         if real is None:
             return TensorInfo(name, tuple(true.shape), PACKED)
         dtype = PACKED if quantised and is_packed(real, true) else dtype_name(real.dtype)
-        return TensorInfo(name, tuple(true.shape), dtype, None if real.is_meta else str(real.device), real.nbytes)
+        return TensorInfo(name, tuple(true.shape), dtype, places.get(name), real.nbytes)
 
     if quantised:
         notes += (f"Quantised ({quantised.scheme}). Shapes and counts are those of the weights, not of packed bytes.",)

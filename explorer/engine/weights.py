@@ -4,8 +4,8 @@ import re
 from copy import deepcopy
 from pickle import UnpicklingError
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
-import psutil
 import torch
 from safetensors import safe_open
 from transformers import PreTrainedConfig, PreTrainedModel
@@ -15,10 +15,18 @@ from explorer.checkpoint import files
 from explorer.checkpoint.settings import quantisation_of
 from explorer.checkpoint.store import Store
 from explorer.checkpoint.stored import local_safetensors, read_headers
+from explorer.engine.devices import container
+from explorer.engine.devices.placement import Placement
+from explorer.engine.devices.spreading import device_map, fetching_whole_blocks, spread
 from explorer.engine.quiet import quietly_loading
 from explorer.engine.seeding import seeded
 from explorer.engine.tree import ties
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, Unavailable, gigabytes
+from explorer.records.shares import Shares
+from explorer.scratch import Scratch
+
+# Each folder lasts as long as its model.
+_scratches: WeakKeyDictionary[PreTrainedModel, Scratch | None] = WeakKeyDictionary()
 
 
 class Loaded(NamedTuple):
@@ -31,24 +39,26 @@ class Loaded(NamedTuple):
 
 
 def load_stored(
-    model_class: Any,
+    skeleton: PreTrainedModel,
     config: PreTrainedConfig,
     store: Store,
-    device: torch.device,
-    dtype: torch.dtype,
+    placed: Placement,
     state: dict[str, torch.Tensor] | None = None,
 ) -> Loaded:
     name, config = store.weights_name or "", deepcopy(config)
     if name not in files.WEIGHTS or (len(store.weights_names) == 1 and ".safetensors" in name):
         config.transformers_weights = name
-    with quietly_loading(f"the weights of {store.name}") as warnings, seeded():
+    scratch = Scratch() if "disk" in placed.shares else None
+    model_class: Any = type(skeleton)
+    with quietly_loading(f"the weights of {store.name}") as warnings, seeded(), fetching_whole_blocks(skeleton):
         try:
             hf, outcome = model_class.from_pretrained(
                 None if state else store.folder,
                 state_dict=state,
                 config=config,
-                dtype=dtype,
-                device_map=None if device.type == "cpu" else device,
+                dtype=placed.dtype,
+                **_placing(skeleton, placed.shares),
+                offload_folder=scratch and scratch.folder,
                 use_safetensors=".safetensors" in name,
                 weights_only=True,
                 ignore_mismatched_sizes=True,  # so that we can name them
@@ -59,6 +69,7 @@ def load_stored(
                 f"{store.folder / name} holds more than tensors, and unpickling the rest could run any code. "
                 "Save the model again with save_pretrained."
             ) from error
+    _scratches[hf] = scratch
     if mismatched := sorted(outcome["mismatched_keys"]):
         key, stored, expected = mismatched[0]
         others = f", and {len(mismatched) - 1} more differ" if len(mismatched) > 1 else ""
@@ -71,16 +82,34 @@ def load_stored(
     return Loaded(hf, tuple(sorted(unused)), tuple(missing), tuple(dict.fromkeys(warnings)), dropped)
 
 
-def load_random(skeleton: PreTrainedModel, config: PreTrainedConfig, device: torch.device) -> Loaded:
-    needed, free = sum(parameter.nbytes for parameter in skeleton.parameters()), psutil.virtual_memory().available
-    if needed > free:
-        raise ExplorerError(
-            f"Random weights for this model take {needed / 1e9:,.0f} GB, and {free / 1e9:,.0f} GB of memory is free. "
-            "Try a config with fewer layers."
-        )
+def _placing(skeleton: PreTrainedModel, shares: Shares) -> dict[str, Any]:
+    if len(shares) == 1:
+        return {} if "cpu" in shares else {"device_map": {"": next(iter(shares))}}
+    if quantisation_of(skeleton.config.to_dict()):  # only transformers' quantiser knows each module's size
+        return {"device_map": "sequential", "max_memory": {key: room for key, room in shares.items() if key != "disk"}}
+    return {"device_map": device_map(skeleton, shares)}
+
+
+def load_random(skeleton: PreTrainedModel, config: PreTrainedConfig) -> Loaded:
+    """On the CPU, so that they are the same for every device."""
     with quietly_loading("random weights"), seeded():
-        hf: Any = type(skeleton)._from_config(deepcopy(config), dtype=skeleton.dtype)
-    return Loaded(hf.to(device).eval())
+        return Loaded(type(skeleton)._from_config(deepcopy(config), dtype=skeleton.dtype).eval())
+
+
+def check_room_on_cpu(skeleton: PreTrainedModel, what: str, advice: str) -> None:
+    needed, free = sum(parameter.nbytes for parameter in skeleton.parameters()), container.free_memory()
+    if needed > free:
+        raise Unavailable(f"{what} {gigabytes(needed)}, and {gigabytes(free)} of memory is free. {advice}")
+
+
+def move(hf: Any, shares: Shares) -> None:
+    """From CPU memory."""
+    with quietly_loading("the weights onto their devices"):
+        if len(shares) == 1:
+            hf.to(next(iter(shares)))
+        else:
+            _scratches[hf] = scratch = Scratch()
+            spread(hf, shares, scratch.folder)
 
 
 def check_quantisation(config: PreTrainedConfig, name: str) -> None:

@@ -16,13 +16,18 @@ class ModelSpec(Struct, frozen=True):
 
     name: str
     revision: str | None = None
-    device: str = "cpu"
+    device: str = "auto"
     dtype: str | None = None
     tokenizer: str | None = None
     base: str | None = None
     random_weights: bool = False
     trust_remote_code: bool = False
     task: Task | None = None
+    max_memory: str | None = None
+
+    def placing(self, name: str) -> "ModelSpec":
+        """Another model, run in the same way. Trust in one model's code, above all, says nothing about another's."""
+        return ModelSpec(name, device=self.device, dtype=self.dtype, max_memory=self.max_memory)
 
 
 Kind = Literal["encoder", "decoder", "cross"]

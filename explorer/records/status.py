@@ -8,6 +8,8 @@ from explorer.records.base import Record
 ASK_ABOVE_BYTES = 2_000_000_000
 
 Stage = Literal["finding", "asking", "downloading", "importing", "loading", "ready"]
+Home = Literal["own", "server", "borrowed"]
+"""What holds the model: the app's own worker, `explorer serve`, or the program that called `explorer.show`."""
 
 
 class Progress(Record, frozen=True):
@@ -19,6 +21,12 @@ class Progress(Record, frozen=True):
 
 
 class Failure(Record, frozen=True):
+    message: str
+
+
+class Farewell(Record, frozen=True):
+    """Why the connection is about to close."""
+
     message: str
 
 

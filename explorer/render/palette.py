@@ -38,12 +38,12 @@ _SERIES = [Style(color=Color.from_ansi(number)) for number in (44, 222, 141, 114
 SIGNED = [Color.from_ansi(number) for number in (216, 208, 166, 130, 94, 236, 23, 30, 37, 44, 123)]
 """From the most negative to the most positive."""
 
-_STOPS = ["202426", "0a4143", "005f5f", "008787", "00afaf", "00d7d7", "87ffd7", "ffffd7"]
+STOPS = ["202426", "0a4143", "005f5f", "008787", "00afaf", "00d7d7", "87ffd7", "ffffd7"]
 _STEPS_BETWEEN_STOPS = 4
 # The 256-colour palette has no dark teal, so greys stand in. Left to the terminal, near-zero would come out bright.
 _STEPS_OF_256 = ["262626", "303030", "3a3a3a", "005f5f", "008787", "00afaf", "00d7d7", "5fffd7", "afffd7", "ffffd7"]
 
-RAMP_STEPS = (len(_STOPS) - 1) * _STEPS_BETWEEN_STOPS + 1
+RAMP_STEPS = (len(STOPS) - 1) * _STEPS_BETWEEN_STOPS + 1
 
 
 def series(index: int) -> Style:
@@ -54,16 +54,19 @@ def series(index: int) -> Style:
 @cache
 def ramp(colour_system: str | None) -> list[Color] | None:
     """From zero to one, ever lighter. None where the terminal has too few colours for one."""
-    smooth = [
-        blend_rgb(parse_rgb_hex(low), parse_rgb_hex(high), step / _STEPS_BETWEEN_STOPS)
-        for low, high in pairwise(_STOPS)
-        for step in range(_STEPS_BETWEEN_STOPS)
-    ] + [parse_rgb_hex(_STOPS[-1])]
     if colour_system == "truecolor":
-        return [_briefest(colour) for colour in smooth]
+        return [_briefest(colour) for colour in smooth(STOPS)]
     if colour_system == "256":
-        return [Color.from_triplet(_nearest_of_256(colour)) for colour in smooth]
+        return [Color.from_triplet(_nearest_of_256(colour)) for colour in smooth(STOPS)]
     return None
+
+
+def smooth(stops: list[str]) -> list[ColorTriplet]:
+    return [
+        blend_rgb(parse_rgb_hex(low), parse_rgb_hex(high), step / _STEPS_BETWEEN_STOPS)
+        for low, high in pairwise(stops)
+        for step in range(_STEPS_BETWEEN_STOPS)
+    ] + [parse_rgb_hex(stops[-1])]
 
 
 def _briefest(colour: ColorTriplet) -> Color:

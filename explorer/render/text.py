@@ -65,6 +65,13 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
+def age(seconds: float) -> str:
+    for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= size:
+            return f"{counted(int(seconds // size), unit)} ago"
+    return "just now"
+
+
 def fraction(value: float) -> str:
     """A probability or a weight, in about six cells. One that isn't zero never looks like zero."""
     return f"{value:.0e}" if 0 < value < 0.00005 else f"{value:.4f}" if math.isfinite(value) else str(value)

@@ -1,1 +1,1 @@
-"""The child process that holds the model, and the app's end of the socket to it."""
+"""What holds a model for others: a child process, a server, or a thread in the user's own program."""

@@ -7,42 +7,56 @@ import socket
 import sys
 import threading
 import time
+from typing import NoReturn
 
-_CLEAN_UP_SECONDS = 1
+from explorer import scratch
+from explorer.records.questions import ModelSpec
+from explorer.redaction import keep_process_private
+from explorer.worker.channel import Channel
+from explorer.worker.manners import Told, settle_in
+
+_CLEAN_UP_SECONDS = 0.8
 
 
 def main() -> None:
     # Importing torch and transformers makes millions of objects and no garbage.
     gc.disable()
-    # torch takes every core, and a key press must not queue behind it.
-    os.nice(10)
-    # These unwind the main thread, so that a download removes its partial file.
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-        signal.signal(number, _unwind)
-    from explorer.worker.server import Server
-
+    keep_process_private()
     try:
-        server = Server(socket.socket(fileno=int(sys.argv[1])), _end)
-        server.open()
+        settle_in()
+        _serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
+        _exit(0)
+    except Told as told:
+        _exit(128 + told.number)
+
+
+def _serve(channel: Channel) -> None:
+    from explorer.worker.connection import Connection
+    from explorer.worker.host import Host
+
+    def open_model() -> None:
+        assert spec is not None
+        host.open(spec)
         gc.freeze()
         gc.enable()
-        server.serve_runs()
-    except KeyboardInterrupt:
-        os._exit(0)  # skips torch's slow teardown
+
+    threading.Thread(target=_end_with, args=[channel], daemon=True).start()
+    if spec := next(channel.messages(ModelSpec), None):
+        Connection(host := Host(), channel).serve(first=open_model)
 
 
-def _unwind(*_: object) -> None:
-    # A second signal must not interrupt the clean-up.
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
-def _end() -> None:
+def _end_with(channel: Channel) -> None:
     """Asks the main thread to unwind, and doesn't wait long: it may be deep inside one operation."""
+    channel.closed.wait()
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
     time.sleep(_CLEAN_UP_SECONDS)
-    os._exit(0)
+    _exit(0)
+
+
+def _exit(status: int) -> NoReturn:
+    """Skips torch's slow teardown."""
+    scratch.remove_all()
+    os._exit(status)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The app's connection to a worker."""
+"""The app's conversation with whatever holds the model."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,15 +6,14 @@ from contextlib import closing, suppress
 
 from explorer.records import codec
 from explorer.records.questions import Question
-from explorer.records.status import Failure
-from explorer.worker.process import WorkerProcess
+from explorer.records.status import Farewell
+from explorer.worker.link import Link
 from explorer.worker.protocol import LENGTH, Reply, frame
 
 
 class Client:
-    def __init__(self, process: WorkerProcess) -> None:
-        self.process = process
-        self.lost = False
+    def __init__(self, link: Link) -> None:
+        self.link = link
         self._writer: asyncio.StreamWriter | None = None
         self._wanted: list[Question] = []
 
@@ -25,16 +24,19 @@ class Client:
             self._writer.write(frame(questions))
 
     async def replies(self) -> AsyncIterator[Reply]:
-        """Everything that the worker says. If it dies, the last reply says why."""
-        reader, self._writer = await asyncio.open_connection(sock=self.process.socket)
+        """Everything that is said. The last is a farewell, and by then the model has been let go."""
+        reader, self._writer = await asyncio.open_connection(sock=self.link.socket)
+        farewell = None
         with closing(self._writer), suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 (size,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
                 reply: Reply = codec.unpack(await reader.readexactly(size), Reply)
+                if isinstance(reply.answer, Farewell):
+                    farewell = reply.answer
+                    break
                 if not reply.answer.is_partial:
                     # The worker has struck it off too, so wanting it again must be said again.
                     self._wanted = [question for question in self._wanted if question != reply.question]
                 yield reply
-        self.lost = True
-        reason = await asyncio.to_thread(self.process.stop)
-        yield Reply(None, Failure(f"The process that holds the model {reason}."))
+        reason = await asyncio.to_thread(self.link.stop)
+        yield Reply(None, farewell or Farewell(reason))

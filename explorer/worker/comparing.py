@@ -1,8 +1,10 @@
 """Holds the second model of a comparison, and its latest run."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
+from explorer.checkpoint.anchoring import anchored
 from explorer.checkpoint.locate import locate
 from explorer.engine.jobs import Job
 from explorer.errors import ExplorerError
@@ -22,7 +24,8 @@ _CANDIDATES = 100
 
 
 class Comparing:
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
         self._pair: tuple[ask.ModelSpec, Pair] | None = None
         self._runs: tuple[ask.Prompt, Runs] | None = None
         self._asker: tuple[ask.Other, Watcher] | None = None
@@ -53,6 +56,10 @@ class Comparing:
             case _:
                 assert_never(question)
 
+    def check_files(self) -> None:
+        if pair := self._pair:
+            pair[1].check_files()
+
     def forget_runs_but(self, id: ask.RunId) -> None:
         if self._runs and self._runs[1].runs[0].id != id:
             self._runs = None
@@ -63,7 +70,8 @@ class Comparing:
 
         if self._pair is None or self._pair[0] != spec:
             self._pair = self._runs = None  # frees the earlier one first
-            self._pair = spec, Pair(Party(model), Party.of(locate(spec, self._report), self._report))
+            found = locate(anchored(spec, self._folder) if self._folder else spec, self._report)
+            self._pair = spec, Pair(Party(model), Party.of(found, self._report))
         return self._pair[1]
 
     def _report(self, progress: Progress) -> None:

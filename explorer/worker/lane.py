@@ -1,7 +1,7 @@
 """A queue of open questions, which the client can replace at any moment."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Generic, TypeVar
 
 Q = TypeVar("Q")
@@ -10,17 +10,26 @@ Q = TypeVar("Q")
 class Lane(Generic[Q]):
     def __init__(self) -> None:
         self.wanted: Sequence[Q] = ()
+        self._is_closed = False
         self._changed = threading.Condition()
 
     def replace(self, questions: Sequence[Q]) -> None:
         with self._changed:
-            self.wanted = questions
+            self.wanted = () if self._is_closed else questions
             self._changed.notify()
 
-    def first(self) -> Q:
-        """Waits for a question. It stays wanted until it is `done`, so an abandoned one can be taken up again."""
-        with self._changed:
-            return self._changed.wait_for(lambda: self.wanted)[0]
+    def close(self) -> None:
+        self._is_closed = True
+        self.replace(())
+
+    def __iter__(self) -> Iterator[Q]:
+        """Waits for each first question. It stays wanted until it is `done`, so one that is abandoned comes again."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self.wanted or self._is_closed)
+                if not (wanted := self.wanted):
+                    return
+            yield wanted[0]
 
     def done(self, question: Q) -> None:
         with self._changed:

@@ -1,11 +1,13 @@
 """What goes over the socket: length-prefixed msgpack.
 
-The client sends a ModelSpec, then any number of lists of questions. Each list replaces the one before: it is
-everything that the client still wants to know. So the newest question wins, and an empty list cancels. A question
-stays open after an answer that is partial.
+A child process is first sent a ModelSpec. A server first sends its greeting, and is sent a Hello. A command then sends
+orders, each of which is answered with what to print. An app sends any number of lists of questions. Each list
+replaces the one before: it is everything that the app still wants to know. So the newest question wins, and an empty
+list cancels. A question stays open after an answer that is partial.
 """
 
 import struct
+from typing import Any, BinaryIO
 
 from msgspec import Struct
 
@@ -23,10 +25,10 @@ from explorer.records.prediction import OutputText, Prediction
 from explorer.records.questions import Question
 from explorer.records.report import LoadReport
 from explorer.records.scores import Endings, Scores
-from explorer.records.status import Failure, Progress
+from explorer.records.status import Failure, Farewell, Progress
 from explorer.records.tokens import Edit, InsideWord, Reading, Tokens, Vocabulary
 
-News = Progress | Failure | ModelInfo | Tree | Settings | LoadReport
+News = Progress | Failure | Farewell | ModelInfo | Tree | Settings | LoadReport
 Answer = (
     News
     | Reading
@@ -70,8 +72,31 @@ class Reply(Struct, frozen=True):
     answer: Answer
     run_seconds: float | None = None
     """How long the latest forward pass took."""
+    memory: int | None = None
+    """The bytes that the model's process holds."""
+
+
+class Hello(Struct, frozen=True):
+    folder: bytes
+    """The client's working folder."""
+    is_command: bool
+
+
+class Printed(Struct, frozen=True):
+    """For standard output or error. With descriptor 0 the order is done, or `content` says why it failed."""
+
+    descriptor: int
+    content: bytes
 
 
 def frame(message: object) -> bytes:
     body = codec.pack(message)
     return LENGTH.pack(len(body)) + body
+
+
+def receive(incoming: BinaryIO, kind: Any) -> Any:
+    header = incoming.read(LENGTH.size)
+    (size,) = LENGTH.unpack(header) if len(header) == LENGTH.size else (0,)
+    if not size or len(body := incoming.read(size)) < size:
+        raise EOFError
+    return codec.unpack(body, kind)

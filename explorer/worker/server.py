@@ -1,116 +1,130 @@
-"""Serves one client. What needs no weights is answered on a thread of its own, so typing never waits for the model."""
+"""`explorer serve`: holds one model for any number of apps and commands."""
 
+import fcntl
+import gc
+import os
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from explorer.engine.jobs import Job
-from explorer.errors import Abandoned, ExplorerError, summarise
-from explorer.records import codec
-from explorer.records.questions import AllowDownload, ModelSpec, Question, QuickQuestion, WeightsQuestion, run_of
-from explorer.records.status import Failure
+from explorer.errors import ExplorerError
+from explorer.records.questions import ModelSpec
+from explorer.worker import address
+from explorer.worker.attaching import GREETING
+from explorer.worker.channel import Channel
+from explorer.worker.connection import Connection
 from explorer.worker.host import Host
-from explorer.worker.lane import Lane
-from explorer.worker.protocol import LENGTH, Answer, Reply, frame
+from explorer.worker.protocol import Hello, News
 
-# On a small machine, drawing each update takes a core from the model.
-_SECONDS_BETWEEN_UPDATES = 0.3
+CarryOut = Callable[[Host, Channel, Path], None]
+"""Serves a command that was given in that folder."""
+
+_FAREWELL_SECONDS = 0.5
 
 
 class Server:
-    def __init__(self, connection: socket.socket, on_disconnect: Callable[[], None]) -> None:
-        self._connection, self._incoming = connection, connection.makefile("rb")
-        self._on_disconnect = on_disconnect
-        self._sending = threading.Lock()
-        self._host = Host(partial(self._send, None))
-        self._quick: Lane[QuickQuestion] = Lane()
-        self._runs: Lane[WeightsQuestion] = Lane()
-        self._jobs: dict[WeightsQuestion, Job[Answer]] = {}
+    def __init__(self, spec: ModelSpec, carry_out: CarryOut, tell: Callable[[News], None]) -> None:
+        self._spec, self._carry_out, self._tell = spec, carry_out, tell
+        self._greeting = GREETING.format(build=address.build(), pid=os.getpid()).encode()
+        self._host = Host()
+        self._channels: set[Channel] = set()
+        self._changed = threading.Condition()
 
-    def open(self) -> None:
-        spec = self._receive(ModelSpec)
-        threading.Thread(target=self._listen, daemon=True).start()
-        threading.Thread(target=self._serve_quick, daemon=True).start()
-        try:
-            self._host.open(spec)
-        except Exception as error:
-            self._send(None, _failure(error))
+    def run(self, idle_seconds: float | None) -> None:
+        """Returns once no client has been there for that long. Clients can attach while the model loads."""
+        with _listening(self._spec) as listener:
+            threading.Thread(target=self._accept, args=[listener], daemon=True).start()
+            try:
+                self._open(first := self._host)
+                if first.failure and first is self._host:
+                    raise ExplorerError(first.failure.message)
+                del first
+                while self._wait_for_work(idle_seconds):
+                    self._open(self._host)
+            finally:
+                self._host.close("The server has ended.")
+                deadline = time.monotonic() + _FAREWELL_SECONDS
+                for channel in list(self._channels):
+                    channel.finish(max(deadline - time.monotonic(), 0))
 
-    def serve_runs(self) -> None:
-        while True:
-            self._take_step(self._runs.first())
+    def _open(self, host: Host) -> None:
+        gc.unfreeze()
+        gc.collect()  # an outdated model must be gone before the next takes its room
+        host.download_allowed.set()
+        with host.telling(self._tell):
+            host.open(self._spec)
+        gc.freeze()
+        gc.enable()
 
-    def _take_step(self, question: WeightsQuestion) -> None:
-        """Whichever question is first gets the next step, so a long job waits while the cursor's are answered."""
-        self._jobs = {other: job for other, job in self._jobs.items() if other in self._runs.wanted}
-        job = self._jobs.pop(question, None) or self._host.answer(
-            question, partial(self._wants_run_of, question), self._watcher(question)
-        )
-        with suppress(Abandoned):
-            answer = self._reply(question, partial(next, job))
-            if answer is None or answer.is_partial:
-                self._jobs[question] = job
+    def _wait_for_work(self, idle_seconds: float | None) -> bool:
+        """False when it has been idle for long enough."""
+        with self._changed:
+            while self._host.settled.is_set():
+                if not self._changed.wait(None if self._channels else idle_seconds) and not self._channels:
+                    return False
+        return True
+
+    def _accept(self, listener: socket.socket) -> None:
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._serve, args=[listener.accept()[0]], daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with suppress(OSError):
+            connection.sendall(self._greeting)
+        channel = Channel(connection)
+        if (hello := next(channel.messages(Hello), None)) is None:
+            return
+        folder = Path(os.fsdecode(hello.folder))
+        with self._admitted(channel) as host:
+            if hello.is_command:
+                self._carry_out(host, channel, folder)
             else:
-                self._runs.done(question)
+                Connection(host, channel, folder).serve()
 
-    def _watcher(self, question: WeightsQuestion) -> Callable[[Callable[[], Answer]], None]:
-        due = 0.0
-
-        def watch(so_far: Callable[[], Answer]) -> None:
-            nonlocal due
-            if question not in self._runs.wanted:
-                raise Abandoned
-            if time.monotonic() >= due:
-                self._send(question, so_far())
-                due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
-
-        return watch
-
-    def _wants_run_of(self, question: WeightsQuestion) -> bool:
-        return any(run_of(other) == run_of(question) for other in self._runs.wanted)
-
-    def _serve_quick(self) -> None:
-        while True:
-            question = self._quick.first()
-            self._reply(question, partial(self._host.answer_quickly, question))
-            self._quick.done(question)
-
-    def _listen(self) -> None:
+    @contextmanager
+    def _admitted(self, channel: Channel) -> Iterator[Host]:
+        """Changed files are loaded only for a client that wants them, since until then they may change again."""
+        with self._changed:
+            if self._host.is_outdated():
+                self._host.close("The model's files have changed since it was opened.")
+                self._host = Host()
+            host = self._host
+            self._channels.add(channel)
+            self._changed.notify()
         try:
-            with suppress(EOFError, ConnectionError):
-                while True:
-                    questions = self._receive(list[Question])
-                    self._quick.replace([question for question in questions if isinstance(question, QuickQuestion)])
-                    self._runs.replace([question for question in questions if isinstance(question, WeightsQuestion)])
-                    if AllowDownload() in questions:
-                        self._host.download_allowed.set()
+            yield host
         finally:
-            self._on_disconnect()
+            channel.finish()
+            with self._changed:
+                self._channels.discard(channel)
+                self._changed.notify()
 
-    def _receive(self, kind: Any) -> Any:
-        header = self._incoming.read(LENGTH.size)
-        if len(header) < LENGTH.size:
-            raise EOFError
-        return codec.unpack(self._incoming.read(*LENGTH.unpack(header)), kind)
 
-    def _reply(self, question: Question, compute: Callable[[], Answer | None]) -> Answer | None:
+@contextmanager
+def _listening(spec: ModelSpec) -> Iterator[socket.socket]:
+    path = address.socket_for(spec)
+    with ExitStack() as stack:
         try:
-            answer = compute()
-        except Exception as error:
-            answer = _failure(error)
-        if answer is not None:
-            self._send(question, answer)
-        return answer
-
-    def _send(self, question: Question | None, answer: Answer) -> None:
-        message = frame(Reply(question, answer, self._host.run_seconds))
-        with self._sending, suppress(ConnectionError):
-            self._connection.sendall(message)
-
-
-def _failure(error: Exception) -> Failure:
-    return Failure(str(error) if isinstance(error, ExplorerError) else f"Unexpected error. {summarise(error)}")
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not address.is_private(path.parent):
+                raise PermissionError("others can reach that folder, or it is theirs")
+            # The system drops the lock of a server that was killed, so whoever gets it may replace the socket.
+            fcntl.flock(stack.enter_context(path.with_suffix(".lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            path.unlink(missing_ok=True)
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            listener.bind(str(path))
+            stack.callback(path.unlink, missing_ok=True)
+            path.chmod(0o600)
+            listener.listen()
+        except BlockingIOError as error:
+            raise ExplorerError(f"{spec.name} is being served already, with these options.") from error
+        except OSError as error:
+            raise ExplorerError(
+                f"Can't make a socket in {path.parent}: {error.strerror or error}. "
+                "Set EXPLORER_SOCKETS to a short path of a folder that only you can read."
+            ) from error
+        yield listener

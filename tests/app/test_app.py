@@ -101,7 +101,7 @@ async def test_a_download_can_be_browsed_through_cancelled_and_retried(opened, f
         await user.sees("downloading the weights · 0 B of 21", "GPT2Block", "14 tokens")
         assert eventually(lambda: list(hub.cache.rglob("*.incomplete")))
         await user.press("4", "escape")
-        await user.sees("was cancelled", "r to try again")
+        await user.sees("was cancelled", "r to load it again")
         assert eventually(lambda: not psutil.pid_exists(user.worker.pid))
         assert not list(hub.cache.rglob("*.incomplete"))
         hub.stalled.clear()

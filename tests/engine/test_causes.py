@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import explorer
-from explorer.engine import placement
+from explorer.engine.devices import memory
 from explorer.errors import Unavailable
 from sweep.building import IDS, build
 from tests.support import tiny
@@ -80,7 +80,7 @@ def test_with_little_memory_each_part_runs_alone_and_gives_the_same(monkeypatch)
     model, batches = load("gpt2"), set()
     run = model.run(SENTENCE)
     expected = [effect.value for effect in run.causes("ablation").effects]
-    monkeypatch.setattr(placement, "free_memory", lambda _: 1)
+    monkeypatch.setattr(memory, "free_memory", lambda _: 1)
     model.hf.transformer.ln_f.register_forward_hook(lambda _, __, output: batches.add(len(output)))
     assert [effect.value for effect in run.causes("ablation").effects] == pytest.approx(expected, abs=1e-5)
     assert batches == {1}

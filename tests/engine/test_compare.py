@@ -5,8 +5,8 @@ from safetensors.torch import load_file, save_file
 
 import explorer
 from explorer.checkpoint.locate import locate
-from explorer.engine import placement
 from explorer.engine.compare.party import Party
+from explorer.engine.devices import container
 from explorer.engine.loading import Loader
 from explorer.records.questions import ModelSpec
 from sweep.building import build
@@ -54,9 +54,9 @@ def test_tensors_are_matched_across_prefixes_and_old_names_without_loading_eithe
 def test_two_models_that_dont_fit_still_compare_their_weights(folder_of, tmp_path, monkeypatch):
     tuned("llama").save_pretrained(tmp_path)
     tiny.byte_level_tokenizer().save_pretrained(tmp_path)
-    monkeypatch.setattr(placement, "free_memory", lambda _: 1000)
+    monkeypatch.setattr(container, "free_memory", lambda: 1000)
     record = explorer.compare(folder_of("llama"), tmp_path, SENTENCE)
-    assert changes_in(record) and record.answers is None and "GB is free" in record.notes[0]
+    assert changes_in(record) and record.answers is None and "even a layer at a time" in record.notes[0]
 
 
 def test_what_moved_inside_equals_transformers_outputs():

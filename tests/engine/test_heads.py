@@ -9,8 +9,9 @@ import pytest
 import torch
 
 import explorer
-from explorer.engine import jobs, placement
+from explorer.engine import jobs
 from explorer.engine.attention import pattern, softmax_call
+from explorer.engine.devices import memory
 from explorer.engine.jobs import finished
 from explorer.errors import Unavailable
 from explorer.records.attention import MASKED
@@ -116,7 +117,7 @@ def test_a_run_is_freed_as_soon_as_it_is_dropped(family):
 @pytest.mark.parametrize("family", ["bloom", "t5"])
 def test_a_text_whose_matrices_wont_fit_is_refused_before_it_runs(monkeypatch, family):
     one_layer = 4 * 500**2 * 4
-    monkeypatch.setattr(placement, "free_memory", lambda _: one_layer)
+    monkeypatch.setattr(memory, "free_memory", lambda _: one_layer)
     model, lengths = load(family), []
     model.hf.get_input_embeddings().register_forward_hook(lambda _, args, __: lengths.append(args[0].shape[1]))
     with pytest.raises(Unavailable, match="For 500 tokens") as refusal:
@@ -129,7 +130,7 @@ def test_a_text_whose_matrices_wont_fit_is_refused_before_it_runs(monkeypatch, f
 
 @pytest.mark.parametrize("family", ["llama", "reformer"])
 def test_a_model_without_whole_matrices_runs_in_that_memory(monkeypatch, family):
-    monkeypatch.setattr(placement, "free_memory", lambda _: 4 * 500**2 * 4)
+    monkeypatch.setattr(memory, "free_memory", lambda _: 4 * 500**2 * 4)
     model = load(family, max_position_embeddings=512, **{"axial_pos_shape": [16, 32]} if family == "reformer" else {})
     assert model.run(ids=[5] * 500).attention(0, 0, 499).weights.sum() == pytest.approx(1)
 

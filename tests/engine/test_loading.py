@@ -105,7 +105,7 @@ def test_a_model_in_memory_is_left_as_it_was():
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.gpu
 def test_a_gpu_gives_the_cpus_results(folder_of):
     run = explorer.load(folder_of("llama"), device="cuda").run(SENTENCE)
     expected = tiny.reference("llama", SENTENCE)
@@ -115,7 +115,7 @@ def test_a_gpu_gives_the_cpus_results(folder_of):
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize("family", ["llama", "gpt_oss", "bloom", "t5", "reformer"])
 def test_a_gpu_gives_the_cpus_heads_and_arithmetic(folder_of, family):
     """In layer 0, since Reformer's later layers hash with each device's own random numbers."""
@@ -129,7 +129,7 @@ def test_a_gpu_gives_the_cpus_heads_and_arithmetic(folder_of, family):
         assert result(runs[1]) == pytest.approx(result(runs[0]), abs=1e-3)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize("family", ["llama", "t5"])
 def test_a_gpu_gives_the_cpus_outputs_causes_and_comparison(folder_of, family):
     models = [explorer.load(folder_of(family), device=device) for device in ("cpu", "cuda")]

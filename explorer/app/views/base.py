@@ -110,6 +110,10 @@ class View:
         """Whether an entry of the footer is of use just now."""
         return word not in ("layer", "head", "off")
 
+    def copied(self, scene: Scene) -> tuple[str, str] | None:
+        """What there is to copy, and its name, where that isn't the picture."""
+        return None
+
     def move(self, scene: Scene, steps: int) -> Scene:
         """Up or down within the view."""
         return scene
@@ -123,7 +127,8 @@ def opening_notice(scene: Scene) -> Notice:
     if scene.state.model is None:
         return Notice("No model is open.", advice="Press o to open one.")
     if scene.failure:
-        return Notice(scene.failure.message, palette.WARNING, "Press r to try again, or o to open another model.")
+        again = "try again" if scene.connected else "load it again"
+        return Notice(scene.failure.message, palette.WARNING, f"Press r to {again}, or o to open another model.")
     if scene.is_asking:
         size = text.byte_size(scene.progress.total_bytes or 0)
         return Notice(f"The weights are a download of {size}.", palette.WARNING, "Press d to download them.")

@@ -80,6 +80,10 @@ class ModelView(View):
             side = node_panel(scene.tree, node, found, token, *layout.side, layout.colours)
         return Panels(main, side)
 
+    def copied(self, scene: Scene) -> tuple[str, str] | None:
+        node = self.cursor.node
+        return (node.path, "its path") if self.page is None and node and node.path else None
+
     def move(self, scene: Scene, steps: int) -> Scene:
         if self.page is None:
             self._remark = ""

@@ -39,6 +39,9 @@ class TokensView(View):
     def offers(self, word: str, scene: Scene) -> bool:
         return self.page == "embedding" if word == "layer" else super().offers(word, scene)
 
+    def copied(self, scene: Scene) -> tuple[str, str] | None:
+        return (str(list(scene.run.ids)), "the ids") if self.page is None and scene.run else None
+
     def questions(self, scene: Scene, layout: Layout) -> list[Question]:
         asked, reading = scene.tokens_question, scene.tokens
         if asked is None or reading is None or not scene.answer_to(asked):

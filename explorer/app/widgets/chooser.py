@@ -1,7 +1,7 @@
 """A dialog in which typing narrows a list."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from rich.segment import Segment
 from textual.app import ComposeResult
@@ -33,7 +33,7 @@ class Field(Input, OrderedKeys):
     pass
 
 
-class Chooser(ModalScreen[str], Generic[Item]):
+class Chooser(ModalScreen[Any], Generic[Item]):
     when_empty = "nothing matches"
 
     AUTO_FOCUS = "Input"

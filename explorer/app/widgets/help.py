@@ -11,7 +11,7 @@ from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from explorer.app.actions import ACTIONS
+from explorer.app.actions import Action
 from explorer.render import palette
 
 _LEFT_GROUPS = ("Views", "Cursor", "In a view", "Text", "App")
@@ -24,15 +24,15 @@ class Help(ModalScreen[None]):
         Binding("escape,question_mark,q,enter", "dismiss"),
     ]
 
-    def __init__(self, view: str) -> None:
+    def __init__(self, actions: tuple[Action, ...], view: str) -> None:
         super().__init__()
-        self._view = view
+        self._actions, self._view = actions, view
 
     def compose(self) -> ComposeResult:
         left, right = Table.grid(padding=(0, 1)), Table.grid(padding=(0, 1))
-        in_order = sorted(ACTIONS, key=lambda action: self._view not in action.where)
+        in_order = sorted(self._actions, key=lambda action: self._view not in action.where)
         for group in dict.fromkeys(action.group for action in in_order):
-            actions = (action for action in ACTIONS if action.group == group)
+            actions = (action for action in self._actions if action.group == group)
             table = left if group in _LEFT_GROUPS else right
             table.add_row("", Text(group, palette.STRONG))
             for action in actions:

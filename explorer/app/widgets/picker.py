@@ -1,11 +1,17 @@
 """Asks which model to open."""
 
 import asyncio
+import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from explorer.app.places import Place
 from explorer.app.widgets.chooser import Chooser
 from explorer.checkpoint import catalogue
 from explorer.render import text
+
+_PLACES_FIRST = 3
+_QUOTED = 100
 
 
 class Choice(NamedTuple):
@@ -13,13 +19,15 @@ class Choice(NamedTuple):
     remark: str
     opens: bool = True
     """A folder with no model in it is entered instead."""
+    place: Place | None = None
 
 
 class Picker(Chooser[Choice]):
-    def __init__(self, title: str = "open a model") -> None:
+    def __init__(self, title: str = "open a model", places: Sequence[Place] = (), places_first: bool = False) -> None:
         keys = "Enter opens · Tab completes · Esc closes"
         super().__init__(title, keys, "a name or address on huggingface.co, or a path")
         self._recent = catalogue.recent_models()
+        self._places, self._places_first = [_resuming(place) for place in places], places_first
         self._cached: dict[str, int] = {}
 
     def on_mount(self) -> None:
@@ -30,6 +38,14 @@ class Picker(Chooser[Choice]):
         self.redraw(afresh=True)
 
     def matches(self, query: str) -> list[Choice]:
+        models = self._models(query)
+        places = [one for one in self._places if all(word in one.name.lower() for word in query.lower().split())]
+        if query.lower().split()[:1] == ["resume"]:
+            return places + models
+        first = _PLACES_FIRST * (self._places_first and not query)
+        return places[:first] + models + places[first:]
+
+    def _models(self, query: str) -> list[Choice]:
         names = dict.fromkeys([*self._recent, *self._cached, *catalogue.STARTERS])
         found = [name for name in names if all(word in name.lower() for word in query.lower().split())]
         # `gpt2` means gpt2 before it means distilgpt2.
@@ -55,10 +71,18 @@ class Picker(Chooser[Choice]):
 
     def choose(self, item: Choice) -> None:
         if item.opens:
-            self.dismiss(item.name)
+            self.dismiss(item.place or item.name)
         else:
             self.write(item.name)
 
     def _remark(self, name: str) -> str:
         size = f"cached, {text.byte_size(self._cached[name])}" if name in self._cached else None
         return text.dotted("recent" * (name in self._recent), size or catalogue.STARTERS.get(name))
+
+
+def _resuming(place: Place) -> Choice:
+    state = place.state
+    assert state.model is not None
+    quoted = "" if state.uses_sample else f" · {state.prompt.text[:_QUOTED]}"
+    remark = f"{state.view} · {text.age(time.time() - place.saved)}"
+    return Choice(f"resume {'/'.join(state.model.name.split('/')[-2:])}{quoted}", remark, place=place)

@@ -4,10 +4,12 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.geometry import Size
 
+from explorer.app.clipboard import as_text
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View
 from explorer.app.widgets.picture import Picture
 from explorer.render.lines import message, retitle, width_of
+from explorer.render.themes import colour_system
 
 _SMALLEST = Size(24, 5)
 
@@ -26,13 +28,16 @@ class Stage(Horizontal):
 
     def layout_for(self, view: View) -> Layout:
         size = Size(max(self.size.width, _SMALLEST.width), max(self.size.height, _SMALLEST.height))
-        colours = None if self.app.no_color else self.app.console.color_system
+        colours = None if self.app.no_color else colour_system(self.app.console.color_system)
         if not view.has_side:
             return Layout(size, None, colours)
         if self.has_pages(view):
             return Layout(None, size, colours) if self.on_side_page else Layout(size, None, colours)
         side = view.side_width(size.width)
         return Layout(size.with_width(size.width - side), size.with_width(side), colours)
+
+    def as_text(self) -> str:
+        return "\n\n".join(as_text(picture.lines) for picture in self._pictures if picture.lines)
 
     def show(self, view: View, scene: Scene) -> Notice | None:
         """Returns the notice that is shown in place of the view, if one is."""

@@ -6,7 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from explorer.engine.devices.offload import at_hand
 from explorer.engine.patching import Function, evaluating
+from explorer.errors import check_memory
 
 FAILURES = (RuntimeError, TypeError, ValueError, IndexError, AttributeError)
 """What an eager function raises when it can't work on a part."""
@@ -66,7 +68,7 @@ class Eager:
             mask = (tokens[:keys] <= tokens[queries, None])[None, None]
         if mask is not None and mask.dtype == torch.bool:
             mask = torch.zeros_like(mask, dtype=dtype).masked_fill_(~mask, torch.finfo(dtype).min)
-        with evaluating(self.module):
+        with evaluating(self.module), at_hand(self.module):
             output, weights = self.function(
                 self.module,
                 self.query[:, heads, queries].to(dtype),
@@ -94,7 +96,8 @@ class Eager:
             whole, late = (self(heads, slice(start, size), size)[0] for start in (0, size // 2))
             tolerance = max(1e-5, 4 * torch.finfo(whole.dtype).eps) * float(whole.abs().max())
             return whole.shape[1] == size and torch.allclose(whole[:, size // 2 :], late, rtol=0, atol=tolerance)
-        except FAILURES:
+        except FAILURES as error:
+            check_memory(error)
             return False
 
 

@@ -43,15 +43,9 @@ class Direct:
         check_room_for_gradients(capture)
         if not all(stage.sites for stage in self._stages.values()):
             raise self._unavailable("some of its layers mix tokens without heads")
-        tensors = (*hf.named_parameters(), *hf.named_buffers())
-        biases = [
-            tensor
-            for name, tensor in tensors
-            if name.endswith("bias") and tensor.is_floating_point() and tensor.ndim <= 2
-        ]
-        with gradients_only_for(capture, biases):
+        with gradients_only_for(capture, _is_bias) as wanted:
             value = metric.of(capture.steered(metric.positions, self._each_block, within=self._linearised))
-            cut = [leaf for _, _, leaf in self._leaves]
+            cut, biases = [leaf for _, _, leaf in self._leaves], wanted()
             if len(self._stream) != 2 or not value.requires_grad:
                 raise self._unavailable("its layers don't add to one residual stream")
             first, last, *rest = gradients_of(value, [*self._stream, *cut, *biases], type(hf).__name__)
@@ -105,6 +99,10 @@ class Direct:
     def _unavailable(self, reason: str) -> Unavailable:
         name = type(self._capture.hf).__name__
         return Unavailable(f"{name} has no direct effects, because {reason}. Try ablation.")
+
+
+def _is_bias(name: str, tensor: Tensor) -> bool:
+    return name.endswith("bias") and tensor.is_floating_point() and tensor.ndim <= 2
 
 
 def _term(gradient: Tensor, values: Tensor) -> Tensor:

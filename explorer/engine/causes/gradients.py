@@ -1,33 +1,41 @@
 """What direct effects and saliency share: one pass that keeps a gradient, and leaves none behind."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
-from explorer.engine import anatomy, placement
+from explorer.engine import anatomy
 from explorer.engine.attention.interface_call import InterfaceCall
 from explorer.engine.capture import Capture
-from explorer.errors import Unavailable, summarise
+from explorer.engine.devices import memory, offload
+from explorer.errors import Unavailable, check_memory, summarise
 
 # Of a layer's width, for each token.
 _KEPT_VECTORS = 40
 
 
 @contextmanager
-def gradients_only_for(capture: Capture, tensors: Iterable[Tensor]) -> Iterator[None]:
-    """No other parameter's is computed, or kept for."""
-    wanted = {id(tensor): tensor for tensor in tensors}
-    before = [(tensor, tensor.requires_grad) for tensor in (*capture.hf.parameters(), *wanted.values())]
+def gradients_only_for(
+    capture: Capture, is_wanted: Callable[[str, Tensor], bool]
+) -> Iterator[Callable[[], list[Tensor]]]:
+    """No other parameter's is computed, or kept for. What it yields gives the wanted tensors, after the pass."""
+
+    def tensors() -> dict[str, Tensor]:
+        return dict((*capture.hf.named_parameters(), *capture.hf.named_buffers()))
+
+    before = {name: tensor.requires_grad for name, tensor in tensors().items()}
     try:
-        for tensor, _ in before:
-            tensor.requires_grad = id(tensor) in wanted
-        with torch.enable_grad():
-            yield
+        for name, tensor in tensors().items():
+            tensor.requires_grad = is_wanted(name, tensor)
+        in_memory = [tensor for tensor in tensors().values() if tensor.requires_grad and not tensor.is_meta]
+        with torch.enable_grad(), offload.for_gradients(capture.hf) as fetched:
+            yield lambda: [*in_memory, *fetched]
     finally:
-        for tensor, flag in before:
-            tensor.requires_grad = flag
+        # By name, because an offloaded parameter is another object after each pass.
+        for name, tensor in tensors().items():
+            tensor.requires_grad = before.get(name, False)
 
 
 def gradients_of(value: Tensor, leaves: Sequence[Tensor], name: str) -> list[Tensor]:
@@ -35,6 +43,7 @@ def gradients_of(value: Tensor, leaves: Sequence[Tensor], name: str) -> list[Ten
     try:
         return list(torch.autograd.grad(value.sum(), leaves, materialize_grads=True))
     except (RuntimeError, AssertionError) as error:
+        check_memory(error)
         raise Unavailable(
             f"{name} gives no gradient outside training. Ablation works without one. ({summarise(error)})"
         ) from error
@@ -49,7 +58,7 @@ def check_room_for_gradients(capture: Capture) -> None:
     per_token = _KEPT_VECTORS * width + (0 if fused else 3 * (heads or 1) * tokens)
     needed, free = (
         len(capture.layers) * tokens * per_token * capture.hf.dtype.itemsize,
-        placement.free_memory(placement.input_device(capture.hf)),
+        memory.free_memory(memory.input_device(capture.hf)),
     )
     if needed > free:
         raise Unavailable(

@@ -33,7 +33,7 @@ def saliency(metric: Metric) -> Causes:
         return leaves[0].clone()  # some models add to it in place
 
     if isinstance(table, nn.Module):
-        with table.register_forward_hook(cut), gradients_only_for(capture, ()):
+        with table.register_forward_hook(cut), gradients_only_for(capture, lambda *_: False):
             value = metric.of(capture.steered(metric.positions, as_usual, within=torch.enable_grad))
             gradients = gradients_of(value, leaves, name) if leaves else []
     if not leaves:

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import torch
 
-from explorer.engine import placement
 from explorer.engine.capture import Capture, tensors_in
 from explorer.engine.causes.changes import Changes
 from explorer.engine.causes.metric import Metric
 from explorer.engine.causes.wiring import Stage, wiring_of
+from explorer.engine.devices import memory
 from explorer.engine.jobs import Job, in_instalments
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.causes import Causes, Part, effect_of
@@ -113,12 +113,12 @@ class Sweep:
 
     def _batch_size(self) -> int:
         """Beside the unchanged copy."""
-        capture, device = self._capture, placement.input_device(self._capture.hf)
+        capture, device = self._capture, memory.input_device(self._capture.hf)
         tokens = max(capture.length, capture.output_length)
         width = capture.layers[0].shape[-1]
         heads = max((site.heads.stop for stage in self._stages for site in stage.sites), default=1)
         per_copy = 4 * tokens * (32 * width + 3 * heads * tokens)  # one layer's activations and whole matrices
-        fits = placement.free_memory(device) // 4 // per_copy
+        fits = memory.free_memory(device) // 4 // per_copy
         return max(min(fits, _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_A_GPU) // tokens) - 1, 1)
 
     def _so_far(self) -> Causes:

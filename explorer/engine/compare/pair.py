@@ -23,6 +23,12 @@ class Pair:
     def __init__(self, a: Party, b: Party) -> None:
         self._a, self._b = a, b
 
+    def check_files(self) -> None:
+        """Weights are compared in the files and answers in memory, so those must be one model."""
+        for party in (self._a, self._b):
+            if party.is_as_stored:
+                party.model.check_files()
+
     def designs(self) -> Designs:
         return designs(self._a.model, self._b.model, (self._a.name, self._b.name))
 
@@ -66,6 +72,7 @@ class Pair:
                 notes += filter(None, inside.problems)
         except Unavailable as reason:
             notes.append(str(reason))
+        self.check_files()
         records = (weights, answers, *(answers.predictions if answers else ()), inside)
         notes += (note for record in records if record for note in record.notes)
         return Comparison(

@@ -5,8 +5,8 @@ from typing import Self
 from torch import Tensor
 
 from explorer.checkpoint.locate import Checkpoint
-from explorer.engine import placement
 from explorer.engine.compare import tensors
+from explorer.engine.devices import offload
 from explorer.engine.loading import Loader
 from explorer.engine.model import Model
 from explorer.errors import Unavailable
@@ -32,14 +32,10 @@ class Party:
     def loaded(self, beside: "Party") -> Model:
         """An adapter and its base hold each of the base's tensors once."""
         if self._loader:
-            shared = self._shared_with(beside)
-            needed = sum(parameter.nbytes for parameter in self.model.hf.parameters()) * (shared is None)
-            if needed > (free := placement.free_memory(placement.choose_device(self.model.device))):
-                raise Unavailable(
-                    f"{self.name} needs {needed / 1e9:,.1f} GB to run, and {free / 1e9:,.1f} GB is free. "
-                    "Its config and its weights can still be compared."
-                )
-            self.model, self._loader = self._loader.load(shared), None
+            try:
+                self.model, self._loader = self._loader.load(self._shared_with(beside)), None
+            except Unavailable as reason:
+                raise Unavailable(f"{reason} Its config and its weights can still be compared.") from reason
         return self.model
 
     @property
@@ -57,7 +53,7 @@ class Party:
         if (checkpoint := self.model.checkpoint) and self.is_as_stored and beside.is_as_stored:
             checkpoint.model.fetch_weights(self._report)
             return tensors.as_weights(tensors.stored(checkpoint.model, self.model.hf), self.model.hf)
-        if any(parameter.is_meta for parameter in self.loaded(beside).hf.parameters()):
+        if not offload.places_of(self.loaded(beside).hf):
             raise Unavailable(f"The weights of {self.name} aren't in memory, and this comparison needs them there.")
         return tensors.in_memory(self.model.hf)
 
@@ -67,7 +63,9 @@ class Party:
             not (own and theirs and (own.adapter or theirs.adapter))
             or other._loader
             or self.model.quantised
+            or len({parameter.device for parameter in other.model.hf.parameters()}) > 1
             or other.model.hf.device.type == "meta"
+            or other.model.hf.dtype != self.model.hf.dtype
         ):
             return None
         if own.model.folder.resolve() != theirs.model.folder.resolve() or own.spec.random_weights:

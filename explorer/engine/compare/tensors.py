@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from explorer.checkpoint.store import Store
+from explorer.engine.devices import offload
 from explorer.engine.quiet import quietly_loading
 from explorer.engine.tree import ties
 
@@ -91,7 +92,8 @@ def in_memory(hf: PreTrainedModel) -> Tensors:
             visit(path, module.token_adapter)
         else:
             entries.extend(
-                Entry(path + name, tuple(p.shape), p.detach) for name, p in module.named_parameters(recurse=False)
+                Entry(path + name, tuple(p.shape), partial(offload.values_of, module, name))
+                for name, p in module.named_parameters(recurse=False)
             )
             for name, child in module.named_children():
                 visit(f"{path}{name}.", child)
@@ -102,7 +104,8 @@ def in_memory(hf: PreTrainedModel) -> Tensors:
 
 
 def _merged(layer: nn.Module, name: str) -> Tensor:
-    copy: Any = deepcopy(layer).float()
+    with offload.at_hand(*layer.modules()):
+        copy: Any = deepcopy(layer).float()
     with torch.no_grad(), quietly_loading("the adapter's merged weights"):
         wrapper = copy
         while hasattr(wrapper, "base_layer"):  # there is one for each adapted parameter

@@ -8,6 +8,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from explorer.engine import decoding, prefix
 from explorer.engine.capture import Capture
+from explorer.engine.devices.memory import input_device
 from explorer.engine.extension import cache_of
 from explorer.engine.generating import call_generate
 from explorer.engine.output.choices import Vocabulary, check_top
@@ -15,7 +16,6 @@ from explorer.engine.output.pen import CacheIsWrong, NotFinite, Pen
 from explorer.engine.output.readout import fault_note
 from explorer.engine.output.rules import Rulebook
 from explorer.engine.output.sampler import Sampler
-from explorer.engine.placement import input_device
 from explorer.errors import ExplorerError
 from explorer.records.generation import Generation, StopReason, check_new_tokens
 from explorer.records.questions import RunId, Sampling

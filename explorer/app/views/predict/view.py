@@ -47,6 +47,10 @@ class PredictView(OutputView, PagedView[Page]):
         }
         return useful.get(word, super().offers(word, scene))
 
+    def copied(self, scene: Scene) -> tuple[str, str] | None:
+        generation = self._drafts.generation(scene) if self.page == "generation" else None
+        return (generation.text, "the generated text") if generation and generation.text else None
+
     def absorb(self, scene: Scene) -> Scene:
         if self.page != "generation" and self._generating.is_going:
             scene = self._generating.stop(scene)

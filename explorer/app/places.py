@@ -1,0 +1,88 @@
+"""Where the user was, kept on disk so that a dropped connection loses nothing. Each app has a file of its own."""
+
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from msgspec import MsgspecError, Struct, json, structs
+
+from explorer.checkpoint.anchoring import anchored
+from explorer.errors import ExplorerError
+from explorer.own_files import state_folder, write_privately
+from explorer.records.questions import ModelSpec, Other
+from explorer.records.state import State
+from explorer.redaction import redacted
+
+FORMAT = 1
+_KEPT = 20
+
+
+class Place(Struct, frozen=True):
+    format: int
+    saved: float
+    """Seconds since 1970."""
+    state: State
+    page: str | None = None
+
+
+class Keeper:
+    def __init__(self) -> None:
+        self.file = _folder() / f"{uuid4().hex}.json"
+        self._latest: tuple[State, str | None] | None = None
+        self._written: tuple[State, str | None] | None = None
+        self._writing = threading.Lock()
+
+    def note(self, state: State, page: str | None) -> bool:
+        """True for the first change since the last `write`."""
+        if self._latest == (state, page):
+            return False
+        before, self._latest = self._latest, (state, page)
+        return before is self._written
+
+    def write(self) -> None:
+        """A home that is full or read-only costs only the offer to resume."""
+        with self._writing, suppress(OSError):
+            if (latest := self._latest) is None or latest is self._written:
+                return
+            is_first, self._written = self._written is None, latest
+            write_privately(self.file, json.encode(Place(FORMAT, time.time(), _lasting(latest[0]), latest[1])))
+            for file, _ in _read_all()[_KEPT:] if is_first else ():
+                file.unlink()
+
+
+def earlier_places(but: Path | None) -> list[Place]:
+    """The latest first, and only that for each model and text."""
+    places: dict[object, Place] = {}
+    for file, place in _read_all():
+        if file != but:
+            places.setdefault((place.state.model, place.state.prompt), place)
+    return list(places.values())
+
+
+def _read_all() -> list[tuple[Path, Place]]:
+    """Those that are damaged, or of a later format, are left alone."""
+    found = []
+    with suppress(OSError):
+        for file in _folder().glob("*.json"):
+            with suppress(OSError, MsgspecError, ExplorerError, ValueError):
+                if (place := json.decode(file.read_bytes(), type=Place)).format == FORMAT and place.state.model:
+                    found.append((file, place))
+    return sorted(found, key=lambda pair: -pair[1].saved)
+
+
+def _lasting(state: State) -> State:
+    """Leave to run a repository's code or to download it isn't kept, since that may have changed by then."""
+
+    def lasting(spec: ModelSpec) -> ModelSpec:
+        spec = anchored(spec)
+        return structs.replace(spec, name=redacted(spec.name), trust_remote_code=False)
+
+    compared = state.compared and Other(lasting(state.compared.spec))
+    model = state.model and lasting(state.model)
+    return structs.replace(state, model=model, compared=compared, options=None, remark="", hint="")
+
+
+def _folder() -> Path:
+    return state_folder() / "places"

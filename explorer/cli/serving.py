@@ -1,0 +1,112 @@
+"""What `explorer serve` prints, and how it runs other commands' orders."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, get_type_hints
+
+from explorer.checkpoint.anchoring import anchored
+from explorer.cli.orders import Order
+from explorer.cli.output import Output
+from explorer.cli.printing import Printer
+from explorer.cli.sources import Held
+from explorer.engine.jobs import between_steps
+from explorer.errors import Abandoned, ExplorerError, message_of
+from explorer.records import codec
+from explorer.records.model import ModelInfo
+from explorer.records.questions import ModelSpec
+from explorer.records.status import Progress
+from explorer.render import text
+from explorer.worker import address, manners
+from explorer.worker.channel import Channel
+from explorer.worker.host import Host
+from explorer.worker.protocol import News, Printed
+from explorer.worker.server import Server
+
+
+def serve(given: ModelSpec, idle_minutes: float | None) -> None:
+    output, spec, place = Output(), anchored(given), ""
+    until = f"after {idle_minutes:g} min without a client" if idle_minutes else ""
+
+    def tell(news: News) -> None:
+        nonlocal place
+        match news:
+            case ModelInfo():
+                place = f"{news.device} {news.dtype}"
+            case Progress(stage="ready"):
+                output.say(f"Serving {given.name} ({place}) at {address.socket_for(spec)}.")
+                output.say(f"It is ready for your apps and commands, and ends {until}{' or ' * bool(until)}on Ctrl+C.")
+            case Progress():
+                output.progress(news)
+
+    try:
+        manners.settle_in(in_one_arena=True)
+        Server(spec, _carry_out, tell).run(idle_minutes and idle_minutes * 60)
+        output.say(f"No client for {text.duration((idle_minutes or 0) * 60)}, so the server has ended.")
+    except manners.Told:
+        with suppress(OSError):  # the terminal may be gone
+            output.say("The server has ended.")
+
+
+def _carry_out(host: Host, channel: Channel, folder: Path) -> None:
+    orders: SimpleQueue[Order | None] = SimpleQueue()
+
+    def listen() -> None:
+        """On a thread of its own, it notices a Ctrl+C while the model runs."""
+        for order in channel.messages(Order):
+            orders.put(order)
+        orders.put(None)
+
+    threading.Thread(target=listen, daemon=True).start()
+    for order in iter(orders.get, None):
+        problem = ""
+        try:
+            _Errand(host, channel, order).run(folder)
+        except Abandoned:
+            pass
+        except Exception as error:
+            problem = message_of(error)
+        with host.turn:
+            host.tidy()
+        channel.send(Printed(0, problem.encode(errors="replace")))
+
+
+class _Errand:
+    def __init__(self, host: Host, channel: Channel, order: Order) -> None:
+        self._host, self._channel, self._order = host, channel, order
+        self._output = Output(order.as_json, order.streams, self._write)
+
+    def run(self, folder: Path) -> None:
+        self._wait_for_model()
+        source = Held(self._host.model, folder, self._output.progress, self._is_wanted)
+        method = getattr(Printer(source, self._output), self._order.method)
+        kinds: Any = tuple(kind for name, kind in get_type_hints(method).items() if name != "return")
+        between_steps.set(self._pause)
+        with self._host.turn:
+            method(*codec.unpack(self._order.arguments, tuple[kinds]))
+
+    def _wait_for_model(self) -> None:
+        def tell(news: News) -> None:
+            if isinstance(news, Progress) and news.stage != "ready":
+                with suppress(Abandoned):
+                    self._output.progress(news)
+
+        with self._host.telling(tell):
+            self._host.settled.wait()
+        if failure := self._host.failure:
+            raise ExplorerError(failure.message)
+
+    def _is_wanted(self) -> bool:
+        return not self._channel.closed.is_set()
+
+    def _pause(self) -> None:
+        if not self._is_wanted():
+            raise Abandoned
+        self._host.turn.let_others_in()
+
+    def _write(self, descriptor: int, content: bytes) -> None:
+        if not self._is_wanted():
+            raise Abandoned
+        if content:
+            self._channel.send(Printed(descriptor, content))

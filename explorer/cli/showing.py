@@ -1,0 +1,95 @@
+"""`explorer.show`: the app runs in a child process, and a thread of the user's program answers it."""
+
+import io
+import os
+import socket
+import subprocess
+import sys
+import termios
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
+from typing import Any, Unpack, get_args
+
+from explorer.cli.settings_file import preferences
+from explorer.engine.api import load
+from explorer.engine.model import Model
+from explorer.engine.quiet import quietly
+from explorer.errors import ExplorerError
+from explorer.records.questions import ModelSpec, Prompt
+from explorer.records.state import State, ViewName
+from explorer.records.tasks import Task
+from explorer.tokenizing.prompts import PromptOptions, prompt_of
+from explorer.worker.channel import Channel
+from explorer.worker.connection import Connection
+from explorer.worker.host import Host
+
+
+def show(
+    model: Any,
+    tokenizer: Any = None,
+    text: str | None = None,
+    *,
+    view: ViewName = "model",
+    layer: int = 0,
+    head: int = 0,
+    position: int | None = None,
+    task: Task | None = None,
+    **options: Unpack[PromptOptions],
+) -> None:
+    """Open the app on a model in memory, until `q`. The model isn't copied, and afterwards it is as it was."""
+    if view not in get_args(ViewName):
+        raise ExplorerError(f"{view!r} isn't a view. Choose {', '.join(get_args(ViewName))}.")
+    if isinstance(model, Model) and isinstance(tokenizer, str) and text is None:
+        tokenizer, text = None, tokenizer
+    preferences.cache_clear()
+    preferences()  # a mistake in the settings is raised here, and not in the child
+    is_given = text is not None or bool(options)
+    prompt = prompt_of(text, **options) if is_given else Prompt()
+    with _terminal() as terminal:
+        shown = model if isinstance(model, Model) else load(model, tokenizer, task=task)
+        name = f"{shown.hf.config.name_or_path or type(shown.hf).__name__} (in memory)"
+        state = State(ModelSpec(name), prompt, not is_given, view, layer, head, position)
+        # Its weights may have been trained since they were read, so its files say nothing about it.
+        _lend(replace(shown, checkpoint=None, stamps=None), state, terminal)
+
+
+def _lend(model: Model, state: State, terminal: int) -> None:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        command = [sys.executable, "-P", "-m", "explorer.cli.visitor", str(theirs.fileno())]
+        app = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=terminal, stdout=terminal, stderr=terminal)
+    channel, host = Channel(ours), Host()
+    channel.send(state)
+    # A new thread has none of the caller's autocast or inference mode.
+    answering = threading.Thread(target=Connection(host, channel).serve, daemon=True)
+    with quietly(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        try:
+            answering.start()
+            host.borrow(model)
+            app.wait()
+        finally:
+            app.terminate()
+            app.wait()
+            host.settled.set()
+            answering.join()  # the pass that is under way takes its hooks off
+    if app.returncode:
+        raise ExplorerError(f"The app ended with status {app.returncode}. The model is as it was.")
+
+
+@contextmanager
+def _terminal() -> Iterator[int]:
+    """A training script's own output often goes to a log."""
+    own = next(filter(os.isatty, (0, 1, 2)), None)
+    try:
+        terminal = os.open("/dev/tty", os.O_RDWR) if own is None else os.dup(own)
+    except OSError as error:
+        raise ExplorerError("There is no terminal to show the app in. Use explorer.load for results.") from error
+    modes = termios.tcgetattr(terminal)
+    try:
+        yield terminal
+    finally:
+        with suppress(termios.error):  # in case the app was killed
+            termios.tcsetattr(terminal, termios.TCSANOW, modes)
+        os.close(terminal)

@@ -1,0 +1,43 @@
+"""This process's standard output and error, described so that a server can draw for them too."""
+
+import signal
+import sys
+
+from msgspec import Struct
+from rich.console import Console
+
+from explorer.records.preferences import Theme
+from explorer.render.themes import colour_system
+
+OUT, ERR = 1, 2
+
+
+class Stream(Struct, frozen=True):
+    is_terminal: bool
+    width: int
+    colours: str | None
+    """As Rich names the system."""
+    no_colour: bool
+
+
+class Streams(Struct, frozen=True):
+    out: Stream
+    err: Stream
+    theme: Theme
+
+
+def own_streams(theme: Theme) -> Streams:
+    out, err = (
+        Stream(console.file.isatty(), console.width, colour_system(console.color_system), console.no_color)
+        for console in (Console(), Console(stderr=True))
+    )
+    return Streams(out, err, theme)
+
+
+def write(descriptor: int, content: bytes) -> None:
+    stream = (sys.stdout if descriptor == OUT else sys.stderr).buffer
+    try:
+        stream.write(content)
+        stream.flush()
+    except BrokenPipeError:  # as after `| head`
+        raise SystemExit(128 + signal.SIGPIPE) from None

@@ -1,0 +1,1 @@
+"""Where a model lives, and how much room there is."""
