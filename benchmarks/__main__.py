@@ -15,11 +15,13 @@ from benchmarks import (
     longest_text,
     outputs,
     report,
+    served,
 )
 from benchmarks.workload import fetch_model
 
 GROUPS = {
     "launch": launch,
+    "served": served,
     "long-text": long_text,
     "last-word": last_word,
     "outputs": outputs,

@@ -34,7 +34,7 @@ def _rows(weights, peers, repeats):
         programs["lens"] = command(*script(str(peers / "python"), "TransformerLens", "attention", SENTENCE)), "DONE"
 
     # The programs take turns, so that a drift in the machine's speed touches them alike. The first turn warms caches.
-    turns = [{name: _seconds(*program) for name, program in programs.items()} for _ in range(repeats + 1)][1:]
+    turns = [{name: seconds_to(*program) for name, program in programs.items()} for _ in range(repeats + 1)][1:]
     seconds = {name: median(turn[name] for turn in turns) for name in programs}
 
     yield Row("Launch to a browsable tree", "app", seconds["tree"], "s", "sft-cli", seconds.get("sft"), 2)
@@ -44,6 +44,6 @@ def _rows(weights, peers, repeats):
         yield Row("Launch to attention", way, seconds[name], "s", "TransformerLens", seconds.get("lens"), 2)
 
 
-def _seconds(start, marker):
+def seconds_to(start, marker):
     with start() as terminal:
         return terminal.wait_for(marker) - terminal.started

@@ -1,9 +1,9 @@
 """The model, texts and commands that every measurement shares."""
 
-import os
 import random
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tokenizers import Tokenizer
 
@@ -14,8 +14,10 @@ MODEL = "openai-community/gpt2"
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"
 EXPLORER = str(Path(sys.executable).with_name("explorer"))
 LAST_LAYER = ["--layer", str(LAYER), "--head", str(HEAD)]
-# No tool spends time asking the hub whether its cached files are current, and no run joins the recent models.
-OFFLINE = {"HF_HUB_OFFLINE": "1", "XDG_STATE_HOME": os.devnull}
+_OWN = TemporaryDirectory(dir="/tmp")
+# No tool spends time asking the hub whether its cached files are current. The user's state, settings and servers
+# play no part.
+OFFLINE = {"HF_HUB_OFFLINE": "1"} | dict.fromkeys(("XDG_STATE_HOME", "XDG_CONFIG_HOME", "EXPLORER_SOCKETS"), _OWN.name)
 # The legend is the last line of a finished heatmap.
 LEGEND = " 0.25 "
 

@@ -21,11 +21,13 @@ from textual.widgets import Input, TextArea
 from explorer.app import clipboard, hangul
 from explorer.app.screen import MainScreen
 from explorer.app.terse import terse
+from explorer.app.views.catalogue import VIEW_MODULES
 from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.records.preferences import Preferences
 from explorer.records.state import State
 from explorer.redaction import crash_report
 from explorer.render import palette
+from explorer.render.bars import import_plotext
 from explorer.render.themes import colour_system
 from explorer.worker.link import Link
 
@@ -111,6 +113,7 @@ class ExplorerApp(App[None]):
 
 def _import_drawing_libraries() -> None:
     """After the first frame and before the first chart, so that neither waits for them."""
-    for name in ("numpy", "plotext", "pygments.lexers.python"):
+    import_plotext()
+    for name in ("numpy", "pygments.lexers.python", *VIEW_MODULES):
         import_module(name)
     gc.freeze()  # so that no later collection spends a frame on the libraries' objects

@@ -41,7 +41,9 @@ def header(scene: Scene, running: bool, width: int) -> Line:
         facts = _facts(scene, info, width - width_of(status) - min(len(name), _SHORTEST_NAME) - 1)
     # The end of a long name says the most.
     room = max(width - width_of(status) - len(facts) - 1, _SHORTEST_NAME)
-    name = name if len(name) <= room else "…" + name[1 - room :]
+    if len(name) > room:
+        end = name[1 - room :]
+        name = "…" + end[max(end.rstrip("/").find("/"), 0) :]
     return spread([Segment(f" {name}", palette.CHOSEN), Segment(facts, palette.MUTED)], status, width)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from msgspec import structs
 
-from explorer.app.display import Display, new_views
+from explorer.app.display import Display
 from explorer.app.places import Place, earlier_places
-from explorer.app.views.causes import CausesView
 from explorer.app.widgets.vocabulary import VocabularySearch
 from explorer.records.questions import ModelSpec, Other, Sampling
 from explorer.records.tasks import OVER_VOCABULARY
@@ -53,8 +52,8 @@ class Dialogs(Display, inherit_bindings=False):
             await self._choose_token(effect, lambda id: self.session.update(self.scene.aiming(**{role: id})))
         elif self.scene.task == "question-answering":
             self.session.update(self.scene.choosing(remark="The target here is always the likeliest answer."))
-        elif isinstance(self.view, CausesView):
-            self.session.update(self.view.next_label(self.scene, role))
+        else:
+            await self.run_action(f"in_view('next_label', ({role!r},))")
 
     async def _choose_token(self, effect: str, chosen: Callable[[int], None]) -> None:
         if self.scene.tokens:
@@ -109,7 +108,7 @@ class Dialogs(Display, inherit_bindings=False):
         await self.session.open(spec, structs.replace(place.state, model=spec), turn_to_page)
 
     def _forget_views(self) -> None:
-        self._views = new_views()
+        self._views.clear()
 
     async def action_open_other(self) -> None:
         from explorer.app.widgets.picker import Picker

@@ -1,6 +1,7 @@
 """Lays out the screen, and draws the scene on it."""
 
 import asyncio
+from typing import TYPE_CHECKING, cast
 
 from msgspec import structs
 from rich.segment import Segment
@@ -13,14 +14,8 @@ from explorer.app.keys import actions_with
 from explorer.app.places import Keeper
 from explorer.app.scene import Scene
 from explorer.app.session import Session
-from explorer.app.views.attention.view import AttentionView
 from explorer.app.views.base import View, opening_notice, tokens_notice
-from explorer.app.views.causes import CausesView
-from explorer.app.views.compare.view import CompareView
-from explorer.app.views.lens import LensView
-from explorer.app.views.model import ModelView
-from explorer.app.views.predict.view import PredictView
-from explorer.app.views.tokens import TokensView
+from explorer.app.views.catalogue import Views
 from explorer.app.widgets.editor import Editor
 from explorer.app.widgets.picture import Picture
 from explorer.app.widgets.stage import Stage
@@ -28,20 +23,14 @@ from explorer.app.widgets.texts import Texts
 from explorer.app.widgets.vocabulary import VocabularySearch
 from explorer.records.preferences import Preferences
 from explorer.records.questions import AskVocabulary
-from explorer.records.state import State, ViewName
+from explorer.records.state import State
 from explorer.records.tokens import Vocabulary
 from explorer.render.lines import wrap
 from explorer.worker.link import Link
 
-_VIEWS: dict[ViewName, type[View]] = {
-    "model": ModelView,
-    "tokens": TokensView,
-    "attention": AttentionView,
-    "predict": PredictView,
-    "lens": LensView,
-    "causes": CausesView,
-    "compare": CompareView,
-}
+if TYPE_CHECKING:
+    from explorer.app.views.model import ModelView
+
 _ROWS_PER_TEXT_LINE = 16
 _SECONDS_BEFORE_KEEPING = 0.3
 
@@ -55,7 +44,7 @@ class Display(Screen[None], inherit_bindings=False):
         self.actions = actions_with(preferences.keys)
         self._keeper = Keeper() if preferences.resume else None
         self._opened_with = state
-        self._views = new_views()
+        self._views = Views()
         self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
         self._texts, self._stage, self._banner = Texts(), Stage(), Picture("banner")
 
@@ -86,10 +75,8 @@ class Display(Screen[None], inherit_bindings=False):
         return self.focused if isinstance(self.focused, Editor) else self._texts.first
 
     @property
-    def _model_view(self) -> ModelView:
-        view = self._views["model"]
-        assert isinstance(view, ModelView)
-        return view
+    def _model_view(self) -> "ModelView":
+        return cast("ModelView", self._views["model"])
 
     def redraw(self) -> None:
         scene = self.session.scene = self.view.absorb(self.scene)
@@ -150,7 +137,3 @@ class Display(Screen[None], inherit_bindings=False):
             "retry": scene.failure is not None or scene.is_cancelled,
         }
         return useful.get(action.footer, True) and self.view.offers(action.footer, scene)
-
-
-def new_views() -> dict[ViewName, View]:
-    return {name: view() for name, view in _VIEWS.items()}

@@ -25,7 +25,7 @@ def has_terminal(text_given: bool) -> bool:
 def launch(state: State, link: Link | None = None) -> int:
     chosen = preferences()
     # The worker starts first, so that it imports torch while this process imports Textual.
-    link = link or (link_to(state.model) if state.model else None)
+    link = link or (link_to(state.model, state) if state.model else None)
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # Textual draws on standard error, which may be redirected
     from explorer.app.app import ExplorerApp
 

@@ -18,6 +18,7 @@ from explorer.records.model import ModelInfo
 from explorer.records.questions import ModelSpec
 from explorer.records.status import Progress
 from explorer.render import text
+from explorer.render.bars import import_plotext
 from explorer.worker import address, manners
 from explorer.worker.channel import Channel
 from explorer.worker.host import Host
@@ -41,6 +42,7 @@ def serve(given: ModelSpec, idle_minutes: float | None) -> None:
                 output.progress(news)
 
     try:
+        import_plotext()
         manners.settle_in(in_one_arena=True)
         Server(spec, _carry_out, tell).run(idle_minutes and idle_minutes * 60)
         output.say(f"No client for {text.duration((idle_minutes or 0) * 60)}, so the server has ended.")

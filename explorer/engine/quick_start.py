@@ -23,9 +23,9 @@ _TRACING = "torch._dynamo._trace_wrapped_higher_order_op"
 
 def import_libraries() -> None:
     _import_quickly()
-    from explorer.engine.devices import memory
+    from explorer.engine.devices import cores
 
-    memory.keep_to_cores()
+    cores.keep_to_limit()
 
 
 def _import_quickly() -> None:

@@ -1,7 +1,11 @@
 """Bar charts. plotext draws the bars and the axis, and we add the labels and the colours."""
 
 import math
+import sys
 from collections.abc import Callable, Container, Sequence
+from functools import cache
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 from rich.segment import Segment
@@ -128,10 +132,17 @@ def column_chart(
     return [*lines, [Segment(" " * SCALE_WIDTH + axis, palette.MUTED)]]
 
 
+@cache
+def import_plotext() -> Any:
+    """Three quarters of its import go to typesetting its interactive manual, which we never open."""
+    manual: Any = SimpleNamespace(docs=None)
+    sys.modules.setdefault("plotext._doc.doc", manual)
+    return import_module("plotext")
+
+
 def empty_figure(width: int, height: int) -> Any:
     """plotext's one figure, emptied, with limits that fall on the edges of cells."""
-    import plotext
-
+    plotext = import_plotext()
     plotext.terminal.limit(False, False)
     figure = plotext.figure
     figure.clear()

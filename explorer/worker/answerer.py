@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, assert_never
 
 from explorer.engine.jobs import Job
 from explorer.records import questions as ask
+from explorer.records.model import sample_in
+from explorer.records.state import State
 from explorer.records.tokens import Reading
 from explorer.tokenizing.editing import with_token
 from explorer.tokenizing.reader import Reader
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from explorer.engine.run import Run
 
 _CANDIDATES_PER_STEP = 10
+_DONE_BEFORE_THE_APP = 64
 
 
 class Answerer:
@@ -32,6 +35,14 @@ class Answerer:
     def check_files(self) -> None:
         self._host.check_files()
         self._comparing.check_files()
+
+    def prepare(self, state: State, is_wanted: Callable[[ask.RunId], bool]) -> None:
+        prompt = sample_in(state.prompt, self._host.model.info().sample) if state.uses_sample else state.prompt
+        run = self._read(ask.AskTokens(prompt, provisional=False))[1].run
+        from explorer.engine.devices import cores
+
+        with cores.sparing(1 if len(run.ids) <= _DONE_BEFORE_THE_APP else 0):
+            self._run_for(run, partial(is_wanted, run))
 
     def answer_quickly(self, question: ask.QuickQuestion) -> Answer:
         match question:
@@ -54,10 +65,10 @@ class Answerer:
 
     def _read(self, question: ask.AskTokens) -> tuple[Reader, Reading]:
         """The latest is kept for the questions about its parts."""
-        if self._reading is None or self._reading[0] != question:
+        if (kept := self._reading) is None or kept[0] != question:
             reader = self._host.reader(question.provisional)
-            self._reading = question, reader, reader.read(question.prompt, "cut")
-        return self._reading[1:]
+            self._reading = kept = question, reader, reader.read(question.prompt, "cut")
+        return kept[1:]
 
     def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool], watcher: Watcher) -> Job[Answer]:
         """Generation is one step, inside transformers' own loop, so what it has so far goes to the `watcher`."""

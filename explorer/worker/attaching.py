@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 from explorer.records.questions import ModelSpec
+from explorer.records.state import State
 from explorer.worker import address
 from explorer.worker.link import Link
 from explorer.worker.process import WorkerProcess
@@ -16,12 +17,12 @@ GREETING = "{build:16} {pid:10}\n"
 _PATIENCE_SECONDS = 3
 
 
-def link_to(spec: ModelSpec) -> Link:
-    found = attach(spec)
+def link_to(spec: ModelSpec, state: State | None = None) -> Link:
+    found = attach(spec, state=state)
     return found if isinstance(found, Link) else WorkerProcess(spec, found)
 
 
-def attach(spec: ModelSpec, is_command: bool = False) -> Link | str:
+def attach(spec: ModelSpec, is_command: bool = False, state: State | None = None) -> Link | str:
     """Or else why a server that is there can't be used. That is empty if there is none."""
     problem = ""
     for path in address.sockets_serving(spec):
@@ -29,7 +30,7 @@ def attach(spec: ModelSpec, is_command: bool = False) -> Link | str:
         try:
             build, pid = _greeting(connection, path)
             if build == address.build():
-                connection.sendall(frame(Hello(os.fsencode(Path.cwd()), is_command)))
+                connection.sendall(frame(Hello(os.fsencode(Path.cwd()), is_command, state)))
                 return Link(connection, "server", f"Attached to the server that holds this model (process {pid}).")
             problem = f"The server in process {pid} is of another version, so it isn't used. Restart it."
         except TimeoutError:

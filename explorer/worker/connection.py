@@ -9,7 +9,8 @@ from pathlib import Path
 
 from explorer.engine.jobs import Job
 from explorer.errors import Abandoned, FilesChanged, message_of
-from explorer.records.questions import AllowDownload, Question, QuickQuestion, WeightsQuestion, run_of
+from explorer.records.questions import AllowDownload, Question, QuickQuestion, RunId, WeightsQuestion, run_of
+from explorer.records.state import State
 from explorer.records.status import Failure, Farewell
 from explorer.worker.answerer import Answerer
 from explorer.worker.channel import Channel
@@ -28,6 +29,7 @@ class Connection:
         self._quick: Lane[QuickQuestion] = Lane()
         self._runs: Lane[WeightsQuestion] = Lane()
         self._jobs: dict[WeightsQuestion, Job[Answer]] = {}
+        self._has_asked = False
 
     def serve(self, first: Callable[[], None] = lambda: None) -> None:
         """Until the client has gone. The model runs on this thread, after `first`."""
@@ -43,11 +45,20 @@ class Connection:
             self._jobs, self._answerer = {}, Answerer(self._host, None)
             self._host.tidy()
 
+    def anticipate(self, state: State | None) -> None:
+        """Makes the run that the app is about to ask for."""
+        if state is None or state.view in ("model", "tokens") or not self._host.settled.is_set():
+            return
+        with self._host.turn, suppress(Exception, Abandoned):  # the app's own question will meet the same problem
+            self._answerer.prepare(
+                state, lambda run: not self._channel.closed.is_set() and (not self._has_asked or self._wants(run))
+            )
+
     def _take_step(self, question: WeightsQuestion) -> None:
         """Whichever question is first gets the next step, so a long job waits while the cursor's are answered."""
         self._jobs = {other: job for other, job in self._jobs.items() if other in self._runs.wanted}
         job = self._jobs.pop(question, None) or self._answerer.answer(
-            question, partial(self._wants_run_of, question), self._watcher(question)
+            question, partial(self._wants, run_of(question)), self._watcher(question)
         )
         answer = None
         with suppress(Abandoned):
@@ -76,8 +87,8 @@ class Connection:
 
         return watch
 
-    def _wants_run_of(self, question: WeightsQuestion) -> bool:
-        return any(run_of(other) == run_of(question) for other in self._runs.wanted)
+    def _wants(self, run: RunId | None) -> bool:
+        return any(run_of(question) == run for question in self._runs.wanted)
 
     def _serve_quick(self) -> None:
         for question in self._quick:
@@ -91,6 +102,7 @@ class Connection:
             for questions in self._channel.messages(list[Question]):
                 self._quick.replace([question for question in questions if isinstance(question, QuickQuestion)])
                 self._runs.replace([question for question in questions if isinstance(question, WeightsQuestion)])
+                self._has_asked |= bool(self._runs.wanted)
                 if AllowDownload() in questions:
                     self._host.download_allowed.set()
         finally:

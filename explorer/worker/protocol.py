@@ -25,6 +25,7 @@ from explorer.records.prediction import OutputText, Prediction
 from explorer.records.questions import Question
 from explorer.records.report import LoadReport
 from explorer.records.scores import Endings, Scores
+from explorer.records.state import State
 from explorer.records.status import Failure, Farewell, Progress
 from explorer.records.tokens import Edit, InsideWord, Reading, Tokens, Vocabulary
 
@@ -80,6 +81,8 @@ class Hello(Struct, frozen=True):
     folder: bytes
     """The client's working folder."""
     is_command: bool
+    state: State | None = None
+    """An app's. The server can run its text while the app is still starting."""
 
 
 class Printed(Struct, frozen=True):

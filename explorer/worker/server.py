@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from explorer.errors import ExplorerError
@@ -83,7 +84,8 @@ class Server:
             if hello.is_command:
                 self._carry_out(host, channel, folder)
             else:
-                Connection(host, channel, folder).serve()
+                app = Connection(host, channel, folder)
+                app.serve(first=partial(app.anticipate, hello.state))
 
     @contextmanager
     def _admitted(self, channel: Channel) -> Iterator[Host]:

@@ -1,6 +1,5 @@
 """A loaded model's memory: what it holds, what is left, and giving some back."""
 
-import os
 from contextlib import AbstractContextManager, nullcontext
 
 import psutil
@@ -50,12 +49,6 @@ def keep_headroom() -> None:
     for number, held in _held_by_gpu().items():
         gpu = gpus.read(number)
         torch.cuda.set_per_process_memory_fraction(min((held + gpu.usable) / gpu.total, 1.0), number)
-
-
-def keep_to_cores() -> None:
-    """torch starts a thread for each of the machine's cores, and a container then throttles them all."""
-    if (limit := container.core_limit()) and limit < torch.get_num_threads() and "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(limit)
 
 
 def _held_by_gpu() -> dict[int, int]:
