@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run install test lint sweep bench peers screenshot
+.PHONY: run install test lint sweep soak bench peers screenshot
 
 run: $(INSTALLED)
 	@echo "Opening openai-community/gpt2. The first time, this downloads it from huggingface.co (550 MB)."
@@ -24,6 +24,9 @@ lint: $(INSTALLED)
 
 sweep: $(INSTALLED)
 	@$(BIN)/python -m sweep $(ARGS)
+
+soak: $(INSTALLED)
+	@$(BIN)/python -m soak $(ARGS)
 
 bench: $(INSTALLED)
 	@echo "Timing with gpt2, BERT and SmolLM2 (1.3 GB the first time). Run 'make peers' first to compare with other tools."

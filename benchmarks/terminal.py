@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import select
 import struct
 import subprocess
 import termios
@@ -14,23 +15,38 @@ import psutil
 import pyte
 
 _SAME_FRAME_SECONDS = 0.002
+_NOT_INHERITED = ("COLUMNS", "LINES", "NO_COLOR", "TMUX", "STY")
+
+
+def _take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
 class Terminal:
     def __init__(self, command, size=(200, 50), env=None, cwd=None):
         self.size = size
         self.chunks = []  # (time, bytes)
+        self._screen, self._fed, self._is_hanging_up = pyte.Screen(*size), 0, False
+        self._stream = pyte.ByteStream(self._screen)
         self._arrived = threading.Condition()
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
-        inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES", "NO_COLOR")}
+        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         environment = inherited | {"TERM": "xterm-256color", "COLORTERM": "truecolor"} | (env or {})
         self.started = time.perf_counter()
         self.process = subprocess.Popen(
-            command, stdin=slave, stdout=slave, stderr=slave, env=environment, cwd=cwd, start_new_session=True
+            command,
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            env=environment,
+            cwd=cwd,
+            start_new_session=True,
+            preexec_fn=_take_terminal,
         )
         os.close(slave)
-        threading.Thread(target=self._read, daemon=True).start()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
 
     def __enter__(self):
         return self
@@ -42,11 +58,16 @@ class Terminal:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
+        self.hang_up()
         os.close(self._master)
 
     def _read(self):
         with suppress(OSError):
-            while data := os.read(self._master, 1 << 20):
+            while not self._is_hanging_up:
+                if not select.select([self._master], [], [], 0.05)[0]:
+                    continue
+                if not (data := os.read(self._master, 1 << 20)):
+                    return
                 with self._arrived:
                     self.chunks.append((time.perf_counter(), data))
                     self._arrived.notify_all()
@@ -91,6 +112,22 @@ class Terminal:
 
     def screen(self):
         """What a user would see now."""
-        screen = pyte.Screen(*self.size)
-        pyte.ByteStream(screen).feed(self.output())
-        return "\n".join(line.rstrip() for line in screen.display).rstrip()
+        return "\n".join(line.rstrip() for line in self.emulated().display).rstrip()
+
+    def emulated(self):
+        fresh = self.chunks[self._fed :]
+        self._fed += len(fresh)
+        self._stream.feed(b"".join(data for _, data in fresh))
+        return self._screen
+
+    def resize(self, width, height):
+        self.emulated().resize(height, width)
+        self.size = width, height
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", height, width, 0, 0))
+
+    def hang_up(self):
+        """As a dropped connection does. The reader must let go of the terminal too."""
+        self._is_hanging_up = True
+        self._reader.join()
+        os.close(self._master)
+        self._master = os.open(os.devnull, os.O_RDWR)

@@ -17,12 +17,16 @@ class Unavailable(ExplorerError):
     """The input is fine, but this result can't be given exactly for this model."""
 
 
-class OutOfMemory(ExplorerError):
+class Mishap(ExplorerError):
+    """It says nothing about what the model can do."""
+
+
+class OutOfMemory(Mishap):
     def __init__(self) -> None:
         super().__init__("There isn't enough free memory for this. The model is still loaded: try a shorter text.")
 
 
-class FilesChanged(ExplorerError):
+class FilesChanged(Mishap):
     """What was loaded and what is in the files are no longer the same model."""
 
 

@@ -91,6 +91,9 @@ class ExplorerApp(App[None]):
                 return
             if self.screen is self.main and await self.main.obey(event):
                 return
+        elif isinstance(event, Paste) and event.text and self.screen is self.main and self.focused is None:
+            self.main.replace_text(event.text)
+            return
         await super().on_event(event)
         if isinstance(event, Key | Paste) and isinstance(self.focused, OrderedKeys):
             await self.focused.catch_up()

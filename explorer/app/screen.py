@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from msgspec import structs
-from textual.events import Key, Paste
+from textual.events import Key
 
 from explorer.app import clipboard
 from explorer.app.dialogs import Dialogs
@@ -34,11 +34,10 @@ class MainScreen(Dialogs, inherit_bindings=False):
             option, editor = next(pair for pair in self._texts.others.items() if pair[1] is event.text_area)
             self.session.update(self.scene.prompting(**{option: editor.edited_text() or None}))
 
-    def on_paste(self, event: Paste) -> None:
+    def replace_text(self, pasted: str) -> None:
         """A text pasted outside the editor replaces the one in it. Undo brings that back."""
-        if self.focused is None and event.text:
-            self.action_new_text()
-            self._editor.insert_pasted(event.text)
+        self.action_new_text()
+        self._editor.insert_pasted(pasted)
 
     def action_view(self, name: ViewName) -> None:
         self._stage.on_side_page = False

@@ -1,7 +1,6 @@
 """This process's standard output and error, described so that a server can draw for them too."""
 
 import signal
-import sys
 
 from msgspec import Struct
 from rich.console import Console
@@ -35,9 +34,8 @@ def own_streams(theme: Theme) -> Streams:
 
 
 def write(descriptor: int, content: bytes) -> None:
-    stream = (sys.stdout if descriptor == OUT else sys.stderr).buffer
     try:
-        stream.write(content)
-        stream.flush()
+        with open(descriptor, "wb", closefd=False) as stream:
+            stream.write(content)
     except BrokenPipeError:  # as after `| head`
         raise SystemExit(128 + signal.SIGPIPE) from None

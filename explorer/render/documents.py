@@ -63,7 +63,7 @@ def source_document(record: Source, width: int) -> Document:
         cuts = range(room, Segment.get_line_length(line) + room, room)
         for part, segments in enumerate(list(Segment.divide(Segment.simplify(line), cuts)) or [[]]):
             number = "" if part else record.first_line + index
-            lines.append([Segment(f"{number:>{digits}} ", palette.BORDER), *segments])
+            lines.append([Segment(f"{number:>{digits}} ", palette.MUTED), *segments])
     file = record.file.rpartition("site-packages/")[2]
     return Document(heading(text.visible(record.class_name), "source"), lines, start, text.visible(file))
 

@@ -43,6 +43,7 @@ def _serve(channel: Channel) -> None:
     threading.Thread(target=_end_with, args=[channel], daemon=True).start()
     if spec := next(channel.messages(ModelSpec), None):
         Connection(host := Host(), channel).serve(first=open_model)
+        channel.closed.wait()
 
 
 def _end_with(channel: Channel) -> None:

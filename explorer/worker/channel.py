@@ -41,4 +41,5 @@ class Channel:
         with self._socket, suppress(OSError):
             for message in iter(self._outgoing.get, None):
                 self._socket.sendall(message)
-            self._socket.shutdown(socket.SHUT_RDWR)
+            # Reading goes on, or a question that crosses our farewell would fail before the client has read that.
+            self._socket.shutdown(socket.SHUT_WR)

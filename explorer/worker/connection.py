@@ -125,6 +125,7 @@ class Connection:
         self._channel.send(Reply(question, answer, self._answerer.run_seconds, self._host.memory))
         if isinstance(answer, Farewell):
             self._channel.finish()
+            self._runs.close()
 
 
 def _or_failure(compute: Callable[[], Answer | None]) -> Answer | None:

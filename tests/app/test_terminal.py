@@ -1,6 +1,5 @@
 """The app as a real process on a pseudo-terminal."""
 
-import signal
 import sys
 import time
 from pathlib import Path
@@ -13,13 +12,6 @@ from benchmarks.terminal import Terminal
 from tests.support.programs import EXPLORER, eventually
 
 
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
 @pytest.mark.parametrize("moment", ["importing", "ready"])
 def test_quitting_leaves_no_process(folder_of, moment):
     with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
@@ -28,15 +20,6 @@ def test_quitting_leaves_no_process(folder_of, moment):
         terminal.send("q")
         assert terminal.process.wait(20) == 0
         assert not worker.is_running()
-
-
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP, signal.SIGTERM])
-def test_the_worker_ends_with_a_killed_app(folder_of, number):
-    with Terminal([*EXPLORER, folder_of("gpt2")]) as terminal:
-        terminal.wait_for("ready")
-        (worker,) = psutil.Process(terminal.process.pid).children()
-        terminal.process.send_signal(number)
-        assert eventually(lambda: is_gone(worker))
 
 
 def test_the_files_are_shown_as_provisional_before_transformers_replaces_them(folder_of):

@@ -15,6 +15,7 @@ class FakeHub:
     def __init__(self, cache):
         self.repos = {}  # name: folder
         self.requests = []  # (method, path)
+        self.agents = set()
         self.claimed_size = None  # what the weights are said to take
         self.stalled = threading.Event()  # while set, weights stop halfway
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (_Handler,), {"hub": self}))
@@ -54,6 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self):
         path = urlparse(self.path).path
         self.hub.requests.append((self.command, path))
+        self.hub.agents.add(self.headers.get("User-Agent", ""))
         parts = path.removeprefix("/api/models").split("/")
         repo = "/".join(parts[1:3])
         if repo not in self.hub.repos:

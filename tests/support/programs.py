@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 
+import psutil
+
 EXPLORER = [sys.executable, "-m", "explorer"]
 
 
@@ -36,6 +38,26 @@ def eventually(condition, seconds=30):
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.02)
     return condition()
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def worker_of(terminal):
+    (worker,) = psutil.Process(terminal.process.pid).children()
+    return worker
+
+
+def sees(terminal, *parts, without="earlier text"):
+    def is_shown():
+        screen = terminal.screen()
+        return all(part in screen for part in parts) and without not in screen
+
+    assert eventually(is_shown), f"Never saw {parts}:\n{terminal.screen()}"
 
 
 def plain(lines):

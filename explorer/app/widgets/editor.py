@@ -47,6 +47,16 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
         lines = pasted.replace("\r\n", "\n").replace("\r", "\n")
         self.move_cursor(self.replace(lines.translate(_HIDE), *self.selection).end_location)
 
+    def undo(self) -> None:
+        if self.history.undo_stack:
+            self.move_cursor((0, 0))  # Textual looks for the cursor's line after it has removed that
+            super().undo()
+
+    def redo(self) -> None:
+        if self.history.redo_stack:
+            self.move_cursor((0, 0))
+            super().redo()
+
     def mirror(self, value: str) -> None:
         """Show a text that didn't come from typing, without reporting it as an edit."""
         if value != self._mirrored:

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map_only
 
 from explorer.engine.capture import Layer, agree, stream_into
 from explorer.engine.output.readout import POSITIONS_PER_PASS, Readout
-from explorer.errors import Abandoned, ExplorerError, OutOfMemory, Unavailable
+from explorer.errors import Abandoned, ExplorerError, Mishap, Unavailable
 from explorer.records.tasks import OVER_VOCABULARY
 
 # Positions on both sides of those asked for get ready too, since the cursor is about to go there.
@@ -30,7 +30,7 @@ class Tail:
         try:
             # With every block giving the last one's output, anything that bypasses the blocks would show.
             exact = agree(self._through(self.rows - 1, last), self._capture.logits(last), self._capture.hf.dtype)
-        except OutOfMemory:
+        except Mishap:
             raise
         except ExplorerError:
             exact = False

@@ -1,0 +1,1 @@
+"""Long runs of the app that look for crashes, stale pictures and leaks."""

@@ -1,0 +1,61 @@
+"""`explorer.show`, at a breakpoint between a training step's forward and its backward."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.terminal import Terminal
+from tests.support import tiny
+from tests.support.programs import sees
+
+SCRIPT = """
+import random, sys
+import numpy, torch, explorer
+from tests.support import tiny
+
+def step(pause):
+    hf = tiny.model("gpt2", "eager").train()
+    hf.transformer.wpe.weight.requires_grad = False
+    hf.lm_head.weight.data *= 3
+    hf.lm_head.register_forward_hook(lambda *_: None)
+    random.seed(1), numpy.random.seed(1)
+    ids = torch.tensor([[5, 6, 7, 8]])
+    hf(ids, labels=ids).loss.backward()
+    with torch.autocast("cpu"):
+        loss = hf(ids, labels=ids).loss
+        pause(hf)
+    loss.backward()
+    return (
+        [(m.training, len(m._forward_hooks), len(m._forward_pre_hooks), "forward" in vars(m)) for m in hf.modules()],
+        [(p.requires_grad, p.tolist(), p.grad is not None and p.grad.tolist()) for p in hf.parameters()],
+        hf.config.to_dict(), hf.config._attn_implementation,
+        torch.rand(1).item(), random.random(), numpy.random.rand(), torch.is_grad_enabled(), sys.stdout,
+    )
+
+def show(hf):
+    explorer.show(torch.nn.DataParallel(hf), tiny.tokenizer_for("gpt2"), tiny.SENTENCE, view="predict")
+
+print("as it was" if step(show) == step(lambda hf: None) else "changed")
+"""
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_app_shows_the_model_in_memory_and_training_goes_on_unchanged():
+    model = tiny.load("gpt2")
+    model.hf.lm_head.weight.data *= 3
+    top = model.run(tiny.SENTENCE).predict().positions[0].candidates[0]
+    with Terminal([sys.executable, "-c", SCRIPT], (120, 30), cwd=ROOT) as terminal:
+        sees(terminal, "(in memory)", f"{top.probability:.4f}")
+        for keys, shown in (("6", "direct"), ("X", "off: 0.0"), ("5", "across the layers"), ("U", "belongs to")):
+            terminal.send(keys)
+            sees(terminal, shown, without="running")
+        terminal.send("4gq")
+        assert terminal.process.wait(30) == 0
+        sees(terminal, "as it was")
+
+
+def test_without_a_terminal_it_says_so():
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT], cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
+    )
+    assert b"ExplorerError: There is no terminal" in done.stderr
