@@ -75,5 +75,5 @@ def _light() -> dict[ColorTriplet, Color]:
 def _mirrored(colour: ColorTriplet) -> Color:
     """For what we don't choose ourselves, such as the dimmed screen behind a dialog."""
     hue, lightness, saturation = colorsys.rgb_to_hls(*colour.normalized)
-    mirrored = colorsys.hls_to_rgb(hue, min(1.07 - lightness, 1), saturation)
+    mirrored = colorsys.hls_to_rgb(hue, min(1.07 - lightness, 1), saturation / 3)
     return Color.from_rgb(*(255 * part for part in mirrored))

@@ -101,6 +101,12 @@ def test_the_ramp_is_ordered_for_every_eye_and_all_text_can_be_read(model, setti
             else:
                 assert contrast(worst := min(letters, key=contrast)) >= 3, (key, worst)
                 assert (luminance(page) > 0.5) == (theme == "light")
+        for keys, shown in (("?i", "new line"), ("\ro", "open a model"), ("\x1b", "quit"), ("\x10", "Search")):
+            terminal.send(keys)
+            sees(terminal, shown)
+            terminal.settle(0.15)
+            grounds = {cell.bg for line in cells(terminal) for cell in line}
+            assert ("default" in grounds) == (depth == "none"), f"the terminal's own background shows after {keys!r}"
     too_rich = {"true": rb"(?!)", "256": rb"[34]8;2;", "16": rb"[34]8;[25];", "none": rb"[34]8;[25];"}[depth]
     assert not re.search(too_rich, terminal.output())
 
