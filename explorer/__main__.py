@@ -12,7 +12,7 @@ def main() -> None:
     # Start-up is mostly imports, which make no garbage. Collecting resumes once they are done.
     gc.disable()
     keep_process_private()
-    from explorer.cli.commands import run
+    from explorer.cli.program import run
 
     status = run(sys.argv[1:])
     scratch.remove_all()

@@ -5,6 +5,8 @@ import re
 from explorer.redaction import redacted
 
 MAX_CHARACTERS = 10_000_000
+BAD_INPUT = 2
+"""The exit status."""
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED")
 
@@ -26,7 +28,11 @@ class OutOfMemory(Mishap):
         super().__init__("There isn't enough free memory for this. The model is still loaded: try a shorter text.")
 
 
-class FilesChanged(Mishap):
+class Fatal(Mishap):
+    """No further text would fare better."""
+
+
+class FilesChanged(Fatal):
     """What was loaded and what is in the files are no longer the same model."""
 
 

@@ -54,7 +54,7 @@ class Action(NamedTuple):
     footer: str = ""
     """Its word in the footer. Neighbours with the same word share an entry."""
     where: tuple[str, ...] = VIEWS
-    """The views that it applies in, or "editor"."""
+    """The views that it applies in, or "editor", or "tour"."""
 
     @property
     def key_names(self) -> list[str]:
@@ -73,6 +73,8 @@ _in_attention, _in_predict, _in_causes, _in_compare = (
 )
 
 ACTIONS = (
+    Action("Tour", ("backspace",), "Previous step", "tour_step(-1)", where=("tour",)),
+    Action("Tour", ("space",), "Next step", "tour_step(1)", where=("tour",)),
     *(
         Action("Views", (str(number),), f"{name.capitalize()} view", f"view('{name}')")
         for number, name in enumerate(VIEWS, start=1)
@@ -174,6 +176,8 @@ ACTIONS = (
     Action("App", ("r",), "Try again", "retry", "retry"),
     Action("App", ("U",), "Unload the model", "unload"),
     Action("App", ("y",), "Copy", "copy"),
+    Action("App", ("Y",), "Copy the command line", "copy_command"),
+    Action("App", ("e",), "Export", "export", "export"),
     Action("App", ("ctrl+p",), "Command palette", "palette", where=(*VIEWS, "editor")),
     Action("App", ("question_mark",), "Help", "help", "help"),
     Action("App", ("q", "ctrl+c"), "Quit", "quit", "quit"),

@@ -19,6 +19,7 @@ from textual.theme import Theme
 from textual.widgets import Input, TextArea
 
 from explorer.app import clipboard, hangul
+from explorer.app.guide import Guide
 from explorer.app.screen import MainScreen
 from explorer.app.terse import terse
 from explorer.app.views.catalogue import VIEW_MODULES
@@ -51,7 +52,9 @@ class ExplorerApp(App[None]):
     CSS_PATH = "styles.tcss"
     COMMAND_PALETTE_BINDING = "palette"  # no key, since that is among the actions
 
-    def __init__(self, state: State, link: Link | None, preferences: Preferences | None = None) -> None:
+    def __init__(
+        self, state: State, link: Link | None, preferences: Preferences | None = None, guide: Guide | None = None
+    ) -> None:
         # ansi_color lets colours through by number, as the palette has them.
         super().__init__(ansi_color=True)
         self.register_theme(_THEME)
@@ -59,7 +62,7 @@ class ExplorerApp(App[None]):
         self.animation_level = "none"
         self._preferences = preferences or Preferences()
         self._colours = colour_system(self.console.color_system)
-        self.main = MainScreen(state, link, self._preferences)
+        self.main = MainScreen(state, link, self._preferences, guide)
 
     def get_default_screen(self) -> Screen[None]:
         return self.main

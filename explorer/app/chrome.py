@@ -16,7 +16,7 @@ _TABS = {name: f" {number} {name.capitalize()} " for number, name in enumerate(V
 _SHORTEST_NAME = 16
 # The first to go when the footer is too narrow.
 _DISPENSABLE = (
-    *("new", "off", "NaN", "open", "row", "vocabulary"),
+    *("export", "new", "off", "NaN", "open", "row", "vocabulary"),
     *("key", "sink", "reverse", "words", "mean", "zoom", "text", "decoder", "choose", "arithmetic", "repeat"),
     *("temperature", "track", "endings", "layer", "head", "token", "report", "versus", "attention"),
     *("fold", "edit", "step", "config"),

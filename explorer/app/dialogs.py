@@ -43,7 +43,7 @@ class Dialogs(Display, inherit_bindings=False):
         if self.scene.task in OVER_VOCABULARY:
             await self._choose_token("tracks it, or stops", track)
         elif self.scene.task:
-            self.session.update(self.scene.choosing(remark="Only tokens can be tracked, and this head gives none."))
+            self._remark("Only tokens can be tracked, and this head gives none.")
 
     async def action_aim(self, role: str) -> None:
         """Tokens are searched for, and labels taken in turn."""
@@ -51,7 +51,7 @@ class Dialogs(Display, inherit_bindings=False):
             effect = "makes it the target" if role == "target" else "sets it against the target"
             await self._choose_token(effect, lambda id: self.session.update(self.scene.aiming(**{role: id})))
         elif self.scene.task == "question-answering":
-            self.session.update(self.scene.choosing(remark="The target here is always the likeliest answer."))
+            self._remark("The target here is always the likeliest answer.")
         else:
             await self.run_action(f"in_view('next_label', ({role!r},))")
 
@@ -93,22 +93,15 @@ class Dialogs(Display, inherit_bindings=False):
             if isinstance(chosen, Place):
                 await self._resume(chosen, options.trust_remote_code)
             elif chosen:
-                await self.session.open(structs.replace(options, name=chosen), before=self._forget_views)
+                await self.session.open(structs.replace(options, name=chosen), before=self._start_views)
 
         places = earlier_places(but=self._keeper.file) if self._keeper else []
         await self.app.push_screen(Picker(places=places, places_first=current is None), open_model)
 
     async def _resume(self, place: Place, trust_remote_code: bool) -> None:
-        def turn_to_page() -> None:
-            self._forget_views()
-            self._views[place.state.view].page = place.page
-
         assert place.state.model is not None
         spec = structs.replace(place.state.model, trust_remote_code=trust_remote_code)
-        await self.session.open(spec, structs.replace(place.state, model=spec), turn_to_page)
-
-    def _forget_views(self) -> None:
-        self._views.clear()
+        await self.session.open(spec, structs.replace(place.state, model=spec), self._start_views)
 
     async def action_open_other(self) -> None:
         from explorer.app.widgets.picker import Picker

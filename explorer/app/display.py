@@ -10,6 +10,7 @@ from textual.screen import Screen
 
 from explorer.app import chrome
 from explorer.app.actions import Action
+from explorer.app.guide import Guide, within_reach
 from explorer.app.keys import actions_with
 from explorer.app.places import Keeper
 from explorer.app.scene import Scene
@@ -25,10 +26,11 @@ from explorer.records.preferences import Preferences
 from explorer.records.questions import AskVocabulary
 from explorer.records.state import State
 from explorer.records.tokens import Vocabulary
-from explorer.render.lines import wrap
+from explorer.render.lines import Line, beside, wrap
 from explorer.worker.link import Link
 
 if TYPE_CHECKING:
+    from explorer.app.exporting import Export
     from explorer.app.views.model import ModelView
 
 _ROWS_PER_TEXT_LINE = 16
@@ -38,18 +40,22 @@ _SECONDS_BEFORE_KEEPING = 0.3
 class Display(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
 
-    def __init__(self, state: State, link: Link | None, preferences: Preferences) -> None:
+    def __init__(self, state: State, link: Link | None, preferences: Preferences, guide: Guide | None) -> None:
         super().__init__()
         self.session = Session(state, link, self, self.redraw)
         self.actions = actions_with(preferences.keys)
         self._keeper = Keeper() if preferences.resume else None
         self._opened_with = state
-        self._views = Views()
+        self._views, self._guide, self._preferences = Views(), guide, preferences
+        self._export: Export | None = None
         self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
         self._texts, self._stage, self._banner = Texts(), Stage(), Picture("banner")
+        self._caption = Picture("caption")
+        self._start_views(self.scene)
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self._texts, self._strip, self._tabs, self._stage, self._banner, self._footer)
+        yield from (self._header, self._texts, self._strip, self._tabs, self._stage)
+        yield from (self._banner, self._caption, self._footer)
 
     async def on_mount(self) -> None:
         self.screen_layout_refresh_signal.subscribe(self, lambda _: self.redraw())
@@ -70,6 +76,17 @@ class Display(Screen[None], inherit_bindings=False):
         return self._views[self.scene.state.view]
 
     @property
+    def whole_state(self) -> State:
+        """With where the user is within the view."""
+        spot = structs.replace(self.view.spot(self.scene), side=self._stage.on_side_page)
+        return structs.replace(self.scene.state, spot=spot)
+
+    def _start_views(self, scene: Scene) -> None:
+        self._views.clear()
+        self._views[scene.state.view].open_at(scene.state.spot, scene)
+        self._stage.on_side_page = scene.state.spot.side
+
+    @property
     def _editor(self) -> Editor:
         """The one being typed in."""
         return self.focused if isinstance(self.focused, Editor) else self._texts.first
@@ -79,7 +96,7 @@ class Display(Screen[None], inherit_bindings=False):
         return cast("ModelView", self._views["model"])
 
     def redraw(self) -> None:
-        scene = self.session.scene = self.view.absorb(self.scene)
+        scene = self.session.scene = self.view.absorb(within_reach(self.scene) if self._guide else self.scene)
         width, height = self.size
         self._note_place()
         if not self._stage.size.width:
@@ -88,7 +105,8 @@ class Display(Screen[None], inherit_bindings=False):
         layout = self._stage.layout_for(self.view)
         searching = isinstance(self.app.screen, VocabularySearch)
         vocabulary_question = [AskVocabulary(scene.info.provisional)] if searching and scene.info else []
-        self.session.ask([*vocabulary_question, *self.view.questions(scene, layout)])
+        to_save = self._export.questions if self._export else []
+        self.session.ask([*vocabulary_question, *to_save, *self.view.questions(scene, layout)])
 
         text_lines = max(height // _ROWS_PER_TEXT_LINE, 1)
         tokens = scene.tokens if tokens_notice(scene) is None else None
@@ -108,13 +126,33 @@ class Display(Screen[None], inherit_bindings=False):
         banner = wrap(f"{halted.text} {halted.advice}", width - 2, halted.style) if halted and halted != notice else []
         self._banner.styles.height = len(banner)
         self._banner.show([[Segment(" "), *line] for line in banner])
+        caption = self._guide.lines(scene, self.actions, width) if self._guide else []
+        self._caption.styles.height = len(caption)
+        self._caption.show(caption)
+        self.carry_on()
+
+    def carry_on(self) -> None:
+        """With whatever was waiting for an answer."""
+
+    def as_picture(self) -> list[Line]:
+        """In true colour, whatever the terminal has."""
+        scene, width = self.scene, self.size.width
+        layout = self._stage.layout_for(self.view)._replace(colours="truecolor")
+        tokens = scene.tokens if tokens_notice(scene) is None else None
+        strip = self.view.strip(scene, tokens, width, len(self._strip.lines), layout.colours) if tokens else []
+        main, side = self._stage.panels(self.view, scene, layout)[0]
+        stage = beside(main, side) if main else side
+        return [*self._header.lines, *strip, *self._tabs.lines, *stage, *self._banner.lines, *self._caption.lines]
+
+    def _remark(self, remark: str) -> None:
+        self.session.update(self.scene.choosing(remark=remark))
 
     def _note_place(self) -> None:
-        """Not that in a model which is only in memory, or an untouched sample."""
-        state = self.scene.state
-        is_untouched = state.uses_sample and structs.replace(state, remark="") == self._opened_with
+        """Not that in a model which is only in memory, or in a tour, or an untouched sample."""
+        state = self.whole_state
+        is_untouched = self._guide or (state.uses_sample and structs.replace(state, remark="") == self._opened_with)
         if self._keeper and state.model and self.scene.home != "borrowed" and not is_untouched:  # noqa: SIM102
-            if self._keeper.note(state, self.view.page):
+            if self._keeper.note(state):
                 self.set_timer(_SECONDS_BEFORE_KEEPING, lambda: self.run_worker(self._keep_place()))
 
     async def _keep_place(self) -> None:
@@ -122,7 +160,9 @@ class Display(Screen[None], inherit_bindings=False):
             await asyncio.to_thread(self._keeper.write)
 
     def applies(self, action: Action) -> bool:
-        return ("editor" if isinstance(self.focused, Editor) else self.scene.state.view) in action.where
+        if isinstance(self.focused, Editor):
+            return "editor" in action.where
+        return self.scene.state.view in action.where or (self._guide is not None and "tour" in action.where)
 
     def _is_worth_listing(self, action: Action) -> bool:
         if not (action.footer and action.keys and self.applies(action)):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from explorer.app.actions import ACTIONS, KEY_NAMES, Action
 from explorer.errors import ExplorerError
@@ -23,6 +24,19 @@ def named(given: str) -> str:
     if not (key in KEY_NAMES or _NAMED.fullmatch(key) or (len(key) == 1 and key.isprintable())):
         raise ExplorerError(f"{given!r} isn't a key. Give one character, or a name such as enter, pageup or ctrl+n.")
     return key
+
+
+def action_called(name: str) -> Action:
+    """By its title, in any case, and with anything between the words."""
+
+    def words(title: str) -> str:
+        return " ".join(re.findall(r"[^\W_]+", title.lower()))
+
+    known = {words(action.title): action for action in ACTIONS}
+    if words(name) not in known:
+        guess = "".join(f" Is it {known[one].title!r}?" for one in get_close_matches(words(name), known, 1))
+        raise ExplorerError(f"There is no action {name!r}.{guess} In the app, ? lists them.")
+    return known[words(name)]
 
 
 def check(title: str, chosen: Mapping[str, tuple[str, ...]]) -> None:

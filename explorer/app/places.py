@@ -24,21 +24,20 @@ class Place(Struct, frozen=True):
     saved: float
     """Seconds since 1970."""
     state: State
-    page: str | None = None
 
 
 class Keeper:
     def __init__(self) -> None:
         self.file = _folder() / f"{uuid4().hex}.json"
-        self._latest: tuple[State, str | None] | None = None
-        self._written: tuple[State, str | None] | None = None
+        self._latest: State | None = None
+        self._written: State | None = None
         self._writing = threading.Lock()
 
-    def note(self, state: State, page: str | None) -> bool:
+    def note(self, state: State) -> bool:
         """True for the first change since the last `write`."""
-        if self._latest == (state, page):
+        if self._latest == state:
             return False
-        before, self._latest = self._latest, (state, page)
+        before, self._latest = self._latest, state
         return before is self._written
 
     def write(self) -> None:
@@ -47,7 +46,8 @@ class Keeper:
             if (latest := self._latest) is None or latest is self._written:
                 return
             is_first, self._written = self._written is None, latest
-            write_privately(self.file, json.encode(Place(FORMAT, time.time(), _lasting(latest[0]), latest[1])))
+            # A repository's code may have changed by then, so leave to run it isn't kept.
+            write_privately(self.file, json.encode(Place(FORMAT, time.time(), portable(latest, trusting=False))))
             for file, _ in _read_all()[_KEPT:] if is_first else ():
                 file.unlink()
 
@@ -72,12 +72,12 @@ def _read_all() -> list[tuple[Path, Place]]:
     return sorted(found, key=lambda pair: -pair[1].saved)
 
 
-def _lasting(state: State) -> State:
-    """Leave to run a repository's code or to download it isn't kept, since that may have changed by then."""
+def portable(state: State, trusting: bool) -> State:
+    """For another folder and another day."""
 
     def lasting(spec: ModelSpec) -> ModelSpec:
         spec = anchored(spec)
-        return structs.replace(spec, name=redacted(spec.name), trust_remote_code=False)
+        return structs.replace(spec, name=redacted(spec.name), trust_remote_code=spec.trust_remote_code and trusting)
 
     compared = state.compared and Other(lasting(state.compared.spec))
     model = state.model and lasting(state.model)

@@ -158,6 +158,11 @@ class Scene:
     def choosing(self, **changes: Any) -> Self:
         return replace(self, state=structs.replace(self.state, **changes))
 
+    def starting_over(self, state: State) -> Self:
+        """On the same model. With another text, nothing of the earlier one is shown or carried over."""
+        scene = replace(self, state=state, cancelled_run=None)
+        return scene if scene.prompt == self.prompt else replace(scene, tokens=None, answers={})
+
     def at(self, position: int) -> Self:
         return self.choosing(**{"decoder_position" if self.in_decoder else "position": position})
 

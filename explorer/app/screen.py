@@ -5,15 +5,14 @@ from dataclasses import replace
 from msgspec import structs
 from textual.events import Key
 
-from explorer.app import clipboard
-from explorer.app.dialogs import Dialogs
 from explorer.app.heads import switch_head, with_heads_off
+from explorer.app.takeaways import Takeaways
 from explorer.app.widgets.editor import Editor
 from explorer.records.questions import Other
 from explorer.records.state import ViewName
 
 
-class MainScreen(Dialogs, inherit_bindings=False):
+class MainScreen(Takeaways, inherit_bindings=False):
     async def on_mount(self) -> None:
         if self.scene.state.model is None:
             self.call_after_refresh(self.action_open)
@@ -56,7 +55,7 @@ class MainScreen(Dialogs, inherit_bindings=False):
         if self.view.is_on_a_head(self.scene):
             self.session.update(switch_head(self.view.leave(self.scene)))
         else:
-            self.session.update(self.scene.choosing(remark="Only a head can be switched off. Select one first."))
+            self._remark("Only a head can be switched off. Select one first.")
 
     def action_all_heads_on(self) -> None:
         self.session.update(with_heads_off(self.view.leave(self.scene), ()))
@@ -138,9 +137,9 @@ class MainScreen(Dialogs, inherit_bindings=False):
             self.view.page = None
             await self.session.open(structs.replace(spec, task=following))
         elif self.scene.home == "borrowed":
-            self.session.update(self.scene.choosing(remark="For another head, give explorer.show a task."))
+            self._remark("For another head, give explorer.show a task.")
         elif not self.scene.is_opening:
-            self.session.update(self.scene.choosing(remark="This checkpoint has no other head."))
+            self._remark("This checkpoint has no other head.")
 
     async def action_cancel(self) -> None:
         if scene := self.view.go_back(self.scene):
@@ -155,14 +154,43 @@ class MainScreen(Dialogs, inherit_bindings=False):
     async def action_unload(self) -> None:
         await self.session.unload()
 
-    def action_copy(self) -> None:
-        content, name = self.view.copied(self.scene) or (self._stage.as_text(), "the view as text")
-        if len(content.encode()) > clipboard.MOST_BYTES:
-            remark = f"Too long for a terminal's clipboard, which takes {clipboard.MOST_BYTES:,} bytes."
+    async def action_tour_step(self, steps: int) -> None:
+        if (guide := self._guide) is None or (at := guide.at + steps) < 0:
+            return
+        if at == len(guide.tour.step):
+            self._guide = None
+            self._remark("That was the tour. Everything here still works: ? lists the keys.")
+        elif (
+            steps > 0
+            and guide.tour.step[at].keep_text
+            and not self.scene.failure
+            and (guide.to_do or not self.session.is_settled)
+        ):
+            guide.is_owed_a_step = True
         else:
-            self.app.copy_to_clipboard(content)
-            remark = f"Sent {name} to your terminal's clipboard."
-        self.session.update(self.scene.choosing(remark=remark))
+            state = guide.go(at, self.scene.state)
+            assert state.model is not None
+            if state.model == self.scene.state.model and self.scene.connected:
+                self._start_views(scene := self.scene.starting_over(state))
+                self.session.update(scene)
+            else:
+                await self.session.open(state.model, state, self._start_views)
+
+    def carry_on(self) -> None:
+        super().carry_on()
+        if self._guide and (self._guide.to_do or self._guide.is_owed_a_step) and self.session.is_settled:
+            self.call_later(self._lead_on)
+
+    async def _lead_on(self) -> None:
+        if (guide := self._guide) is None or not self.session.is_settled:
+            return
+        if guide.to_do:
+            title = guide.to_do.pop(0)
+            if action := next((one for one in self.actions if one.title == title and self.applies(one)), None):
+                await self.run_action(action.call)
+            self.redraw()
+        elif guide.is_owed_a_step:
+            await self.action_tour_step(1)
 
     def action_quit(self) -> None:
         self.app.exit()

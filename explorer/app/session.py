@@ -48,6 +48,8 @@ class Session:
         """The `link` is to the state's model, which may be opening already."""
         self.scene = _on(link, state) if link else Scene(state)
         self.is_running = False
+        self.is_settled = False
+        """Whether everything on screen has been answered."""
         self._owner, self._on_change = owner, on_change
         self._client = Client(link) if link else None
         self._listening: Worker[None] | None = None
@@ -62,11 +64,15 @@ class Session:
         self.scene = scene
         self._on_change()
 
+    def forget(self, kind: type) -> None:
+        self.scene = replace(self.scene, answers={one: pair for one, pair in self.scene.answers.items() if one != kind})
+
     def ask(self, for_view: list[Question]) -> None:
         """Tell the worker what is still unanswered, of the tokens and of what the view needs."""
         scene = self.scene
         wanted = [scene.tokens_question, *filter(self._can_be_answered, for_view)]
         unanswered = [question for question in wanted if question and scene.is_open(question)]
+        self.is_settled = scene.run is not None and not scene.is_opening and not unanswered
         runs_known = {run_of(question) for question, _ in scene.answers.values()}
         self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
         self.is_running |= any(isinstance(question, _SLOW) for question in unanswered)
@@ -81,11 +87,11 @@ class Session:
         return self.scene.failure is None and not (self.scene.is_cancelled and run_of(question))
 
     async def open(
-        self, spec: ModelSpec, state: State | None = None, before: Callable[[], None] = lambda: None
+        self, spec: ModelSpec, state: State | None = None, before: Callable[[Scene], None] = lambda _: None
     ) -> None:
         """Ends the old worker first, so that two models never share the memory.
 
-        A `state` replaces the present one. `before` is called once nothing of the old model can be drawn any more.
+        A `state` replaces the present one. `before` gets the first scene, before that is drawn.
         """
         async with self._switching:
             await self.close()
@@ -93,8 +99,8 @@ class Session:
             kept = self.scene.state if spec == self.scene.state.model else _for_another_model(self.scene, spec)
             self._client = Client(link)
             self.listen()
-            before()
-            self.update(_on(link, state or kept))
+            before(scene := _on(link, state or kept))
+            self.update(scene)
 
     async def cancel(self) -> None:
         if self.scene.is_opening and self.scene.home != "borrowed":

@@ -35,8 +35,8 @@ class AttentionPrinter:
         return self._answers.shape().first_layer if layer is None else layer
 
     def head(self, head: HeadId, position: int | None, key: int | None = None) -> None:
-        if self._output.as_json:
-            self._output.json(finished(self._answers.weights(head, position, key)))
+        if self._output.wants_data:
+            self._output.data(finished(self._answers.weights(head, position, key)))
             return
         incoming, colours, shape = position is None and key is not None, self._output.colours, self._answers.shape()
         query = None if incoming else self._position(position)

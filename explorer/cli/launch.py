@@ -3,11 +3,15 @@
 import gc
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from explorer.cli.settings_file import preferences
 from explorer.records.state import State
 from explorer.worker.attaching import link_to
 from explorer.worker.link import Link
+
+if TYPE_CHECKING:
+    from explorer.app.guide import Guide
 
 
 def has_terminal(text_given: bool) -> bool:
@@ -22,14 +26,14 @@ def has_terminal(text_given: bool) -> bool:
     return sys.stdin.isatty()
 
 
-def launch(state: State, link: Link | None = None) -> int:
+def launch(state: State, link: Link | None = None, guide: "Guide | None" = None) -> int:
     chosen = preferences()
     # The worker starts first, so that it imports torch while this process imports Textual.
     link = link or (link_to(state.model, state) if state.model else None)
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # Textual draws on standard error, which may be redirected
     from explorer.app.app import ExplorerApp
 
-    app = ExplorerApp(state, link, chosen)
+    app = ExplorerApp(state, link, chosen, guide)
     gc.freeze()
     gc.enable()
     # Without the mouse, the terminal's own selecting and copying keep working.

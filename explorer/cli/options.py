@@ -5,6 +5,7 @@ from typing import Annotated, get_args
 
 from typer import Argument, Option
 
+from explorer.cli import completing
 from explorer.records import questions, tasks
 from explorer.records.heads import Score
 
@@ -13,10 +14,25 @@ _TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)",
 Model = Annotated[
     str,
     Argument(
-        metavar="MODEL", help="A name or address on huggingface.co, a folder, or a file in one.", show_default=False
+        metavar="MODEL",
+        help="A name or address on huggingface.co, a folder, or a file in one.",
+        show_default=False,
+        autocompletion=completing.models,
     ),
 ]
-Other = Annotated[str, Argument(metavar="OTHER", help="The model to compare with.", show_default=False)]
+ModelOrCommand = Annotated[
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A name or address on huggingface.co, a folder, or a file in one.",
+        show_default=False,
+        autocompletion=completing.models_and_commands,
+    ),
+]
+Other = Annotated[
+    str,
+    Argument(metavar="OTHER", help="The model to compare with.", show_default=False, autocompletion=completing.models),
+]
 Text = Annotated[str | None, Argument(metavar="TEXT", help="The text to read.", show_default=False)]
 
 File = Annotated[
@@ -33,6 +49,10 @@ Pair = Annotated[str | None, Option(metavar="TEXT", help="The second text of a p
 DecoderText = Annotated[
     str | None,
     Option(metavar="TEXT", help="What a decoder reads, in place of its own greedy output.", rich_help_panel=_TEXT),
+]
+Continuation = Annotated[
+    str,
+    Option(metavar="464,412", help="Generated ids that follow the text's.", show_default=False, rich_help_panel=_TEXT),
 ]
 Repeated = Annotated[
     bool, Option("--repeated", help="In place of a text, random tokens and the same again.", rich_help_panel=_TEXT)
@@ -105,7 +125,10 @@ Compare = Annotated[
 ]
 
 _CAUSES = "Causes"
-Method = Annotated[questions.Method, Option(help="How to find them.", rich_help_panel=_CAUSES)]
+Method = Annotated[
+    questions.Method | None,
+    Option(help="How to find them. By default direct.", show_default=False, rich_help_panel=_CAUSES),
+]
 Target = Annotated[
     str | None, Option(metavar="TOKEN", help="A token or a label. By default the top one.", rich_help_panel=_CAUSES)
 ]
@@ -122,7 +145,7 @@ Prompts = Annotated[
 ]
 
 Layer = Annotated[int | None, Option(help="The layer. By default the first with attention.", rich_help_panel=_CURSOR)]
-Head = Annotated[int, Option(help="The head in that layer.", rich_help_panel=_CURSOR)]
+Head = Annotated[int | None, Option(help="The head in that layer. By default 0.", rich_help_panel=_CURSOR)]
 Position = Annotated[
     int | None, Option(help="The token. By default the first mask, or the last.", rich_help_panel=_CURSOR)
 ]
@@ -142,6 +165,17 @@ Sort = Annotated[
 ]
 Grid = Annotated[bool, Option("--grid", help="A thumbnail of each head, not the table.", rich_help_panel=_OUTPUT)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.", rich_help_panel=_OUTPUT)]
+OutputFile = Annotated[
+    Path | None,
+    Option(
+        "--output", metavar="PATH", help="Save as .svg, .json, .csv, .npz or .npy instead.", rich_help_panel=_OUTPUT
+    ),
+]
+Force = Annotated[bool, Option("--force", help="Overwrite that file without asking.", rich_help_panel=_OUTPUT)]
+EachLine = Annotated[
+    bool,
+    Option("--each-line", help="Take each line of --file as a text, and print JSON Lines.", rich_help_panel=_OUTPUT),
+]
 Top = Annotated[int, Option(min=1, help="How many candidates.", rich_help_panel=_OUTPUT)]
 Track = Annotated[
     list[str] | None,

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from explorer.cli.output import Output
 from explorer.cli.settings_file import preferences
-from explorer.cli.streams import Streams, own_streams, write
-from explorer.errors import ExplorerError
+from explorer.cli.streams import Streams, Write, own_streams
+from explorer.errors import ExplorerError, Fatal
 from explorer.records import codec
+from explorer.records.formats import Format
 from explorer.records.questions import ModelSpec
 from explorer.worker.attaching import attach
 from explorer.worker.link import Link
@@ -25,18 +26,18 @@ class Order(Struct, frozen=True):
     method: str
     """The Printer's."""
     arguments: bytes
-    as_json: bool
+    format: Format | None
     streams: Streams
 
 
-def printer_for(spec: ModelSpec, as_json: bool = False, may_attach: bool = True) -> "Printer":
+def printer_for(spec: ModelSpec, format: Format | None, write: Write, may_attach: bool = True) -> "Printer":
     streams = own_streams(preferences().theme)
-    output = Output(as_json, streams)
+    output = Output(format, streams, write)
     found = attach(spec, is_command=True) if may_attach else ""
     if remark := found.remark if isinstance(found, Link) else found:
         output.say(remark)
     if isinstance(found, Link):
-        return cast("Printer", _Remote(found, as_json, streams))
+        return cast("Printer", _Remote(found, format, streams, write))
     from explorer.cli.printing import Printer
     from explorer.cli.sources import Files
 
@@ -46,8 +47,8 @@ def printer_for(spec: ModelSpec, as_json: bool = False, may_attach: bool = True)
 class _Remote:
     """Stands in for a Printer."""
 
-    def __init__(self, link: Link, as_json: bool, streams: Streams) -> None:
-        self._link, self._as_json, self._streams = link, as_json, streams
+    def __init__(self, link: Link, format: Format | None, streams: Streams, write: Write) -> None:
+        self._link, self._format, self._streams, self._write = link, format, streams, write
         self._incoming = link.socket.makefile("rb")
 
     def __getattr__(self, method: str) -> Callable[..., None]:
@@ -55,10 +56,10 @@ class _Remote:
 
     def _order(self, method: str, *arguments: Any) -> None:
         with suppress(EOFError, ConnectionError):
-            self._link.socket.sendall(frame(Order(method, codec.pack(arguments), self._as_json, self._streams)))
+            self._link.socket.sendall(frame(Order(method, codec.pack(arguments), self._format, self._streams)))
             while (printed := receive(self._incoming, Printed)).descriptor:
-                write(printed.descriptor, printed.content)
+                self._write(printed.descriptor, printed.content)
             if printed.content:
                 raise ExplorerError(printed.content.decode())
             return
-        raise ExplorerError("The server ended before it had answered. Run the command again.")
+        raise Fatal("The server ended before it had answered. Run the command again.")

@@ -1,17 +1,17 @@
 """Records on standard output; progress, notes and errors on standard error."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.color import ColorSystem
 from rich.console import COLOR_SYSTEMS
 from rich.segment import Segment
 
-from explorer.cli.streams import ERR, OUT, Stream, Streams, own_streams, write
-from explorer.records import codec
+from explorer.cli.streams import ERR, OUT, Stream, Streams, Write, own_streams, write
 from explorer.records.base import Record
+from explorer.records.formats import Format
 from explorer.records.status import Progress
 from explorer.render import palette, text
-from explorer.render.lines import Line
+from explorer.render.lines import Line, note_lines
 from explorer.render.progress import describe_progress
 from explorer.render.themes import recoloured
 
@@ -21,13 +21,14 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Output:
-    def __init__(
-        self, as_json: bool = False, streams: Streams | None = None, write: Callable[[int, bytes], None] = write
-    ) -> None:
-        self.as_json, self._streams, self._write = as_json, streams or own_streams("dark"), write
-        out = self._streams.out
+    def __init__(self, format: Format | None = None, streams: Streams | None = None, write: Write = write) -> None:
+        """Without a `format`, it draws for the terminal."""
+        self._format, self._streams, self._write = format, streams or own_streams("dark"), write
+        self.wants_data, out = format not in (None, "svg"), self._streams.out
         self.width = max(out.width if out.is_terminal else _WIDTH_WHEN_PIPED, _NARROWEST)
         self.colours = None if out.no_colour else out.colours
+        if format == "svg":
+            self.width, self.colours = _WIDTH_WHEN_PIPED, "truecolor"
 
     def progress(self, progress: Progress) -> None:
         self.working(describe_progress(progress))
@@ -39,17 +40,29 @@ class Output:
         self._write(ERR, (_CLEAR_LINE + f"{status}…"[: err.width - 1]).encode() * err.is_terminal)
 
     def show(self, record: Record, draw: Callable[[], Iterable[Line]]) -> None:
-        """The record itself as JSON, or else its picture and its notes."""
-        if self.as_json:
-            self.json(record)
+        if self.wants_data:
+            self.data(record)
         else:
             self.picture(draw(), record.notes)
 
-    def json(self, record: Record) -> None:
-        self._print(OUT, codec.to_json(record) + b"\n")
+    def data(self, record: Record) -> None:
+        from explorer.render.export.data import data_of
 
-    def picture(self, lines: Iterable[Line], notes: Iterable[str] = ()) -> None:
-        self._print(OUT, self._encoded(lines, self._streams.out))
+        assert self._format is not None
+        self._print(OUT, data_of(record, self._format))
+        self._warn(() if self._format == "json" else record.notes)
+
+    def picture(self, lines: Iterable[Line], notes: Sequence[str] = ()) -> None:
+        if self._format == "svg":
+            from explorer.render.export.svg import svg_of
+
+            noted = [*lines, *note_lines(list(dict.fromkeys(notes)), self.width)]
+            self._print(OUT, svg_of(noted, self._streams.theme))
+        else:
+            self._print(OUT, self._encoded(lines, self._streams.out))
+        self._warn(notes)
+
+    def _warn(self, notes: Iterable[str]) -> None:
         warnings = ([Segment(text.visible(note), palette.WARNING)] for note in dict.fromkeys(notes))
         self._write(ERR, self._encoded(warnings, self._streams.err))
 

@@ -8,7 +8,7 @@ from explorer.cli.pictures import causes_picture
 from explorer.records.generation import Generation
 from explorer.records.lens import Lens
 from explorer.records.prediction import Prediction
-from explorer.records.questions import Method, Parts, Sampling
+from explorer.records.questions import Choice, Method, Parts, Sampling
 from explorer.records.tasks import TOKEN_LABELS
 from explorer.render import palette
 from explorer.render.lines import Line, wrap
@@ -29,12 +29,12 @@ class OutputPrinter:
         self._run, self._output, self._width = run, output, width
 
     def predict(
-        self, top: int, position: int | None, track: Sequence[str] = (), sampling: Sampling | None = None
+        self, top: int, position: int | None, track: Sequence[Choice] = (), sampling: Sampling | None = None
     ) -> None:
         record = self._run.predict(top, position, track=track, sampling=sampling)
         self._output.show(record, lambda: self._prediction_picture(record, position))
 
-    def score(self, track: Sequence[str]) -> None:
+    def score(self, track: Sequence[Choice]) -> None:
         record, width, colours = self._run.score(track=track), self._width, self._output.colours
         self._output.show(record, lambda: scores_panel(record, width, None, colours) + scores_table(record, width))
 
@@ -56,8 +56,8 @@ class OutputPrinter:
     def causes(
         self,
         method: Method,
-        target: str | None,
-        versus: str | None,
+        target: Choice | None,
+        versus: Choice | None,
         baseline: str | None,
         position: int | None,
         parts: Parts | None,
@@ -68,7 +68,7 @@ class OutputPrinter:
         )
         self._output.show(record, lambda: causes_picture(record, self._width, self._output.colours))
 
-    def lens(self, top: int, position: int | None, track: Sequence[str] = ()) -> None:
+    def lens(self, top: int, position: int | None, track: Sequence[Choice] = ()) -> None:
         record = self._run.lens(position, top, track=track)
         self._output.show(record, lambda: self._lens_picture(record))
 

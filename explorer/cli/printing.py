@@ -15,7 +15,7 @@ from explorer.cli.sources import Files, Held
 from explorer.errors import Unavailable, check_index
 from explorer.records.heads import Score
 from explorer.records.model import Tree, sample_in
-from explorer.records.questions import HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling
+from explorer.records.questions import Choice, HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling
 from explorer.records.state import State
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Reading
@@ -26,6 +26,7 @@ from explorer.render.tree import tree_panel
 from explorer.tokenizing.cases import Case
 
 if TYPE_CHECKING:
+    from explorer.engine.compare.pair import Pair
     from explorer.engine.run import Run
 
 _WIDEST_PANEL = 140
@@ -37,6 +38,13 @@ class Printer:
     def __init__(self, source: Files | Held, output: Output) -> None:
         self._source, self._output = source, output
         self._width = min(output.width, _WIDEST_PANEL)
+        self._pair: Pair | None = None
+
+    def prepare(self, with_weights: bool) -> None:
+        """So that a model which can't open isn't blamed on each line of a file."""
+        self._source.unloaded.reader  # noqa: B018
+        if with_weights:
+            self._source.loaded  # noqa: B018
 
     def tree(self, stored: bool) -> None:
         self._show_tree(stored_tree(self._source.checkpoint) if stored else self._source.outline.tree())
@@ -83,11 +91,11 @@ class Printer:
         self._attending(prompt, truncate, kind).grid()
 
     def predict(
-        self, prompt: Prompt, truncate: bool, top: int, position: int | None, track: list[str], sampling: Sampling
+        self, prompt: Prompt, truncate: bool, top: int, position: int | None, track: list[Choice], sampling: Sampling
     ) -> None:
         self._outputs(prompt, truncate).predict(top, position, track, sampling if sampling.temperature else None)
 
-    def score(self, prompt: Prompt, truncate: bool, track: list[str]) -> None:
+    def score(self, prompt: Prompt, truncate: bool, track: list[Choice]) -> None:
         self._outputs(prompt, truncate).score(track)
 
     def endings(self, prompt: Prompt, truncate: bool, endings: list[str]) -> None:
@@ -96,7 +104,7 @@ class Printer:
     def generate(self, prompt: Prompt, truncate: bool, sampling: Sampling, count: int, top: int) -> None:
         self._outputs(prompt, truncate).generate(sampling, count, top)
 
-    def lens(self, prompt: Prompt, truncate: bool, top: int, position: int | None, track: list[str]) -> None:
+    def lens(self, prompt: Prompt, truncate: bool, top: int, position: int | None, track: list[Choice]) -> None:
         self._outputs(prompt, truncate).lens(top, position, track)
 
     def causes(
@@ -104,8 +112,8 @@ class Printer:
         prompt: Prompt,
         truncate: bool,
         method: Method,
-        target: str | None,
-        versus: str | None,
+        target: Choice | None,
+        versus: Choice | None,
         baseline: str | None,
         position: int | None,
         parts: Parts | None,
@@ -131,12 +139,13 @@ class Printer:
         self._output.show(record, lambda: causes_picture(record, self._width, self._output.colours))
 
     def compare(self, other: ModelSpec, prompt: Prompt | None, truncate: bool, position: int | None, top: int) -> None:
-        checkpoint, first = self._source.locate(other), self._source.party()
-        from explorer.engine.compare.pair import Pair
-        from explorer.engine.compare.party import Party
+        if self._pair is None:
+            checkpoint, first = self._source.locate(other), self._source.party()
+            from explorer.engine.compare.pair import Pair
+            from explorer.engine.compare.party import Party
 
-        pair = Pair(first, Party.of(checkpoint, self._output.progress))
-        record = pair.everything(prompt, "cut" if truncate else "refuse", position, top)
+            self._pair = Pair(first, Party.of(checkpoint, self._output.progress))
+        record = self._pair.everything(prompt, "cut" if truncate else "refuse", position, top)
         self._output.show(record, lambda: comparison_picture(record, self._width, self._output.colours))
 
     def overview(self, state: State, truncate: bool) -> None:

@@ -61,10 +61,12 @@ def _carry_out(host: Host, channel: Channel, folder: Path) -> None:
         orders.put(None)
 
     threading.Thread(target=listen, daemon=True).start()
+    errand = None
     for order in iter(orders.get, None):
         problem = ""
         try:
-            _Errand(host, channel, order).run(folder)
+            errand = errand or _Errand(host, channel, order, folder)
+            errand.run(order)
         except Abandoned:
             pass
         except Exception as error:
@@ -75,18 +77,20 @@ def _carry_out(host: Host, channel: Channel, folder: Path) -> None:
 
 
 class _Errand:
-    def __init__(self, host: Host, channel: Channel, order: Order) -> None:
-        self._host, self._channel, self._order = host, channel, order
-        self._output = Output(order.as_json, order.streams, self._write)
+    """One command. With --each-line, it has an order for each."""
 
-    def run(self, folder: Path) -> None:
+    def __init__(self, host: Host, channel: Channel, first: Order, folder: Path) -> None:
+        self._host, self._channel = host, channel
+        self._output = Output(first.format, first.streams, self._write)
         self._wait_for_model()
-        source = Held(self._host.model, folder, self._output.progress, self._is_wanted)
-        method = getattr(Printer(source, self._output), self._order.method)
+        self._printer = Printer(Held(host.model, folder, self._output.progress, self._is_wanted), self._output)
+
+    def run(self, order: Order) -> None:
+        method = getattr(self._printer, order.method)
         kinds: Any = tuple(kind for name, kind in get_type_hints(method).items() if name != "return")
         between_steps.set(self._pause)
         with self._host.turn:
-            method(*codec.unpack(self._order.arguments, tuple[kinds]))
+            method(*codec.unpack(order.arguments, tuple[kinds]))
 
     def _wait_for_model(self) -> None:
         def tell(news: News) -> None:

@@ -1,14 +1,15 @@
-"""Gives commands the same arguments and options for a model and for a text."""
+"""Gives commands the same arguments and options for a model, for sampling and for their results."""
 
 import inspect
 from collections.abc import Callable
-from typing import Any
-
-from msgspec import structs
+from typing import TYPE_CHECKING, Any
 
 from explorer.cli import options as o
 from explorer.records.questions import ModelSpec, Sampling, sampling_of
 from explorer.records.shares import shares_in
+
+if TYPE_CHECKING:
+    from explorer.cli.delivery import Delivery
 
 Command = Callable[..., None]
 
@@ -36,17 +37,18 @@ def other_from(other: o.Other) -> str:
     return other
 
 
-def other_spec(first: ModelSpec, name: str) -> ModelSpec:
-    """The options that say how to run a model hold for both. Those that say which files to take hold for the first."""
-    return structs.replace(
-        first.placing(name), random_weights=first.random_weights, trust_remote_code=first.trust_remote_code
-    )
-
-
 def sampling_from(
     *, temperature: o.Temperature = None, top_k: o.TopK = None, top_p: o.TopP = None, seed: o.Seed = 0
 ) -> Sampling:
     return sampling_of(temperature, top_k, top_p, seed)
+
+
+def delivery_from(
+    *, json: o.Json = False, output: o.OutputFile = None, force: o.Force = False, each_line: o.EachLine = False
+) -> "Delivery":
+    from explorer.cli.delivery import Delivery
+
+    return Delivery(json, output, force, each_line)
 
 
 def made_by(*, optional_model: bool = False, **makers: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -60,7 +62,10 @@ def made_by(*, optional_model: bool = False, **makers: Callable[..., Any]) -> Ca
             if p.name not in makers
         ]
         shared = [parameter for parameters in taken.values() for parameter in parameters.values()]
-        shared = [p.replace(default="") if optional_model and p.name == "model" else p for p in shared]
+        shared = [
+            p.replace(default="", annotation=o.ModelOrCommand) if optional_model and p.name == "model" else p
+            for p in shared
+        ]
         parameters = sorted([*own, *shared], key=lambda parameter: parameter.kind)
 
         def wrapper(**arguments: Any) -> None:

@@ -1,6 +1,7 @@
 """This process's standard output and error, described so that a server can draw for them too."""
 
 import signal
+from collections.abc import Callable
 
 from msgspec import Struct
 from rich.console import Console
@@ -9,6 +10,8 @@ from explorer.records.preferences import Theme
 from explorer.render.themes import colour_system
 
 OUT, ERR = 1, 2
+
+Write = Callable[[int, bytes], None]
 
 
 class Stream(Struct, frozen=True):

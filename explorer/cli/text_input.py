@@ -1,15 +1,50 @@
 """The prompt, from the command line or a file."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
+
+from msgspec import structs
 
 from explorer.cli import options as o
 from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
+from explorer.records.prompts import heads_of
 from explorer.records.questions import Form, Prompt
-from explorer.tokenizing.prompts import heads_of
 
 
-def prompt_from(
+@dataclass(frozen=True)
+class Given:
+    options: Prompt
+    """Without its text."""
+    source: str | Path | None
+
+    def prompt(self) -> Prompt:
+        """Its text may be empty."""
+        text = read_text(self.source) if isinstance(self.source, Path) else self.source
+        return structs.replace(self.options, text=(text and check_text(text)) or "")
+
+    def required(self) -> Prompt:
+        self._check_given()
+        check_text((prompt := self.prompt()).text)
+        return prompt
+
+    def lines(self) -> Iterator[tuple[int, Prompt]]:
+        """Numbered, without the blank ones, and read as they are needed. Each is still to be checked."""
+        self._check_given()
+        lines = _lines_of(self.source) if isinstance(self.source, Path) else (self.source or "").split("\n")
+        return ((at, structs.replace(self.options, text=line)) for at, line in enumerate(lines, 1) if line.strip())
+
+    def _check_given(self) -> None:
+        if self.source is None:
+            raise ExplorerError(
+                "There is no text. Give it after the model, in quotes, or use --file, --messages or --ids."
+            )
+
+
+def text_from(
     text: o.Text = None,
     *,
     file: o.File = None,
@@ -17,38 +52,61 @@ def prompt_from(
     ids: o.Ids = None,
     pair: o.Pair = None,
     decoder_text: o.DecoderText = None,
+    continuation: o.Continuation = "",
     chat: o.Chat = False,
     bos: o.Bos = False,
     no_special_tokens: o.NoSpecialTokens = False,
     ablate: o.Ablate = "",
-) -> tuple[Prompt, bool]:
-    """Also says whether any text was given."""
+) -> Given:
     sources = {"a TEXT": text, "--file": file, "--messages": messages, "--ids": ids}
     if len(given := [name for name, source in sources.items() if source is not None]) > 1:
         raise ExplorerError(f"There is both {given[0]} and {given[1]}. Give one of them.")
     if chat and ids is not None:
         raise ExplorerError("Ids go in as they are, so --chat can't apply. Leave one of them out.")
+    if not all(id.isdecimal() and len(id) < 10 for id in continuation.replace(",", " ").split()):
+        raise ExplorerError("--continuation takes token ids, such as 464,412.")
     form: Form = "messages" if messages else "ids" if ids is not None else "chat" if chat else "text"
-    source = read_text(path) if (path := file or messages) else text if ids is None else ids
-    prompt = Prompt(
-        (source and check_text(source)) or "",
+    options = Prompt(
+        "",
         form,
         (pair and check_text(pair)) or None,
         bos,
         not no_special_tokens,
         (decoder_text and check_text(decoder_text)) or None,
-        off=heads_of(ablate),
+        tuple(map(int, continuation.replace(",", " ").split())),
+        heads_of(ablate),
     )
-    return prompt, bool(given)
+    return Given(options, sources[given[0]] if given else None)
 
 
 def read_text(file: Path) -> str:
     """The same text as if typed: no byte-order mark, no CRLF, and no editor's final newline."""
+    with _opened(file, "strict") as stream:
+        return stream.read(MAX_CHARACTERS + 2).removesuffix("\n")
+
+
+def _lines_of(file: Path) -> Iterator[str]:
+    """A line that isn't UTF-8 is passed on with its bytes marked, so that it fails alone."""
+    with _opened(file, "surrogateescape") as stream:
+        is_first = True
+        while line := stream.readline(MAX_CHARACTERS + 2):
+            if is_first and "\0" in line:  # in UTF-16, each later line would pass for a text
+                raise UnicodeError
+            if len(line) > MAX_CHARACTERS + 1:
+                raise ExplorerError(
+                    f"A line of {file} has more than {MAX_CHARACTERS:,} characters, which is the limit."
+                )
+            is_first = False
+            yield line.removesuffix("\n")
+
+
+@contextmanager
+def _opened(file: Path, errors: str) -> Iterator[TextIO]:
     source, name = (sys.stdin.fileno(), "Standard input") if str(file) == "-" else (file, str(file))
     try:
-        with open(source, encoding="utf-8-sig", closefd=isinstance(source, Path)) as stream:
-            return stream.read(MAX_CHARACTERS + 2).removesuffix("\n")
-    except UnicodeDecodeError as error:
+        with open(source, encoding="utf-8-sig", errors=errors, closefd=isinstance(source, Path)) as stream:
+            yield stream
+    except UnicodeError as error:
         raise ExplorerError(f"{name} isn't UTF-8 text. Save it as UTF-8, or convert it with iconv.") from error
     except OSError as error:
         raise ExplorerError(f"Can't read {name}: {error.strerror}. Check the path.") from error

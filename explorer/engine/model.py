@@ -19,12 +19,12 @@ from explorer.errors import ExplorerError, Unavailable
 from explorer.records.causes import Causes
 from explorer.records.inspection import Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
-from explorer.records.questions import Method, Parts, Prompt, RunId
+from explorer.records.prompts import PromptOptions, prompt_of
+from explorer.records.questions import Method, Parts, Prompt, RunId, switched_off_notes
 from explorer.records.report import LoadReport
 from explorer.records.tasks import Task
 from explorer.records.tokens import Reading, Tokens
 from explorer.tokenizing.cases import Case, cases_of
-from explorer.tokenizing.prompts import PromptOptions, prompt_of
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import repeated_ids, sample_prompt
 
@@ -176,8 +176,7 @@ class Model:
         notes = (*self.notes, *reading.notes, *self.report.notes, *warnings)
         if reading.prompt.form == "text" and reading.labels[-1].isspace() and not reading.cut:
             notes += ("The text ends in whitespace, and the model reads that as its last token.",)
-        if reading.run.off:
-            notes += (f"These heads are switched off: {', '.join(map(str, reading.run.off))}.",)
+        notes += switched_off_notes(reading.run.off)
         return Run(self.hf, self.reader, self.task, reading.run, notes, still_wanted, reuse, reading.prompt)
 
     def run_ids(self, id: RunId, still_wanted: Callable[[], bool], reuse: Run | None = None) -> Run:

@@ -9,6 +9,8 @@ from explorer.errors import ExplorerError
 from explorer.records.tasks import Task
 
 Span = tuple[int, int]
+Choice = int | str
+"""A token or a label, by its id or its text."""
 
 
 class ModelSpec(Struct, frozen=True):
@@ -28,6 +30,11 @@ class ModelSpec(Struct, frozen=True):
     def placing(self, name: str) -> "ModelSpec":
         """Another model, run in the same way. Trust in one model's code, above all, says nothing about another's."""
         return ModelSpec(name, device=self.device, dtype=self.dtype, max_memory=self.max_memory)
+
+    def beside(self, name: str) -> "ModelSpec":
+        """One named in the same command. How to run a model holds for both, and which files to take for this one."""
+        other = self.placing(name)
+        return structs.replace(other, random_weights=self.random_weights, trust_remote_code=self.trust_remote_code)
 
 
 Kind = Literal["encoder", "decoder", "cross"]
@@ -223,7 +230,7 @@ class AskPrediction(Struct, frozen=True, tag=True):
     run: RunId
     position: int | None
     top: int
-    tracked: tuple[int, ...] = ()
+    tracked: tuple[Choice, ...] = ()
     sampling: Sampling | None = None
 
 
@@ -234,7 +241,7 @@ class AskMasks(Struct, frozen=True, tag=True):
 
 class AskScores(Struct, frozen=True, tag=True):
     run: RunId
-    tracked: tuple[int, ...]
+    tracked: tuple[Choice, ...]
 
 
 class AskEndings(Struct, frozen=True, tag=True):
@@ -254,7 +261,7 @@ class AskLens(Struct, frozen=True, tag=True):
     run: RunId
     position: int
     top: int
-    tracked: tuple[int, ...]
+    tracked: tuple[Choice, ...]
 
 
 class AskLensGrid(Struct, frozen=True, tag=True):
@@ -267,8 +274,8 @@ class AskCauses(Struct, frozen=True, tag=True):
     run: RunId
     method: Method
     position: int
-    target: int | None
-    versus: int | None
+    target: Choice | None
+    versus: Choice | None
     baseline: Prompt | None = None
     parts: Parts | None = None
 
@@ -323,6 +330,12 @@ class AskSource(Struct, frozen=True, tag=True):
     module: str
 
 
+class AskToSave(Struct, frozen=True, tag=True):
+    """The whole of something of which the screen has a part. Both answers are then kept."""
+
+    question: "AskAttention | AskSteps | AskHeads | AskLens"
+
+
 class AllowDownload(Struct, frozen=True, tag=True):
     """The user's yes to a large download. It has no answer."""
 
@@ -342,7 +355,7 @@ RunQuestion = (
     | AskSimilarity
 )
 CompareQuestion = AskDesigns | AskWeightChanges | AskBothAnswers | AskShifts
-WeightsQuestion = RunQuestion | AskTensor | AskDesigns | AskWeightChanges
+WeightsQuestion = RunQuestion | AskTensor | AskDesigns | AskWeightChanges | AskToSave
 QuickQuestion = AskTokens | AskSteps | AskWord | AskEdit | AskVocabulary | AskSource
 """These need no weights."""
 Question = QuickQuestion | WeightsQuestion | AllowDownload
@@ -360,4 +373,9 @@ def shared_start(first: Sequence[int], second: Sequence[int]) -> int:
 
 
 def run_of(question: Question | None) -> RunId | None:
+    question = question.question if isinstance(question, AskToSave) else question
     return question.run if isinstance(question, RunQuestion) else None
+
+
+def switched_off_notes(off: tuple[Head, ...]) -> tuple[str, ...]:
+    return (f"These heads are switched off: {', '.join(map(str, off))}.",) * bool(off)

@@ -4,9 +4,20 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from explorer.records.questions import Kind, Method, ModelSpec, Other, Parts, Prompt, Sampling
+from explorer.records.heads import Score
+from explorer.records.questions import Choice, Kind, Method, ModelSpec, Other, Parts, Prompt, Sampling
 
 ViewName = Literal["model", "tokens", "attention", "predict", "lens", "causes", "compare"]
+PAGES: dict[ViewName, tuple[str, ...]] = {
+    "model": ("source", "config", "report"),
+    "tokens": ("word", "embedding"),
+    "attention": ("text", "arithmetic", "grid", "table"),
+    "predict": ("score", "endings", "generation"),
+    "lens": (),
+    "causes": (),
+    "compare": ("weights", "answers", "hidden", "moved"),
+}
+"""Besides each view's first."""
 
 NEW_TOKENS = 100
 
@@ -25,9 +36,22 @@ class AttentionOptions(Struct, frozen=True):
 class CausesOptions(Struct, frozen=True):
     method: Method = "direct"
     parts: Parts = "heads"
-    target: int | None = None
+    target: Choice | None = None
     """None follows the top prediction."""
-    versus: int | None = None
+    versus: Choice | None = None
+
+
+class Spot(Struct, frozen=True):
+    """Where one is within a view."""
+
+    page: str | None = None
+    side: bool = False
+    """On the side panel, where that is a page of its own."""
+    row: int = 0
+    module: str | None = None
+    sort: Score | Literal["change"] | None = None
+    ascending: bool = False
+    zoom: int = 0
 
 
 class State(Struct, frozen=True):
@@ -53,9 +77,11 @@ class State(Struct, frozen=True):
     """The prompt and `uses_sample`, while a repeated random sequence stands in."""
     remark: str = ""
     """Why the last key did what it did. The next one ends it."""
-    tracked: tuple[int, ...] = ()
+    tracked: tuple[Choice, ...] = ()
     sampling: Sampling = field(default_factory=Sampling)
     new_tokens: int = NEW_TOKENS
     endings: tuple[str, ...] = ()
     causes: CausesOptions = field(default_factory=CausesOptions)
     compared: Other | None = None
+    spot: Spot = field(default_factory=Spot)
+    """Only for opening and for saving. In between, each view keeps its own."""

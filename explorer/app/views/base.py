@@ -11,6 +11,7 @@ from explorer.app.heads import step_head, step_layer
 from explorer.app.scene import Scene
 from explorer.records.base import Record
 from explorer.records.questions import Question, RunQuestion
+from explorer.records.state import Spot
 from explorer.records.status import Failure
 from explorer.records.tokens import Reading
 from explorer.render import palette, text
@@ -53,6 +54,17 @@ class View:
     def turn_to(self, page: str | None) -> None:
         """Or back, from that page."""
         self.page = None if page == self.page else page
+
+    def spot(self, scene: Scene) -> Spot:
+        return Spot(self.page)
+
+    def open_at(self, spot: Spot, scene: Scene) -> None:
+        """Called on a new view, before it is first drawn."""
+        self.page = spot.page
+
+    def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
+        """What there is to save, or the question that it will answer."""
+        return next(iter(self.questions(scene, layout)), None)
 
     def step_token(self, scene: Scene, steps: int) -> Scene:
         if scene.tokens is None:

@@ -123,10 +123,7 @@ class CausesView(OutputView):
 
     def go_back(self, scene: Scene) -> Scene | None:
         question, options = _question(scene), scene.state.causes
-        if (question and scene.is_open(question)) or (options.target, options.versus) == (
-            None,
-            None,
-        ):
+        if (question and scene.is_open(question)) or (options.target is None and options.versus is None):
             return None
         return scene.aiming(target=None, versus=None)
 
@@ -140,7 +137,8 @@ class CausesView(OutputView):
         """The one set against the target goes through none, too."""
         if not isinstance(record := scene.answers.get(AskCauses, (None, None))[1], Causes) or record.target is None:
             return scene
-        now = getattr(scene.state.causes, role)
+        now, shown = getattr(scene.state.causes, role), getattr(record, role)
+        now = shown and shown.id if isinstance(now, str) else now
         if role == "target":
             return scene.aiming(target=((record.target.id if now is None else now) + 1) % record.classes)
         later = (id for id in range(0 if now is None else now + 1, record.classes) if id != record.target.id)

@@ -4,20 +4,32 @@ from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, dated, latest
 from explorer.app.views.output import OutputView
+from explorer.records.base import Record
 from explorer.records.lens import Lens, LensGrid
-from explorer.records.questions import AskLens, AskLensGrid, Question, RunId
+from explorer.records.questions import AskLens, AskLensGrid, AskToSave, Question, RunId
+from explorer.records.state import Spot
 from explorer.records.tasks import WHOLE_TEXT
 from explorer.render.lines import message
 from explorer.render.output.lens_curves import lens_curves_panel
 from explorer.render.output.lens_grid import columns_that_fit, lens_grid_panel, window_start
 
-_CANDIDATES = 3
+_CANDIDATES, _SAVED_CANDIDATES = 3, 10
 
 
 class LensView(OutputView):
     def __init__(self) -> None:
         self._on_embedding = False
         """The row above layer 0, where the shared cursor can't go."""
+
+    def spot(self, scene: Scene) -> Spot:
+        return Spot(row=int(self._row(scene) == 0))
+
+    def open_at(self, spot: Spot, scene: Scene) -> None:
+        self._on_embedding = spot.row > 0
+
+    def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
+        position = 0 if scene.task in WHOLE_TEXT else scene.cursor
+        return AskToSave(AskLens(scene.run, position, _SAVED_CANDIDATES, scene.state.tracked)) if scene.run else None
 
     def side_width(self, width: int) -> int:
         return max(width // 4, 46)

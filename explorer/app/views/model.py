@@ -5,8 +5,10 @@ from textual.geometry import Size
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View, opening_notice, tokens_notice
 from explorer.app.views.tree_cursor import TreeCursor
+from explorer.records.base import Record
 from explorer.records.inspection import Activity, Fault, Source, TensorStatistics
 from explorer.records.questions import AskActivity, AskFault, AskSource, AskTensor, Question
+from explorer.records.state import Spot
 from explorer.records.status import Failure
 from explorer.render import documents, text
 from explorer.render.documents import Document
@@ -21,6 +23,8 @@ class ModelView(View):
         self._top: int | None = None
         self._seeking_fault = False
         self._remark = ""
+        self._wanted: str | None = None
+        """The module to select, once there is a tree of modules."""
 
     @property
     def has_side(self) -> bool:
@@ -33,6 +37,17 @@ class ModelView(View):
         super().turn_to(page)
         self._top = None
 
+    def spot(self, scene: Scene) -> Spot:
+        node, row = self.cursor.node, 0 if self.page is None or self._top is None else self._top + 1
+        return Spot(self.page, row=row, module=self._wanted or (node and node.path) or None)
+
+    def open_at(self, spot: Spot, scene: Scene) -> None:
+        self.page, self._top, self._wanted = spot.page, spot.row - 1 if spot.row else None, spot.module
+
+    def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
+        pages = {None: scene.tree, "config": scene.settings, "report": scene.report}
+        return pages[self.page] if self.page in pages else self._about_node(scene, None)
+
     def reveal(self, path: str) -> None:
         self.page = None
         self.cursor.reveal(path)
@@ -43,6 +58,9 @@ class ModelView(View):
     def absorb(self, scene: Scene) -> Scene:
         if scene.tree:
             self.cursor.follow(scene.tree)
+        if self._wanted and scene.tree and scene.tree.parameters is not None:
+            self.cursor.reveal(self._wanted)
+            self._wanted = None
         if not self._seeking_fault:
             return scene
         if scene.failure or tokens_notice(scene):

@@ -5,8 +5,10 @@ from textual.geometry import Size
 from explorer.app.cursor import stepped, to_run, to_whole
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, View, dated, latest, opening_notice, tokens_notice
+from explorer.records.base import Record
 from explorer.records.embedding import Embedding, Similarity
-from explorer.records.questions import AskEmbedding, AskSimilarity, AskSteps, AskWord, Question
+from explorer.records.questions import AskEmbedding, AskSimilarity, AskSteps, AskToSave, AskWord, Question
+from explorer.records.state import Spot
 from explorer.records.status import Failure
 from explorer.records.tokens import InsideWord, Reading, Tokens
 from explorer.render import palette
@@ -38,6 +40,18 @@ class TokensView(View):
 
     def offers(self, word: str, scene: Scene) -> bool:
         return self.page == "embedding" if word == "layer" else super().offers(word, scene)
+
+    def spot(self, scene: Scene) -> Spot:
+        return Spot(self.page, row=self._step * (self.page == "word"))
+
+    def open_at(self, spot: Spot, scene: Scene) -> None:
+        self.page, self._step = spot.page, spot.row
+
+    def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
+        if self.page == "embedding":
+            return AskEmbedding(scene.run, scene.position) if scene.run else None
+        asked, reading = scene.tokens_question, scene.tokens
+        return AskToSave(AskSteps(asked, 0, reading.counts.tokens)) if asked and reading and scene.run else None
 
     def copied(self, scene: Scene) -> tuple[str, str] | None:
         return (str(list(scene.run.ids)), "the ids") if self.page is None and scene.run else None
@@ -107,9 +121,8 @@ class TokensView(View):
         return to_whole(reading, scene.position)
 
     def _draw_word(self, record: InsideWord, size: Size, current: bool) -> Panels:
-        if self._word is None or record.word != self._word.word:
-            self._step = 0
-        self._word = record
+        is_another = self._word is not None and record.word != self._word.word
+        self._word, self._step = record, 0 if is_another else stepped(self._step, 0, count_steps(record))
         return Panels(dated(word_panel(record, *size, self._step), current), [])
 
     def _draw_embedding(self, scene: Scene, layout: Layout) -> Panels | Notice:

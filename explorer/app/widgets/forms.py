@@ -1,11 +1,15 @@
-"""The Predict view's two forms."""
+"""The forms for generation, endings and exporting."""
 
+import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
+from explorer import saving
 from explorer.app.widgets.form import Entry, Form
 from explorer.errors import ExplorerError
+from explorer.records.formats import format_of
 from explorer.records.generation import check_new_tokens
 from explorer.records.questions import Sampling, sampling_of
 from explorer.records.state import NEW_TOKENS, State
@@ -53,3 +57,20 @@ def endings_form(endings: tuple[str, ...], after_a_word: bool) -> Form[tuple[str
     entries = [Entry(f"ending {number}", value) for number, value in enumerate(values, start=1)]
     help = "Each line starts with a space. Delete it to go on with the last word." * after_a_word
     return Form("which ending is likelier?", help, entries, read, replaces=False)
+
+
+def export_form(suggestion: str) -> Form[tuple[Path, bool]]:
+    """Gives the file, and whether the user has agreed to overwrite it."""
+    warned_of: Path | None = None
+
+    def read(values: list[str]) -> tuple[Path, bool]:
+        nonlocal warned_of
+        file = Path(os.path.expanduser(values[0].strip()))  # noqa: PTH111 - Path's own raises for an unknown user
+        format_of(file)
+        if (exists := saving.exists(file)) and file != warned_of:
+            warned_of = file
+            raise ExplorerError(f"{file} exists. Enter again overwrites it.")
+        return file, exists
+
+    help = "End it in .svg for the picture, or in .json, .csv, .npz or .npy for the data."
+    return Form("export", help, [Entry("file", suggestion)], read, replaces=True)

@@ -14,7 +14,7 @@ from textual.widgets import Static
 from explorer.app.actions import Action
 from explorer.render import palette
 
-_LEFT_GROUPS = ("Views", "Cursor", "In a view", "Text", "App")
+_LEFT_GROUPS = ("Views", "Cursor", "In a view", "Text", "App", "Tour")
 _SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Esc closes"
 
 

@@ -41,7 +41,13 @@ class Stage(Horizontal):
 
     def show(self, view: View, scene: Scene) -> Notice | None:
         """Returns the notice that is shown in place of the view, if one is."""
-        layout = self.layout_for(view)
+        panels, notice = self.panels(view, scene, self.layout_for(view))
+        for picture, lines in zip(self._pictures, panels, strict=True):
+            picture.styles.width = width_of(lines[0]) if lines else 0
+            picture.show(lines)
+        return notice
+
+    def panels(self, view: View, scene: Scene, layout: Layout) -> tuple[Panels, Notice | None]:
         drawn = view.draw(scene, layout)
         notice = drawn if isinstance(drawn, Notice) else None
         if isinstance(drawn, Notice):
@@ -49,7 +55,4 @@ class Stage(Horizontal):
             width, height = sum(size.width for size in sizes), sizes[0].height
             box = message(drawn.text, width, height, scene.state.view, drawn.style, drawn.advice)
             drawn = Panels(retitle(box, drawn.title) if drawn.title else box, [])
-        for picture, lines in zip(self._pictures, drawn, strict=True):
-            picture.styles.width = width_of(lines[0]) if lines else 0
-            picture.show(lines)
-        return notice
+        return drawn, notice

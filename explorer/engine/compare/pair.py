@@ -22,6 +22,7 @@ from explorer.tokenizing.reader import Overflow
 class Pair:
     def __init__(self, a: Party, b: Party) -> None:
         self._a, self._b = a, b
+        self._changes: WeightChanges | None = None
 
     def check_files(self) -> None:
         """Weights are compared in the files and answers in memory, so those must be one model."""
@@ -61,7 +62,7 @@ class Pair:
         found, notes = self.designs(), list[str]()
         weights, answers, inside = WeightChanges([], [], [], [], 0), None, None
         try:
-            weights = finished(self.weight_changes())
+            weights = self._changes = self._changes or finished(self.weight_changes())
         except Unavailable as reason:
             notes.append(str(reason))
         try:

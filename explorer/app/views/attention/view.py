@@ -14,7 +14,9 @@ from explorer.app.views.attention.strip import shaded_strip
 from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, latest
 from explorer.app.views.paged import PagedView
 from explorer.records.attention import AttentionShape
-from explorer.records.questions import AskAttentionShape, Kind, Question
+from explorer.records.base import Record
+from explorer.records.questions import AskAttention, AskAttentionShape, AskHeads, AskToSave, Kind, Question
+from explorer.records.state import Spot
 from explorer.records.tokens import Reading
 from explorer.render.attention.table import Order
 from explorer.render.lines import Line
@@ -33,6 +35,26 @@ class AttentionView(PagedView[Page]):
             "grid": self._grid,
             "table": self._table,
         }
+
+    def spot(self, scene: Scene) -> Spot:
+        order = self._table.order if self._open is self._table else Order()
+        return Spot(self.page, sort=order.by, ascending=order.ascending, zoom=self._grid.zoom * (self.page == "grid"))
+
+    def open_at(self, spot: Spot, scene: Scene) -> None:
+        self.page, self._grid.zoom = spot.page, min(spot.zoom, _MOST_GRID_ZOOM)
+        if spot.page == "table" and spot.sort != "change":
+            self._table.order = Order(spot.sort, spot.ascending)
+            if spot.sort and (scene.state.layer, scene.state.head) == (0, 0):  # no head was named
+                self._table.sort(scene, self._table.order)
+
+    def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
+        if (place := place_of(scene)) is None:
+            return None
+        if self._open is self._grid:
+            return AskToSave(AskHeads(place.run, place.shape.kind, None))
+        if self._open.has_options:
+            return AskToSave(AskAttention(place.run, place.head, None, None))
+        return self._open.questions(place, layout)[-1]
 
     def offers(self, word: str, scene: Scene) -> bool:
         if word == "off":

@@ -105,7 +105,8 @@ class AnswersPage(Page[BothAnswers]):
 
     def draw(self, record: BothAnswers, scene: Scene, layout: Layout) -> Panels:
         if record is not self._about:
-            self._about, self.selected = record, 0
+            count = len(first.positions[0].candidates) if (first := record.predictions[0]) else 0
+            self._about, self.selected = record, 0 if self._about else stepped(self.selected, 0, count)
         assert layout.main is not None
         return Panels(answers_panel(record, *layout.main, layout.colours, self.selected), [])
 

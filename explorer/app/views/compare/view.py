@@ -10,6 +10,7 @@ from explorer.app.views.paged import PagedView
 from explorer.records.base import Record
 from explorer.records.comparison import BothAnswers, Waiting, WeightChanges
 from explorer.records.questions import Question, run_of
+from explorer.records.state import Spot
 from explorer.records.status import Failure
 from explorer.render import palette
 from explorer.render.progress import describe_progress
@@ -30,6 +31,14 @@ class CompareView(PagedView[Page[Any]]):
 
     def turn_to(self, page: str | None) -> None:
         self.page = page
+
+    def spot(self, scene: Scene) -> Spot:
+        is_sorted = self._open is self._weights and self._weights.is_sorted
+        return Spot(self.page, row=self._open.selected, sort="change" if is_sorted else None)
+
+    def open_at(self, spot: Spot, scene: Scene) -> None:
+        self.page, self._weights.is_sorted = spot.page, spot.sort == "change"
+        self._open.selected = spot.row
 
     def offers(self, word: str, scene: Scene) -> bool:
         useful = {"mask": scene.task == "fill-mask", "undo": self._drafts.can_undo(scene)}

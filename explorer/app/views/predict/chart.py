@@ -19,12 +19,14 @@ class Chart:
         self._place: object = None
         self._count = _CANDIDATES
         self.selected = 0
+        self.first_row = 0
+        """Where the selection starts, until the first chart has been shown."""
         self.is_shown = False
 
     def follow(self, scene: Scene, position: int | None) -> None:
         """The selection starts again at each new place, whether or not its chart has come."""
         if (place := (scene.prompt, None if scene.task in WHOLE_TEXT else position)) != self._place:
-            self._place, self.selected = place, 0
+            self._place, self.selected = place, self.first_row
 
     def move(self, steps: int) -> None:
         self.selected = stepped(self.selected, steps, self._count)
@@ -42,6 +44,7 @@ class Chart:
         if isinstance(found := self.found(scene), Notice):
             return message(found.text, *size, "predict", found.style, found.advice)
         (record, current), self.is_shown = found, True
+        self.first_row = 0
         index = min(scene.cursor, len(record.positions) - 1)
         self._count = len(record.positions[index].candidates)
         remarks = scene.tokens.notes if scene.tokens and current and not scene.tokens.cut else ()

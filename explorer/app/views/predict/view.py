@@ -11,7 +11,9 @@ from explorer.app.views.paged import PagedView
 from explorer.app.views.predict.chart import Chart
 from explorer.app.views.predict.generating import Generating
 from explorer.app.views.predict.pages import EndingsPage, GenerationPage, Page, PredictionPage, ScorePage, masks_of
+from explorer.records.base import Record
 from explorer.records.questions import Question, RunId
+from explorer.records.state import Spot
 from explorer.records.tasks import OVER_VOCABULARY, TOKEN_LABELS, WRITING
 from explorer.records.tokens import Reading
 from explorer.render.lines import Line
@@ -46,6 +48,17 @@ class PredictView(OutputView, PagedView[Page]):
             "undo": self._drafts.can_undo(scene),
         }
         return useful.get(word, super().offers(word, scene))
+
+    def spot(self, scene: Scene) -> Spot:
+        return Spot(self.page, row=self._chart.selected)
+
+    def open_at(self, spot: Spot, scene: Scene) -> None:
+        self.page, self._chart.first_row = spot.page, spot.row
+
+    def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
+        if self.page == "generation" and (generation := self._drafts.generation(scene)):
+            return generation
+        return next(reversed(self.questions(scene, layout)), None)
 
     def copied(self, scene: Scene) -> tuple[str, str] | None:
         generation = self._drafts.generation(scene) if self.page == "generation" else None

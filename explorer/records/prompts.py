@@ -1,4 +1,4 @@
-"""A prompt from the Python API's arguments."""
+"""A prompt from the arguments that Python, a command or a tour gives."""
 
 import json
 import re

@@ -1,0 +1,54 @@
+"""Saves a view's data, which the worker may first have to give in full."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import structs
+
+from explorer import saving
+from explorer.app.scene import Scene
+from explorer.errors import ExplorerError
+from explorer.records.base import Record
+from explorer.records.formats import format_of
+from explorer.records.questions import Question, run_of, switched_off_notes
+from explorer.records.status import Failure
+from explorer.render.export.data import data_of
+
+
+@dataclass(frozen=True)
+class Export:
+    file: Path
+    overwrite: bool
+    wanted: Record | Question | bytes
+    """Bytes are a picture."""
+
+    @property
+    def questions(self) -> list[Question]:
+        return [] if isinstance(self.wanted, Record | bytes) else [self.wanted]
+
+    def content(self, scene: Scene) -> Record | bytes | None:
+        """None while it is still to come."""
+        if isinstance(self.wanted, Record | bytes):
+            return self.wanted
+        if scene.failure or scene.is_cancelled or run_of(self.wanted) not in (None, scene.run):
+            return Failure("The run ended before its data had come.")
+        answer = scene.answer_to(self.wanted)
+        if answer is None or answer.is_partial or isinstance(answer, Failure):
+            return answer if isinstance(answer, Failure) else None
+        return structs.replace(answer, notes=tuple(dict.fromkeys(answer.notes + _circumstances(scene))))
+
+    def write(self, content: Record | bytes) -> str:
+        """Returns what to tell the user."""
+        try:
+            if isinstance(content, Failure):
+                raise ExplorerError(content.message)
+            encoded = content if isinstance(content, bytes) else data_of(content, format_of(self.file))
+            saving.save(self.file, encoded, self.overwrite)
+        except ExplorerError as error:
+            return f"Not saved. {error}"
+        return f"Saved {self.file}."
+
+
+def _circumstances(scene: Scene) -> tuple[str, ...]:
+    """What the screen says in other places, and a file must say itself."""
+    return (*(scene.tokens.notes if scene.tokens else ()), *switched_off_notes(scene.state.prompt.off))

@@ -1,0 +1,80 @@
+"""Leads the app through a tour."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+from rich.segment import Segment
+
+from explorer.app.actions import Action
+from explorer.app.scene import Scene
+from explorer.records.prompts import prompt_of
+from explorer.records.questions import ModelSpec, Other
+from explorer.records.saved_view import opened
+from explorer.records.state import State
+from explorer.records.tour import Step, Tour
+from explorer.render import palette, text
+from explorer.render.lines import Line, heading, spread, width_of, wrap
+
+_WIDEST_CAPTION = 140
+
+
+class Guide:
+    def __init__(self, tour: Tour, options: ModelSpec, at: int = 0) -> None:
+        """`options` say how to run its models."""
+        self.tour, self._options, self.at = tour, options, at
+        self.to_do: list[str] = []
+        self.is_owed_a_step = False
+        """The next step needs this one's text, and waits for it."""
+
+    @property
+    def step(self) -> Step:
+        return self.tour.step[self.at]
+
+    def go(self, at: int, now: State) -> State:
+        self.at, self.is_owed_a_step = at, False
+        step, self.to_do = self.step, list(self.step.do)
+        spec = structs.replace(self._options, name=step.model or self.tour.model, task=step.task)
+        given = None if step.sample else step.text or self.tour.text
+        prompt = prompt_of(
+            given or "", step.pair, step.chat, bos=step.bos, decoder_text=step.decoder_text, ablate=step.ablate
+        )
+        base = State(spec, prompt, given is None, compared=Other(spec.beside(step.compare)) if step.compare else None)
+        if step.keep_text and now.model:
+            base = structs.replace(base, prompt=now.prompt, uses_sample=now.uses_sample)
+        # A table that is sorted finds its own head.
+        if spec == now.model and not step.sort:
+            base = structs.replace(base, layer=now.layer, head=now.head)
+        return opened(step, base)
+
+    def lines(self, scene: Scene, actions: Sequence[Action], width: int) -> list[Line]:
+        is_last = self.at == len(self.tour.step) - 1
+        back, on = (" ".join(action.key_names[:1]) for action in actions if action.where == ("tour",))
+        keys = [*_hint(back, "back")] * bool(self.at) + [*_hint(on, "ends the tour" if is_last else "next")]
+        title = [
+            Segment("── ", palette.ACCENT),
+            *heading(text.visible(self.tour.title), f"{self.at + 1} of {len(self.tour.step)}"),
+        ]
+        rule = Segment(" " + "─" * (width - width_of(title) - width_of(keys) - 1), palette.ACCENT)
+        caption, style = " ".join(self.step.caption.split()), palette.PLAIN
+        if scene.failure and scene.connected and scene.state.model:
+            caption, style = self._without(scene.state.model.name), palette.WARNING
+        body = wrap(caption, min(width - 2, _WIDEST_CAPTION), style)
+        return [spread([*title, rule], keys, width), *([Segment(" "), *line] for line in body)]
+
+    def _without(self, name: str) -> str:
+        others = " ".join(["--model MODEL"] * len(self.tour.models))
+        return f"This step needs {name}, which can't be downloaded or opened here. Use another with {others}."
+
+
+def _hint(key: str, effect: str) -> Line:
+    return [Segment(f" {key}", palette.CHOSEN), Segment(f" {effect} ", palette.MUTED)]
+
+
+def within_reach(scene: Scene) -> Scene:
+    """A step that was written for one model can name a head or a token that another doesn't have."""
+    state = scene.state
+    if scene.heads and (state.layer >= len(scene.heads) or state.head >= max(scene.heads)):
+        scene = scene.choosing(layer=min(state.layer, len(scene.heads) - 1), head=min(state.head, max(scene.heads) - 1))
+    if scene.run and (state.position or 0) >= len(scene.run.ids):
+        scene = scene.choosing(position=None)
+    return scene

@@ -1,0 +1,34 @@
+"""What the shell offers on Tab. Nothing here touches the network."""
+
+COMMANDS = (
+    "tree",
+    "tokens",
+    "attention",
+    "heads",
+    "predict",
+    "score",
+    "generate",
+    "lens",
+    "causes",
+    "compare",
+    "serve",
+    "tour",
+)
+
+
+def models(incomplete: str) -> list[str]:
+    from explorer.checkpoint import catalogue
+
+    names = (*catalogue.recent_models(), *catalogue.cached_models(), *catalogue.STARTERS)
+    folders = (folder.name for folder in catalogue.folders_starting(incomplete) if incomplete or folder.holds_model)
+    return [name for name in dict.fromkeys((*names, *folders)) if name.startswith(incomplete) and name.isprintable()]
+
+
+def models_and_commands(incomplete: str) -> list[str]:
+    return [*(name for name in COMMANDS if name.startswith(incomplete)), *models(incomplete)]
+
+
+def tours(incomplete: str) -> list[str]:
+    from explorer.cli.tours import SHIPPED
+
+    return [name for name in SHIPPED if name.startswith(incomplete)]

@@ -1,0 +1,109 @@
+"""Where a command's results go: the terminal or a file, for one text or for each line of many."""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import typer
+from msgspec import json
+
+from explorer import saving
+from explorer.cli import streams
+from explorer.cli.orders import printer_for
+from explorer.cli.output import Output
+from explorer.cli.text_input import Given
+from explorer.errors import BAD_INPUT, ExplorerError, Fatal, check_text, message_of
+from explorer.records.formats import Format, format_of
+from explorer.records.questions import ModelSpec, Prompt
+
+if TYPE_CHECKING:
+    from explorer.cli.printing import Printer
+
+
+class Delivery:
+    def __init__(
+        self, as_json: bool = False, file: Path | None = None, force: bool = False, each_line: bool = False
+    ) -> None:
+        self._file, self._force, self._each_line = None if str(file) == "-" else file, force, each_line
+        self.format = _format(as_json or each_line, self._file)
+        self._overwrite = False
+        self._line: int | None = None
+        self._growing: BinaryIO | None = None
+
+    def once(self, spec: ModelSpec, work: Callable[["Printer"], None], may_attach: bool = True) -> None:
+        if self._each_line:
+            raise ExplorerError("--each-line needs a file of texts. Give one with --file, or leave it out.")
+        self._ask_before_overwriting()
+        work(printer_for(spec, self.format, self._write, may_attach))
+        self._say_saved()
+
+    def for_texts(
+        self, spec: ModelSpec, given: Given, work: Callable[["Printer", Prompt], None], needs_weights: bool = True
+    ) -> None:
+        if not self._each_line:
+            prompt = given.required()
+            self.once(spec, lambda printer: work(printer, prompt))
+            return
+        if (first := next(lines := given.lines(), None)) is None:
+            raise ExplorerError("There is no line with a text.")
+        self._ask_before_overwriting()
+        if (
+            self._overwrite
+            and self._file
+            and isinstance(given.source, Path)
+            and given.source.resolve() == self._file.resolve()
+        ):
+            raise ExplorerError(f"{self._file} has the texts. Save the results under another name.")
+        printer, failed = printer_for(spec, self.format, self._write), 0
+        printer.prepare(needs_weights)
+        with ExitStack() as stack:
+            self._growing = stack.enter_context(saving.growing(self._file, self._overwrite)) if self._file else None
+            for self._line, prompt in chain([first], lines):
+                try:
+                    check_text(prompt.text)
+                    work(printer, prompt)
+                except (Fatal, OSError):
+                    raise
+                except Exception as error:
+                    failed += 1
+                    self._write(streams.OUT, json.encode({"error": message_of(error)}) + b"\n")
+                    Output().say(f"Line {self._line}: {message_of(error)}")
+        self._say_saved()
+        if failed:
+            raise SystemExit(BAD_INPUT)
+
+    def _write(self, descriptor: int, content: bytes) -> None:
+        if descriptor == streams.OUT and self._line:
+            content = b'{"line":%d,' % self._line + content.removeprefix(b"{")
+        if descriptor != streams.OUT or self._file is None:
+            streams.write(descriptor, content)
+        elif self._growing:
+            self._growing.write(content)
+            self._growing.flush()
+        else:
+            saving.save(self._file, content, self._overwrite)
+
+    def _ask_before_overwriting(self) -> None:
+        if self._file and saving.exists(self._file):
+            can_ask = sys.stdin.isatty() and sys.stderr.isatty()
+            self._overwrite = self._force or (can_ask and typer.confirm(f"Overwrite {str(self._file)!r}?", err=True))
+            if not self._overwrite:
+                raise ExplorerError(
+                    f"{self._file} exists, and wasn't overwritten. Choose another name, or give --force."
+                )
+
+    def _say_saved(self) -> None:
+        if self._file:
+            Output().say(f"Saved {self._file}.")
+
+
+def _format(as_json: bool, file: Path | None) -> Format | None:
+    """None is a picture for the terminal."""
+    if file is None or (as_json and file.suffix.lower() in (".json", ".jsonl", ".ndjson")):
+        return "json" if as_json else None
+    if as_json:
+        raise ExplorerError(f"--json and --each-line write JSON, so {file.name} should end in .json or .jsonl.")
+    return format_of(file)

@@ -1,0 +1,54 @@
+"""Chooses the command, and turns how it ends into an exit status."""
+
+import os
+import sys
+
+import typer
+
+from explorer.cli.completing import COMMANDS
+from explorer.errors import BAD_INPUT, ExplorerError, is_out_of_memory, message_of
+from explorer.redaction import crash_report
+
+_COMPLETING = "_EXPLORER_COMPLETE"
+_OTHER_COMMANDS = (
+    "New here? Try: explorer tour\n\n"
+    "Commands print a view instead: explorer tree, tokens, attention, heads, predict, score, generate, lens, causes "
+    "or compare. explorer serve loads a model once for all of them. Each has its own --help."
+)
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        _program_for(arguments or _being_completed())(arguments, prog_name="explorer")
+    except SystemExit as end:
+        return int(end.code or 0)
+    except Exception as error:
+        if not isinstance(error, ExplorerError) and not is_out_of_memory(error):
+            print(crash_report(error), file=sys.stderr, flush=True)
+            return 1
+        from explorer.cli.output import Output
+
+        Output().say(message_of(error))
+        return BAD_INPUT
+    return 0
+
+
+def _program_for(arguments: list[str]) -> typer.Typer:
+    """Anything that isn't a command's name is a model to open in the app. Only what is asked for is built."""
+    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    program = typer.Typer(add_completion=name is None or _COMPLETING in os.environ, pretty_exceptions_enable=False)
+    if name in (None, "tour"):
+        from explorer.cli import app_commands as home
+    else:
+        from explorer.cli import commands as home  # type: ignore[no-redef]
+    if name:
+        program.callback()(lambda: None)
+    program.command(name, epilog=None if name else _OTHER_COMMANDS)(getattr(home, name or "app"))
+    return program
+
+
+def _being_completed() -> list[str]:
+    """The words before the one that Tab was pressed on."""
+    if "COMP_WORDS" in os.environ and _COMPLETING in os.environ:
+        return os.environ["COMP_WORDS"].split()[1 : int(os.environ.get("COMP_CWORD", "0"))]
+    return os.environ.get("_TYPER_COMPLETE_ARGS", "").rpartition(" ")[0].split()[1:]

@@ -1,0 +1,1 @@
+"""A picture or a record as the content of a file."""
