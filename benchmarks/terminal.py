@@ -104,11 +104,13 @@ class Terminal:
                 end = at if wanted in seen else None
         return end
 
-    def settle(self, quiet=0.25):
+    def settle(self, quiet=0.25, timeout=120):
         """Waits until nothing has been written for a while."""
+        deadline = time.monotonic() + timeout
         with self._arrived:
             while self._arrived.wait(quiet):
-                pass
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"It never stopped writing. The screen:\n{self.screen()}")
 
     def screen(self):
         """What a user would see now."""

@@ -167,6 +167,8 @@ class Display(Screen[None], inherit_bindings=False):
     def _is_worth_listing(self, action: Action) -> bool:
         if not (action.footer and action.keys and self.applies(action)):
             return False
+        if self._guide and any(action.keys[0] in one.keys for one in self.actions if "tour" in one.where):
+            return False
         scene = self.scene
         useful = {
             "page": self._stage.has_pages(self.view),

@@ -52,7 +52,7 @@ class Guide:
         keys = [*_hint(back, "back")] * bool(self.at) + [*_hint(on, "ends the tour" if is_last else "next")]
         title = [
             Segment("── ", palette.ACCENT),
-            *heading(text.visible(self.tour.title), f"{self.at + 1} of {len(self.tour.step)}"),
+            *heading(f"{self.at + 1} of {len(self.tour.step)}", text.visible(self.tour.title)),
         ]
         rule = Segment(" " + "─" * (width - width_of(title) - width_of(keys) - 1), palette.ACCENT)
         caption, style = " ".join(self.step.caption.split()), palette.PLAIN

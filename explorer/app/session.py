@@ -5,6 +5,7 @@ import gc
 from collections.abc import Callable
 from dataclasses import replace
 
+from rich.text import Text
 from textual.dom import DOMNode
 from textual.worker import Worker
 
@@ -30,6 +31,7 @@ from explorer.records.questions import (
 from explorer.records.state import CausesOptions, State
 from explorer.records.status import Failure, Farewell
 from explorer.render.outline import outline_of
+from explorer.render.text import visible
 from explorer.worker.attaching import link_to
 from explorer.worker.client import Client
 from explorer.worker.link import Link
@@ -143,7 +145,9 @@ class Session:
                 scene = self.scene.with_answer(reply.question, reply.answer, reply.run_seconds)
                 self.update(replace(scene, memory=reply.memory))
         if client.link.home == "borrowed":
-            self._owner.app.exit()  # its shell has the terminal back
+            self._owner.app.exit(
+                message=Text(visible(self.scene.failure.message)) if self.scene.failure else None
+            )  # there is no way to load it again
 
 
 def _on(link: Link, state: State) -> Scene:

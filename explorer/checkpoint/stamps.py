@@ -13,8 +13,6 @@ class _Stamp(NamedTuple):
     inode: int
     size: int
     written: int
-    touched: int
-    """A copy can set the time of writing back, but not this."""
 
 
 class Stamps:
@@ -48,8 +46,10 @@ class Stamps:
         """Those on the CPU are mapped from their files, and change with them. Offloaded ones are `reopened` by name."""
         for path in self._weights:
             then, now = self._stamps.get(path), _stamp(path)
-            if then and now and now[:3] != then[:3] and (reopened or now.inode == then.inode):
+            if then and now and now != then and (reopened or now.inode == then.inode):
                 raise FilesChanged(f"{path} was overwritten, and the model's weights with it. Load it again.")
+            if then and not now and reopened:
+                raise FilesChanged(f"{path} is gone, and the weights that stayed on disk with it.")
 
 
 def _stamp(path: Path) -> _Stamp | None:
@@ -57,4 +57,4 @@ def _stamp(path: Path) -> _Stamp | None:
         status = path.stat()
     except OSError:
         return None
-    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _Stamp(status.st_ino, status.st_size, status.st_mtime_ns)

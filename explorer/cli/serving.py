@@ -16,7 +16,7 @@ from explorer.errors import Abandoned, ExplorerError, message_of
 from explorer.records import codec
 from explorer.records.model import ModelInfo
 from explorer.records.questions import ModelSpec
-from explorer.records.status import Progress
+from explorer.records.status import Failure, Progress
 from explorer.render import text
 from explorer.render.bars import import_plotext
 from explorer.worker import address, manners
@@ -28,16 +28,20 @@ from explorer.worker.server import Server
 
 def serve(given: ModelSpec, idle_minutes: float | None) -> None:
     output, spec, place = Output(), anchored(given), ""
+    has_served = False
     until = f"after {idle_minutes:g} min without a client" if idle_minutes else ""
 
     def tell(news: News) -> None:
-        nonlocal place
+        nonlocal place, has_served
         match news:
             case ModelInfo():
                 place = f"{news.device} {news.dtype}"
             case Progress(stage="ready"):
+                has_served = True
                 output.say(f"Serving {given.name} ({place}) at {address.socket_for(spec)}.")
                 output.say(f"It is ready for your apps and commands, and ends {until}{' or ' * bool(until)}on Ctrl+C.")
+            case Failure() if has_served:  # the first ends the command instead
+                output.say(news.message)
             case Progress():
                 output.progress(news)
 

@@ -25,6 +25,9 @@ from explorer.worker.channel import Channel
 from explorer.worker.connection import Connection
 from explorer.worker.host import Host
 
+# The main screen with its cursor, line wrapping and plain pasting, and no reports of focus.
+_USUAL_SCREEN = b"\x1b[0m\x1b[?1049l\x1b[?25h\x1b[?7h\x1b[?2004l\x1b[?1004l"
+
 
 def show(
     model: Any,
@@ -74,6 +77,9 @@ def _lend(model: Model, state: State, terminal: int) -> None:
             app.wait()
             host.settled.set()
             answering.join()  # the pass that is under way takes its hooks off
+    if app.returncode < 0:
+        with suppress(OSError):
+            os.write(terminal, _USUAL_SCREEN)
     if app.returncode:
         raise ExplorerError(f"The app ended with status {app.returncode}. The model is as it was.")
 

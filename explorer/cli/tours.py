@@ -65,8 +65,17 @@ def fitted(tour: Tour, models: list[str], text: str | None) -> Tour:
     def fit(step: Step) -> Step:
         if (step.model or tour.model) in others and step.head is not None:  # another model's heads do other things
             step = structs.replace(step, layer=None, head=None)
+        if (step.model or tour.model) in others:  # it may have none
+            step = structs.replace(step, bos=False)
         if text and not (step.text or step.sample):
-            step = structs.replace(step, position=None, key=None, target=None, versus=None, track=())
+            step = structs.replace(
+                step,
+                position=step.position if step.do or step.keep_text else None,
+                key=None,
+                target=None,
+                versus=None,
+                track=(),
+            )
         return step
 
     return _renamed(structs.replace(tour, text=text or tour.text, step=tuple(map(fit, tour.step))), others)

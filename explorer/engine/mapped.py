@@ -18,6 +18,13 @@ def watch(hf: nn.Module, stamps: Stamps) -> None:
         _checks[hf] = partial(stamps.check_weights, reopened="disk" in places)
 
 
+def unmap(hf: nn.Module) -> None:
+    """Reading a mapped file that has been cut short ends the process."""
+    for parameter in hf.parameters():
+        if parameter.device.type == "cpu" and type(parameter) is nn.Parameter:
+            parameter.data = parameter.data.clone()
+
+
 @contextmanager
 def unchanged(hf: nn.Module) -> Iterator[None]:
     check = _checks.get(hf, lambda: None)

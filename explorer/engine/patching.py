@@ -26,7 +26,7 @@ _one_step = threading.RLock()
 @contextmanager
 def step(hf: PreTrainedModel) -> Iterator[None]:
     """Eval mode, no gradients, and an attention implementation whose masks we can read."""
-    with evaluating(hf), memory.on_its_device(hf), mapped.unchanged(hf):
+    with evaluating(hf), memory.on_its_device(hf), mapped.unchanged(hf), _without_mixed_precision(hf):
         implementation = hf.config._attn_implementation
         readable = implementation in (None, "sdpa", "eager")
         try:
@@ -36,6 +36,20 @@ def step(hf: PreTrainedModel) -> Iterator[None]:
         finally:
             if not readable:
                 hf.set_attn_implementation(implementation)
+
+
+@contextmanager
+def _without_mixed_precision(hf: nn.Module) -> Iterator[None]:
+    """accelerate wraps a model that is being trained in autocast, whose rounding none of our checks allows for."""
+    own = vars(hf).get("_original_forward")
+    wrapped = hf.forward
+    try:
+        if own:
+            hf.forward = own
+        yield
+    finally:
+        if own:
+            hf.forward = wrapped
 
 
 @contextmanager

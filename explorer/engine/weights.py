@@ -50,7 +50,11 @@ def load_stored(
         config.transformers_weights = name
     scratch = Scratch() if "disk" in placed.shares else None
     model_class: Any = type(skeleton)
-    with quietly_loading(f"the weights of {store.name}") as warnings, seeded(), fetching_whole_blocks(skeleton):
+    with (
+        quietly_loading(f"the weights of {store.name}") as warnings,
+        seeded(),
+        fetching_whole_blocks(skeleton, placed.shares),
+    ):
         try:
             hf, outcome = model_class.from_pretrained(
                 None if state else store.folder,

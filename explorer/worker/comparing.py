@@ -11,6 +11,7 @@ from explorer.errors import ExplorerError
 from explorer.records import questions as ask
 from explorer.records.comparison import Waiting
 from explorer.records.status import ASK_ABOVE_BYTES, Progress
+from explorer.worker.manners import give_memory_back
 from explorer.worker.protocol import Answer
 
 if TYPE_CHECKING:
@@ -69,7 +70,9 @@ class Comparing:
         from explorer.engine.compare.party import Party
 
         if self._pair is None or self._pair[0] != spec:
-            self._pair = self._runs = None  # frees the earlier one first
+            if self._pair:
+                self._pair = self._runs = None
+                give_memory_back()
             found = locate(anchored(spec, self._folder) if self._folder else spec, self._report)
             self._pair = spec, Pair(Party(model), Party.of(found, self._report))
         return self._pair[1]

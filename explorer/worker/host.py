@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from explorer.checkpoint import catalogue, files
+from explorer.checkpoint.anchoring import as_path
 from explorer.checkpoint.locate import Checkpoint, locate
 from explorer.checkpoint.settings import stored_settings
 from explorer.checkpoint.stamps import Stamps
@@ -54,10 +55,11 @@ class Host:
             with self._announcing:
                 self._listeners.remove(listener)
 
-    def open(self, spec: ModelSpec) -> None:
+    def open(self, spec: ModelSpec, is_lasting: bool = False) -> None:
+        """One that `is_lasting` gets its own copy of the weights, and so survives their files being overwritten."""
         self._owns_process = True
         try:
-            self._open(spec)
+            self._open(spec, is_lasting)
         except Exception as error:
             self.failure = Failure(message_of(error))
             self._announce(self.failure)
@@ -88,6 +90,10 @@ class Host:
         if (model := self._model) and self.settled.is_set():
             model.check_files()
 
+    def has_lost_its_files(self) -> bool:
+        checkpoint = self._model.checkpoint if self._model else None
+        return checkpoint is not None and not any(map(as_path, (str(checkpoint.model.folder), checkpoint.spec.name)))
+
     def is_outdated(self) -> bool:
         """Whether opening it now would read other files: a newer commit or checkpoint, for instance."""
         if not self.settled.is_set():
@@ -116,11 +122,12 @@ class Host:
             for listener in self._listeners:
                 listener(news)
 
-    def _open(self, spec: ModelSpec) -> None:
+    def _open(self, spec: ModelSpec, is_lasting: bool) -> None:
         checkpoint = locate(spec, self._report)
         self._preview(checkpoint)
         self._announce(IMPORTING)
         quick_start.import_libraries()
+        from explorer.engine import mapped
         from explorer.engine.loading import Loader
 
         loader = Loader(checkpoint, self._report)
@@ -133,7 +140,10 @@ class Host:
 
         self._announce(Progress("loading", "the tokenizer"))
         self._adopt(loader.unloaded)
-        self._finish(loader.load())
+        model = loader.load()
+        if is_lasting:
+            mapped.unmap(model.hf)
+        self._finish(model)
 
     def _finish(self, model: "Model") -> None:
         self._adopt(model)

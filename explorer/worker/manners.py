@@ -1,8 +1,10 @@
 """How a process that is there only to hold a model behaves towards the rest of the machine."""
 
 import ctypes
+import gc
 import os
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,6 +35,13 @@ def settle_in(in_one_arena: bool = False) -> None:
     for number in ENDINGS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _unwind)
+
+
+def give_memory_back() -> None:
+    """Before another model is placed, what the last one held must count as free."""
+    gc.collect()
+    if memory := sys.modules.get("explorer.engine.devices.memory"):  # otherwise nothing was held
+        memory.release()
 
 
 def _unwind(number: int, _: object) -> None:

@@ -18,6 +18,7 @@ from explorer.worker.attaching import GREETING
 from explorer.worker.channel import Channel
 from explorer.worker.connection import Connection
 from explorer.worker.host import Host
+from explorer.worker.manners import give_memory_back
 from explorer.worker.protocol import Hello, News
 
 CarryOut = Callable[[Host, Channel, Path], None]
@@ -53,10 +54,10 @@ class Server:
 
     def _open(self, host: Host) -> None:
         gc.unfreeze()
-        gc.collect()  # an outdated model must be gone before the next takes its room
+        give_memory_back()
         host.download_allowed.set()
         with host.telling(self._tell):
-            host.open(self._spec)
+            host.open(self._spec, is_lasting=True)
         gc.freeze()
         gc.enable()
 
@@ -74,6 +75,9 @@ class Server:
                 threading.Thread(target=self._serve, args=[listener.accept()[0]], daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
+        if self._host.has_lost_its_files():  # those who are attached keep the only copy, and this client finds out why
+            connection.close()
+            return
         with suppress(OSError):
             connection.sendall(self._greeting)
         channel = Channel(connection)

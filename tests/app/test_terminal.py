@@ -75,8 +75,8 @@ def test_a_texts_escape_sequences_never_reach_the_terminal(folder_of):
 def test_an_idle_screen_sends_nothing(folder_of):
     with Terminal([*EXPLORER, folder_of("gpt2"), "--view", "attention"]) as terminal:
         terminal.wait_for("looks")
-        terminal.wait_for("new line", terminal.send("i"))
-        terminal.settle()
+        terminal.wait_for("new line", terminal.send("p"))
+        time.sleep(0.5)
         since = time.perf_counter()
         time.sleep(1.2)
         assert terminal.output(since) == b""

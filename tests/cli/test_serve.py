@@ -184,3 +184,22 @@ def test_it_ends_when_idle_and_not_while_an_app_is_attached(tmp_path):
                 server.process.wait(2)
         assert server.process.wait(10) == 0
         sees(server, "No client")
+
+
+def test_it_outlives_its_files_being_cut_short_or_deleted(tmp_path):
+    folder = tiny.save(tmp_path / "model", "llama", max_position_embeddings=20_000, eos_token_id=None)
+    weights = (folder / "model.safetensors").read_bytes()
+    with serving(folder) as server:
+        with Terminal([*EXPLORER, "generate", folder, SENTENCE, "--max-new-tokens", "300"]) as client:
+            client.wait_for("generating")
+            (folder / "model.safetensors").write_bytes(b"")
+            sees(client, "was overwritten")
+        (folder / "model.safetensors").write_bytes(weights)
+        with Terminal([*EXPLORER, folder, SENTENCE, "--view", "predict"], (120, 30)) as app:
+            sees(app, "next token after", "served")
+            (folder / "config.json").chmod(0o664)
+            shutil.rmtree(folder)
+            assert "neither a folder" in refusal("predict", folder, SENTENCE)
+            app.send("nJohn went\r")
+            sees(app, "next token after ·went", "served")
+        assert server.process.poll() is None

@@ -62,6 +62,12 @@ def test_someone_elses_gpu_keeps_a_tenth_free_whatever_the_share(place):
     }
 
 
+def test_a_small_idle_gpu_or_a_full_one_that_is_named_first_doesnt_displace_a_roomy_one(place):
+    cards = [Gpu(0, 4 * GB, 4 * GB, False), Gpu(1, 80 * GB, 70 * GB, True)]
+    assert list(placement._fewest(cards, 60 * GB)) == [1]
+    assert next(iter(place((80, 0), billions(15), max_memory="0=40GB,1=40GB").shares)) == 1
+
+
 def test_full_gpus_leave_the_model_on_the_cpu_and_say_so(place):
     placed = place((79, 75), billions(3))
     assert (list(placed.shares), placed.dtype) == (["cpu"], torch.float32) and "No GPU has room" in placed.notes[0]
@@ -285,3 +291,13 @@ def test_a_full_gpu_is_a_message_and_its_memory_comes_back(tmp_path):
     gc.collect()
     memory.release()
     assert memory.in_use() < held + GB // 10
+
+
+def test_a_model_prepared_for_mixed_precision_runs_in_its_own_dtype():
+    from accelerate.utils import convert_outputs_to_fp32
+
+    hf = tiny.model("llama")
+    hf._original_forward = hf.forward
+    hf.forward = wrapped = convert_outputs_to_fp32(torch.autocast("cpu", torch.bfloat16)(hf.forward))
+    assert_same(results(explorer.load(hf, tiny.tokenizer_for("llama"))), results(tiny.load("llama")))
+    assert hf.forward is wrapped

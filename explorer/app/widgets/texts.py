@@ -47,10 +47,11 @@ class Texts(Vertical):
         self.first.annotate(text.dotted(*parts), cut is not None, scene.state.remark or scene.state.hint, cut_at)
         self.first.styles.max_height = most_lines + 2
         for option, editor in self.others.items():
-            editor.display = getattr(prompt, option) is not None and (
+            has_text = getattr(prompt, option) is not None and (
                 option != "baseline" or (scene.state.view, scene.state.causes.method) == ("causes", "patching")
             )
-            editor.display = editor.display or self.screen.focused is editor
+            # Set once: each change lays the screen out again, which comes back here.
+            editor.display = has_text or self.screen.focused is editor
             editor.mirror(getattr(prompt, option) or "")
             editor.annotate(_OTHERS[option], False, "", None)
             editor.styles.max_height = max(most_lines - 1, 1) + 2

@@ -51,7 +51,8 @@ class Direct:
             first, last, *rest = gradients_of(value, [*self._stream, *cut, *biases], type(hf).__name__)
         if (
             first.any()
-            and nn.functional.cosine_similarity(first.float().flatten(), last.float().flatten(), dim=0) < _PARALLEL
+            and nn.functional.cosine_similarity(first.float().flatten().cpu(), last.float().flatten().cpu(), dim=0)
+            < _PARALLEL
         ):
             raise self._unavailable(
                 "it normalises or mixes the residual stream after each layer, so the parts don't just add up"

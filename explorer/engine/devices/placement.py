@@ -61,7 +61,7 @@ def place(spec: ModelSpec, size: Size, free_disk: int) -> Placement:
     shares = _on_accelerators(spec, asked, size.bytes_in(dtype))
     if shares and (room := next(iter(shares.values()))) < size.at_once_in(dtype):
         if spec.device != "auto" or asked:
-            raise _no_room_to_run(spec, size.at_once_in(dtype), room, "the GPU")
+            raise _no_room_to_run(spec, size.at_once_in(dtype), room, name_of(next(iter(shares))))
         notes = (f"No GPU has room (the most is {gigabytes(room)}), so this runs on the CPU.",)
         shares, dtype = {}, _DTYPES[spec.dtype or "float32"]
     if len(shares) == 1 and _holds(shares, size, dtype):
@@ -117,16 +117,17 @@ def _on_accelerators(spec: ModelSpec, asked: Shares, needed: int) -> Shares:
     if device.type != "cuda":
         return {str(device): needed}
     if numbers := [place for place in asked if isinstance(place, int)]:
-        return {number: min(asked[number], gpus.read(number).usable) for number in numbers}
+        rooms = {number: min(asked[number], gpus.read(number).usable) for number in numbers}
+        return dict(sorted(rooms.items(), key=lambda pair: -pair[1]))
     visible = range(gpus.count()) if device.index is None else [device.index]
     return _fewest([gpus.read(number) for number in visible], needed)
 
 
 def _fewest(visible: list[Gpu], needed: int) -> Shares:
-    """The one with the most room. If that is too little, idle ones, and no more of them than it takes."""
+    """The one with the most room. If that is too little and the idle ones have more, as few of those as it takes."""
     rooms = {gpu: int(gpu.usable * _FOR_WEIGHTS) for gpu in sorted(visible, key=lambda gpu: -gpu.usable)}
     best, idle = next(iter(rooms)), [gpu for gpu in rooms if not gpu.is_shared]
-    if rooms[best] >= needed or not idle:
+    if rooms[best] >= min(needed, sum(rooms[gpu] for gpu in idle)):
         return {best.number: rooms[best]}
     shares: Shares = {}
     for gpu in idle:

@@ -3,6 +3,7 @@
 All but the blocks stays on the first device. Every pass needs it, and the lens and most replays need nothing else.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,24 +46,25 @@ def device_map(hf: PreTrainedModel, shares: Shares) -> DeviceMap:
 def spread(hf: PreTrainedModel, shares: Shares, folder: str | None) -> None:
     """A model that is in CPU memory."""
     mapped = device_map(hf, shares)
-    _dispatch(hf)(hf, mapped, offload_dir=folder, skip_keys=hf._skip_keys_device_placement)
+    _dispatch(hf, shares)(hf, mapped, offload_dir=folder, skip_keys=hf._skip_keys_device_placement)
 
 
 @contextmanager
-def fetching_whole_blocks(skeleton: PreTrainedModel) -> Iterator[None]:
-    """For `from_pretrained`, which doesn't pass this option on."""
+def fetching_whole_blocks(skeleton: PreTrainedModel, shares: Shares) -> Iterator[None]:
+    """For `from_pretrained`, which doesn't pass these options on."""
     names = vars(integration)
-    original, names["dispatch_model"] = names["dispatch_model"], _dispatch(skeleton)
+    original, names["dispatch_model"] = names["dispatch_model"], _dispatch(skeleton, shares)
     try:
         yield
     finally:
         names["dispatch_model"] = original
 
 
-def _dispatch(hf: PreTrainedModel) -> Any:
+def _dispatch(hf: PreTrainedModel, shares: Shares) -> Any:
     """Fetched a module at a time, a weight that its parent reads, as Mamba's are, would silently be garbage."""
     classes = {type(block).__name__ for block in anatomy.find_blocks(hf)}
-    return partial(accelerate.dispatch_model, preload_module_classes=list(classes))
+    logging.getLogger("accelerate.big_modeling").setLevel(logging.ERROR)  # our own note says what is offloaded
+    return partial(accelerate.dispatch_model, preload_module_classes=list(classes), main_device=next(iter(shares)))
 
 
 def _around(prefix: str, module: nn.Module, blocks: set[str]) -> Iterator[str]:
