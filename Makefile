@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run install test lint sweep soak bench peers screenshot
+.PHONY: run install test lint sweep soak bench peers pictures
 
 run: $(INSTALLED)
 	@echo "Opening openai-community/gpt2. The first time, this downloads it from huggingface.co (550 MB)."
@@ -37,8 +37,8 @@ peers: $(INSTALLED)
 	$(BIN)/python -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r benchmarks/peers.txt
 
-screenshot: $(INSTALLED)
-	$(BIN)/python docs/screenshot.py
+pictures: $(INSTALLED)
+	$(BIN)/python docs/pictures/make.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \

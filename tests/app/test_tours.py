@@ -53,8 +53,9 @@ async def test_each_step_shows_what_its_caption_points_at(real_model, name, foun
         assert text in seen[number - 1][0], seen[number - 1][0]
 
 
-async def test_the_discriminator_gets_the_text_that_the_generator_forged(folder_of):
-    models = [str(folder_of(family)) for family in ("electra", "discriminator")]
+async def test_the_discriminator_gets_the_text_that_the_generator_forged(tmp_path):
+    size = len(tiny.wordpiece_tokenizer())
+    models = [str(tiny.save(tmp_path / family, family, vocab_size=size)) for family in ("electra", "discriminator")]
     seen = await walk(tours.fitted(tours.read_tour("electra"), models, None))
     original, masked, forged, judged = (screen.partition("1 Model")[0].partition("╯")[2] for screen, _ in seen[:4])
     assert "[MASK]" in masked and "[MASK]" not in forged and forged != original
