@@ -1,11 +1,10 @@
 """How a subword model splits one word. The Rust tokenizer doesn't tell, so its rules are followed here, and checked."""
 
 import heapq
-import json
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 from tokenizers import Tokenizer
 
@@ -13,6 +12,22 @@ from explorer.records.tokens import Merge, Try, Word
 from explorer.tokenizing.spelling import FALLBACK_BYTE
 
 UNTRACED = "Following this tokenizer's rules gave other pieces than it did, so its steps for this word aren't shown."
+
+
+class _Scored(msgspec.Struct, array_like=True, gc=False):
+    """Untracked, or making 250,000 of these sets the garbage collector off for longer than reading them takes."""
+
+    piece: str
+    score: float
+
+
+class _Unigram(msgspec.Struct):
+    vocab: list[_Scored]
+    unk_id: int | None
+
+
+class _Bpe(msgspec.Struct):
+    merges: list[tuple[str, str]]
 
 
 class Subwords:
@@ -37,12 +52,13 @@ class Subwords:
         return replace(word, merges=[] if self.kind == "BPE" else None, remark=remark)
 
     @cached_property
-    def _state(self) -> dict[str, Any]:
-        return dict(json.loads(self._model.__getstate__()))
+    def _unigram(self) -> _Unigram:
+        return msgspec.json.decode(self._model.__getstate__(), type=_Unigram)
 
     @cached_property
     def _ranks(self) -> dict[tuple[str, str], int]:
-        return {(left, right): rank for rank, (left, right) in enumerate(self._state["merges"])}
+        merges = msgspec.json.decode(self._model.__getstate__(), type=_Bpe).merges
+        return {pair: rank for rank, pair in enumerate(merges)}
 
     def _has(self, piece: str) -> bool:
         return self._model.token_to_id(piece) is not None
@@ -120,9 +136,9 @@ class Subwords:
 
     def _score(self, word: Word, spelled: str) -> tuple[Word, list[str]]:
         """Unigram: of all splits, the one whose pieces' log probabilities have the largest sum."""
-        vocabulary, ids = self._state["vocab"], [self._model.token_to_id(piece) for piece in word.pieces]
+        vocabulary, ids = self._unigram.vocab, [self._model.token_to_id(piece) for piece in word.pieces]
         scores = [
-            None if id in (None, self._state["unk_id"]) or FALLBACK_BYTE.fullmatch(piece) else vocabulary[id][1]
+            None if id in (None, self._unigram.unk_id) or FALLBACK_BYTE.fullmatch(piece) else vocabulary[id].score
             for id, piece in zip(ids, word.pieces, strict=True)
         ]
         return replace(word, scores=scores), word.pieces  # the real split itself, so there is nothing to follow
