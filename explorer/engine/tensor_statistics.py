@@ -29,7 +29,7 @@ def describe(name: str, tensor: Tensor, rows: int, columns: int, notes: tuple[st
 
     squares, histogram = 0.0, torch.zeros(columns, dtype=torch.float64)
     for values in map(_finite, pieces if count else ()):
-        histogram += values.histc(columns, low, high)
+        histogram += _histogram(values, columns, low, high)
         squares += float((centred := values - mean) @ centred)
     deviation = math.sqrt(squares / count) if count else math.nan
     infinities = tensor.numel() - count - nans
@@ -41,6 +41,13 @@ def describe(name: str, tensor: Tensor, rows: int, columns: int, notes: tuple[st
 def _finite(piece: Tensor) -> Tensor:
     values = piece.cpu().double()
     return values if values.sum().isfinite() else values[values.isfinite()]
+
+
+def _histogram(values: Tensor, bins: int, low: float, high: float) -> Tensor:
+    """The counts of `histc`, which takes several times as long."""
+    if not 0 < (high - low) * bins < math.inf:
+        return values.histc(bins, low, high)
+    return (values - low).mul_(bins).div_(high - low).int().clamp_(max=bins - 1).bincount(minlength=bins)
 
 
 def _magnitudes(tensor: Tensor, rows: int, columns: int) -> Tensor:

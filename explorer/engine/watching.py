@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from explorer.engine.capture import Capture, tensors_in
+from explorer.engine.finite import all_finite
 from explorer.engine.inspection import module_at
 from explorer.errors import Unavailable
 
@@ -83,7 +84,7 @@ def first_fault(capture: Capture) -> tuple[str, int | None] | None:
 
     def check(path: str, _: nn.Module, __: Any, output: Any) -> None:
         first = next(tensors_in(output), None)
-        if not faults and first is not None and first.is_floating_point() and not first.isfinite().all():
+        if not faults and first is not None and first.is_floating_point() and not all_finite(first):
             faults.append((path, capture.current_layer))
 
     with ExitStack() as hooks:
