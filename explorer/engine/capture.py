@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from explorer.engine.attention.call import Call
 from explorer.engine.attention.recorder import Recorder, Written
 from explorer.engine.inputs import check_runnable, inputs_of, token_table
 from explorer.engine.passes import EachBlock, Passes
+from explorer.engine.patching import Function
 from explorer.engine.switches import Switch
 from explorer.errors import Abandoned, ExplorerError
 from explorer.records.questions import RunId
@@ -52,8 +54,9 @@ class Capture(Passes):
         still_wanted: Callable[[], bool] = lambda: True,
         cache: Cache | None = None,
         switches: tuple[Switch, ...] = (),
+        earlier: "Capture | None" = None,
     ) -> None:
-        """With a `cache`, the run's ids follow the tokens in it."""
+        """With a `cache`, the run's ids follow the tokens in it. An `earlier` capture lends its encoder, if it can."""
         check_runnable(hf, run)
         super().__init__(hf, task, inputs_of(hf, run, decoder_ids, cache), switches)
         self.run, self.decoder_ids, self.length = run, decoder_ids, len(run.ids)
@@ -61,6 +64,8 @@ class Capture(Passes):
         self.text_lengths = {self.length}
         """How many rows a tensor can have whose first are the text's. Reformer pads; CPM-Ant puts its own first."""
         self.attends_outside_blocks = False
+        self.encoded: Any = None
+        """What an encoder-decoder's encoder gave, which is the same for any text of the decoder."""
         in_encoder = set(hf.get_encoder().modules() if decoder_ids else self.blocks)
 
         def record_attention(call: Call | Written | None) -> None:
@@ -82,10 +87,37 @@ class Capture(Passes):
             if args and tuple(args[0].flatten()[: self.length].tolist()) == run.ids:
                 self.text_lengths.add(args[0].numel())
 
+        def record_encoder(forward: Function, /, *args: Any, **kwargs: Any) -> Any:
+            if earlier and earlier.has_encoded(run):
+                self._take_encoder_of(earlier)
+            else:
+                self.encoded = forward(*args, **kwargs)
+            return self.encoded
+
         with patching.step(hf), ExitStack() as hooks:
+            if decoder_ids:
+                hooks.enter_context(patching.around_forward([hf.get_encoder()], record_encoder))
             if isinstance(table := token_table(hf), nn.Module):
                 hooks.enter_context(table.register_forward_pre_hook(record_padding))
             self._first_pass(record_block, attention)
+        if self.draws_random_numbers:
+            self.encoded = None  # without the encoder's draws before them, the decoder's would be others
+
+    def has_encoded(self, run: RunId) -> bool:
+        """Whether that run's encoder would do just what this one's did."""
+        own = self.run
+        return self.encoded is not None and (run.ids, run.type_ids, run.off) == (own.ids, own.type_ids, own.off)
+
+    def standing_for(self, run: RunId) -> "Capture":
+        """This same pass, for a run that differs only in a decoder's text that the pass doesn't read."""
+        same = copy(self)
+        same.run = run
+        return same
+
+    def _take_encoder_of(self, earlier: "Capture") -> None:
+        self.encoded, self.layers = earlier.encoded, [layer for layer in earlier.layers if not layer.in_decoder]
+        self.layers_begun, self.attends_outside_blocks = len(self.layers), earlier.attends_outside_blocks
+        self.text_lengths |= earlier.text_lengths
 
     def _first_pass(self, record_block: EachBlock, attention: Recorder) -> None:
         with attention.recording(self.hf, self.length):
@@ -106,7 +138,19 @@ class Capture(Passes):
 
     def logits(self, positions: list[int]) -> Tensor:
         """(position, vocabulary)."""
-        return self._last_logits if positions == [self.output_length - 1] else self.replay(positions)
+        if positions == [self.output_length - 1]:
+            return self._last_logits
+        return self.steered(positions, self._recorded) if self._replays else self.full_pass(positions)
+
+    @cached_property
+    def _replays(self) -> bool:
+        """Tried once, and not beside each position: two rows take over twice as long through a large vocabulary."""
+        with suppress(ExplorerError):
+            return agree(self.steered([self.output_length - 1], self._recorded), self._last_logits, self.hf.dtype)
+        return False
+
+    def _recorded(self, *_: Any) -> Any:
+        return self.layers[self.current_layer or 0].output
 
     def replay(
         self,
@@ -127,7 +171,7 @@ class Capture(Passes):
 
         def recorded(block: nn.Module, run_block: Callable[[], Any]) -> Any:
             nonlocal faithful
-            output = self.layers[self.current_layer or 0].output
+            output = self._recorded()
             if self.current_layer == really:
                 fresh = watched(block, run_block)
                 faithful = agree(next(tensors_in(fresh)), next(tensors_in(output)), self.hf.dtype)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from transformers import PreTrainedModel, StoppingCriteriaList
 
+from explorer.engine.capture import Capture
 from explorer.engine.generating import call_generate
-from explorer.engine.switches import Switch
 from explorer.errors import Abandoned, ExplorerError
 from explorer.records.questions import RunId
 
@@ -47,16 +47,15 @@ def given(hf: PreTrainedModel, run: RunId) -> Decoded | None:
     return None if run.target_ids is None else Decoded(_shifted(hf, run.target_ids), run.target_ids)
 
 
-def decoded(
-    hf: PreTrainedModel, run: RunId, limit: int | None, still_wanted: Callable[[], bool], switches: tuple[Switch, ...]
-) -> Decoded:
+def decoded(capture: Capture, limit: int | None, still_wanted: Callable[[], bool]) -> Decoded:
     """As in training, the token that ends the text isn't read."""
+    hf, run = capture.hf, capture.run
     if text := given(hf, run):
         return text
     if not hf.can_generate():
         return Decoded(_shifted(hf, run.ids), (), (_NO_HEAD,))
     most = min(MOST_NEW_TOKENS, limit - 1) if limit else MOST_NEW_TOKENS
-    written = _greedy(hf, run, most, still_wanted, switches)
+    written = _greedy(capture, most, still_wanted)
     return Decoded(written[:-1], written[1:], (_CUT.format(most),) * (len(written) > most))
 
 
@@ -67,17 +66,13 @@ def _shifted(hf: Any, target: tuple[int, ...]) -> tuple[int, ...]:
     return (_start_id(hf), *target[:-1])
 
 
-def _greedy(
-    hf: Any, run: RunId, most: int, still_wanted: Callable[[], bool], switches: tuple[Switch, ...]
-) -> tuple[int, ...]:
+def _greedy(capture: Capture, most: int, still_wanted: Callable[[], bool]) -> tuple[int, ...]:
     def abandon(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         if not still_wanted():
             raise Abandoned
         return ids.new_zeros(1, dtype=torch.bool)
 
     try:
-        return tuple(
-            call_generate(hf, run, (), most, switches, stopping_criteria=StoppingCriteriaList([abandon]))[0].tolist()
-        )
+        return tuple(call_generate(capture, (), most, stopping_criteria=StoppingCriteriaList([abandon]))[0].tolist())
     except ExplorerError as error:
         raise ExplorerError(f"{error} Give the decoder a text with --decoder-text (in the app, press D).") from error

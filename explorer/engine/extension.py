@@ -66,10 +66,7 @@ class Extension(Capture):
 
     @cached_property
     def _last_logits(self) -> Tensor:  # type: ignore[override]
-        def recorded(*_: Any) -> Any:
-            return self.layers[self.current_layer or 0].output
-
-        return self.steered([self.output_length - 1], recorded, lambda _: self._head_input)
+        return self.steered([self.output_length - 1], self._recorded, lambda _: self._head_input)
 
     def _to_keep(self, call: Call | Written | None) -> Call | Written | None:
         """Only the new tokens' keys and values, so that each layer's copy of the rest can use the same memory."""

@@ -6,10 +6,11 @@ from typing import Any
 import torch
 
 from explorer.engine import patching
+from explorer.engine.capture import Capture
 from explorer.engine.devices.memory import input_device
 from explorer.engine.quiet import quietly
 from explorer.engine.seeding import seeded
-from explorer.engine.switches import Switch, switched_off
+from explorer.engine.switches import switched_off
 from explorer.errors import ExplorerError, check_memory, summarise
 from explorer.records.questions import RunId
 
@@ -20,12 +21,14 @@ OTHER_LOOPS = (
 """Settings under which a step wouldn't be one pass and one choice, or wouldn't be the same each time."""
 
 
-def call_generate(
-    hf: Any, run: RunId, lead: tuple[int, ...], most: int, switches: tuple[Switch, ...] = (), **options: Any
-) -> Any:
-    """`lead` is what a decoder has read so far, if that is more than its start token."""
+def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId | None = None, **options: Any) -> Any:
+    """`lead` is what a decoder has read so far, if that is more than its start token. `run` is another text."""
+    hf: Any = capture.hf
+    run = run or capture.run
     ids = torch.tensor([run.ids], device=input_device(hf))
     options |= {name: None for name in OTHER_LOOPS if getattr(hf.generation_config, name, None) is not None}
+    if capture.has_encoded(run):
+        options["encoder_outputs"] = capture.encoded
     if lead:
         # mBART's text begins with its language, and `generate` would put a start token before that.
         options |= {"decoder_input_ids": torch.tensor([lead], device=ids.device), "decoder_start_token_id": lead[0]}
@@ -34,7 +37,7 @@ def call_generate(
     # Reformer prints its warnings, which would spoil a command's JSON.
     with patching.step(hf), patching.settings_kept(hf), seeded(ids.device), quietly(), redirect_stdout(None):
         try:
-            with switched_off(hf, switches):
+            with switched_off(hf, capture.switches):
                 return hf.generate(
                     input_ids=ids,
                     attention_mask=torch.ones_like(ids),

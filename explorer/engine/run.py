@@ -64,8 +64,11 @@ class Run:
             raise ExplorerError(f"{type(hf).__name__} isn't an encoder-decoder, so it takes no decoder text.")
         check_room(hf, task, id)
         reused, switches = None, switches_for(hf, id)
-        if reuse and reuse._hf is hf and (length := reuse.reusable_for(id)):
-            reused = prefix.extended(reuse.capture, length, id, still_wanted)
+        earlier = reuse.capture if reuse and reuse._hf is hf else None
+        if earlier and earlier.has_encoded(id):
+            reused = earlier.standing_for(id)
+        elif earlier and (length := prefix.reusable_length(earlier, id)):
+            reused = prefix.extended(earlier, length, id, still_wanted)
         # Writing the decoder's text can take far longer than the encoder does, so that waits until it is asked about.
         self.capture: Capture = reused or Capture(
             hf, task, id, decoding.first_ids(hf, id), still_wanted, switches=switches
@@ -225,7 +228,7 @@ class Run:
 
     def reusable_for(self, id: RunId) -> int:
         """How many tokens of another run needn't run again."""
-        return prefix.reusable_length(self.capture, id)
+        return len(id.ids) if self.capture.has_encoded(id) else prefix.reusable_length(self.capture, id)
 
     def activation(self, module: str, layer: int | None = None) -> Array:
         """A module's first output, without the batch axis. `layer` chooses among the runs of a shared block."""
@@ -310,15 +313,11 @@ class Run:
         """The pass that has the decoder's whole text, with that text. Without a decoder, the only one."""
         if not self._has_decoder:
             return self.capture, self._text, decoding.Decoded(self.id.ids, self.id.ids[1:])
-        decoded = decoding.decoded(self._hf, self.id, self._reader.limit, self._still_wanted, self.capture.switches)
+        first, wanted = self.capture, self._still_wanted
+        decoded = decoding.decoded(first, self._reader.limit, wanted)
         text = Text(self._reader, decoded.ids, self._reader.within_words(decoded.ids))
-        return (
-            Capture(
-                self._hf, self.capture.task, self.id, decoded.ids, self._still_wanted, switches=self.capture.switches
-            ),
-            text,
-            decoded,
-        )
+        whole = Capture(self._hf, first.task, self.id, decoded.ids, wanted, switches=first.switches, earlier=first)
+        return whole, text, decoded
 
     @property
     def _labels(self) -> list[str]:

@@ -81,3 +81,22 @@ def test_a_classifier_gets_the_decoders_text_that_it_would_make_itself():
         expected = hf(torch.tensor([ids]), output_attentions=True).cross_attentions[1][0, 2]
     run = explorer.load(hf, tiny.byte_level_tokenizer()).run(ids=ids)
     np.testing.assert_allclose(run.attention(1, 2, kind="cross").weights, expected, atol=1e-6)
+
+
+def test_the_encoder_runs_once_for_a_text(model, monkeypatch):
+    monkeypatch.setattr(decoding, "MOST_NEW_TOKENS", 5)
+    model.run(SENTENCE).causes("direct")  # finds the heads, on a text of its own
+    passes = []
+    model.hf.encoder.block[0].layer[0].register_forward_hook(lambda *_: passes.append(1))
+    run = model.run(SENTENCE)
+    run.attention(0, 0, kind="cross"), run.generate(3), run.endings(["a", "b"]), run.causes("direct")
+    reused = model.run(SENTENCE, decoder_text=TARGET, reuse=run).logits()
+    assert len(passes) == 1
+    np.testing.assert_array_equal(reused, model.run(SENTENCE, decoder_text=TARGET).logits())
+
+
+@pytest.mark.parametrize("change", [{"text": TARGET}, {"ablate": "encoder:0.1"}])
+def test_another_text_or_another_head_off_needs_its_own_encoder(model, change):
+    options = {"text": SENTENCE, "decoder_text": TARGET} | change
+    reused = model.run(**options, reuse=model.run(SENTENCE))
+    np.testing.assert_array_equal(reused.logits(), model.run(**options).logits())

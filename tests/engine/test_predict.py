@@ -19,13 +19,14 @@ def test_logits_equal_transformers_at_every_position(family):
     assert [candidate.probability for candidate in candidates] == pytest.approx(best.values.tolist(), abs=1e-5)
 
 
-def test_another_position_costs_no_block_and_one_row_more_of_logits():
+def test_another_position_costs_no_block_and_one_row_of_logits_after_one_check():
     model = load("gpt2")
     run, mlp_calls, head_rows = model.run(SENTENCE), [], []
     model.hf.transformer.h[0].mlp.register_forward_hook(lambda *_: mlp_calls.append(1))
     model.hf.lm_head.register_forward_hook(lambda _, __, logits: head_rows.append(logits.shape[1]))
     run.predict(position=3, loss=False)
-    assert (mlp_calls, head_rows) == ([], [2])
+    run.predict(position=4, loss=False)
+    assert (mlp_calls, head_rows) == ([], [1, 1, 1])
 
 
 def test_a_model_that_changes_a_blocks_output_in_place_is_run_again():

@@ -85,6 +85,8 @@ class Direct:
 
     def _each_block(self, _: nn.Module, call: "partial[Any]") -> Any:
         at = self._capture.current_layer or 0
+        if at not in self._stages:
+            return self._capture.layers[at].output  # an encoder's, which no gradient reaches
         if at == min(self._stages) and (given := stream_into(self._capture.layers[at], call)) is not None:
             self._stream.append(leaf := given.detach().requires_grad_())
             args, keywords = tree_map_only(

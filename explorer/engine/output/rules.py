@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from transformers import ForcedEOSTokenLogitsProcessor, LogitsProcessorList, StopStringCriteria
 
+from explorer.engine.capture import Capture
 from explorer.engine.generating import OTHER_LOOPS, call_generate
 from explorer.engine.output.choices import Row
 from explorer.engine.special_tokens import in_chat_template
@@ -36,8 +37,9 @@ _IGNORED = {
 
 
 class Rulebook:
-    def __init__(self, hf: Any, reader: Reader, run: RunId) -> None:
-        self._hf, self._reader, self._run, self._config = hf, reader, run, hf.generation_config
+    def __init__(self, capture: Capture, reader: Reader) -> None:
+        self._capture, self._reader = capture, reader
+        self._config: Any = capture.hf.generation_config
         ends = self._config.eos_token_id
         stops = {
             id: reader.label(id) for id in (ends if isinstance(ends, list | tuple) else [ends]) if isinstance(id, int)
@@ -87,6 +89,6 @@ class Rulebook:
         def take(_: Any, __: Any, logits_processor: Any, **___: Any) -> Any:
             return LogitsProcessorList(p for p in logits_processor if not isinstance(p, ForcedEOSTokenLogitsProcessor))
 
-        run = self._run
-        prompt = RunId(run.ids[: run.reply[0]]) if run.reply and not self._hf.config.is_encoder_decoder else run
-        return call_generate(self._hf, prompt, (), 2, custom_generate=take, stop_strings=None)
+        run = self._capture.run
+        prompt = RunId(run.ids[: run.reply[0]]) if run.reply and not self._capture.decoder_ids else run
+        return call_generate(self._capture, (), 2, prompt, custom_generate=take, stop_strings=None)

@@ -1,6 +1,7 @@
 """Generation. transformers runs its own loop, and we watch each step and draw its token."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -34,7 +35,7 @@ class Writer:
     def __init__(self, capture: Capture, reader: Reader, sampling: Sampling, notes: tuple[str, ...]) -> None:
         self._capture, self._hf, self._reader, self._run = capture, capture.hf, reader, capture.run
         self._notes = notes + (_HASHES,) * ("lsh" in getattr(self._hf.config, "attn_layers", ()))
-        self.sampling, self.rulebook = sampling, Rulebook(self._hf, reader, self._run)
+        self.sampling, self.rulebook = sampling, Rulebook(capture, reader)
         self._has_decoder = capture.task == "sequence-to-sequence"
         given = decoding.given(self._hf, self._run) if self._has_decoder else None
         self._lead = given.ids if given else ()
@@ -62,13 +63,14 @@ class Writer:
 
     def _generate(self, pen: Pen, cached: int) -> None:
         """The first `cached` tokens come from the run, unless the model turns out not to take them so."""
-        options = self.rulebook.options | ({"cache": cache_of(self._capture, cached)} if cached else {})
+        options: dict[str, Any] = {"cache": cache_of(self._capture, cached)} if cached else {}
+        options |= self.rulebook.options
         options["logits_processor"] = LogitsProcessorList([pen.choose])
         options["stopping_criteria"] = StoppingCriteriaList([pen.report_step])
         pen.expected = self._capture.logits([self._capture.length - 1])[0] if cached else None
         try:
             with self._hf.register_forward_hook(pen.note_logits):
-                ids = call_generate(self._hf, self._run, self._lead, pen.count, self._capture.switches, **options)
+                ids = call_generate(self._capture, self._lead, pen.count, **options)
         except (CacheIsWrong, ExplorerError):
             if pen.steps or not cached:
                 raise
