@@ -13,6 +13,7 @@ from benchmarks import (
     launch,
     long_text,
     longest_text,
+    other_models,
     outputs,
     report,
     served,
@@ -31,6 +32,7 @@ GROUPS = {
     "keys": keys,
     "large-tree": large_tree,
     "large-text": large_text,
+    "other-models": other_models,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -22,7 +22,7 @@ class Row(NamedTuple):
             baseline, target = f"{self.peer}: not installed", f"{self.ratio_wanted}×"
         if self.theirs is not None:
             baseline, ratio = f"{self.peer}: {self._amount(self.theirs)}", f"{self.theirs / self.ours:.2f}×"
-            met = self.theirs / self.ours >= self.ratio_wanted
+            met = None if self.ratio_wanted is None else self.theirs / self.ours >= self.ratio_wanted
         if self.limit is not None:
             target, met = f"≤ {self.limit} {self.unit}", self.ours <= self.limit
         verdict = {True: "yes", False: "NO", None: ""}[met]
