@@ -42,7 +42,7 @@ def plain(name: str) -> Callable[[str], Questions]:
 
 def ours(name: str) -> Callable[[str], Questions]:
     import explorer
-    from explorer.records.questions import Prompt
+    from explorer.records.inputs import Prompt
 
     model = explorer.load(name)
     largest = max(model.hf.named_parameters(), key=lambda named: named[1].numel())[0]

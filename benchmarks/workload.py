@@ -26,7 +26,7 @@ def fetch_model(name=MODEL):
     """Returns the model's folder."""
     from explorer.checkpoint.locate import locate
     from explorer.cli.output import Output
-    from explorer.records.questions import ModelSpec
+    from explorer.records.inputs import ModelSpec
 
     store = locate(ModelSpec(name), Output().progress).model
     store.fetch_weights(Output().progress)

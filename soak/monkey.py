@@ -14,8 +14,9 @@ import explorer
 from explorer.app.actions import ACTIONS
 from explorer.app.app import ExplorerApp
 from explorer.records.attention import Attention
+from explorer.records.inputs import ModelSpec
 from explorer.records.prediction import Prediction
-from explorer.records.questions import AskAttention, AskPrediction, ModelSpec
+from explorer.records.questions import AskAttention, AskPrediction
 from explorer.records.state import State
 from explorer.worker.process import WorkerProcess
 

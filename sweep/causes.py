@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from explorer.engine import patching
 from explorer.engine.attention.interface_call import InterfaceCall
 from explorer.engine.jobs import finished
-from explorer.records.questions import Head, Prompt
+from explorer.records.inputs import Head, Prompt
 from sweep.building import IDS, eager_output
 from sweep.verdicts import difference
 

@@ -1,7 +1,7 @@
 """Compares one tiny model with its eager twin, view by view."""
 
 import explorer
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 from sweep.attention import compare_attention
 from sweep.building import DECODER_IDS, IDS, CannotBuild, build, eager_output
 from sweep.causes import compare_causes

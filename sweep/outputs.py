@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from explorer.engine import prefix
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 from sweep.building import IDS
 from sweep.verdicts import Mismatch, difference
 

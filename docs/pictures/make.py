@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from explorer.app.app import ExplorerApp
-from explorer.records.questions import ModelSpec, Prompt
+from explorer.records.inputs import ModelSpec, Prompt
 from explorer.records.saved_view import SavedView, opened
 from explorer.records.state import State
 from explorer.render.export.svg import svg_of

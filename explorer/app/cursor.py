@@ -1,6 +1,6 @@
 """How the cursor moves."""
 
-from explorer.records.questions import shared_start
+from explorer.records.inputs import shared_start
 from explorer.records.tokens import Reading
 
 

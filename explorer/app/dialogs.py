@@ -7,7 +7,7 @@ from msgspec import structs
 from explorer.app.display import Display
 from explorer.app.places import Place, earlier_places
 from explorer.app.widgets.vocabulary import VocabularySearch
-from explorer.records.questions import ModelSpec, Other, Sampling
+from explorer.records.inputs import ModelSpec, Other, Sampling
 from explorer.records.tasks import OVER_VOCABULARY
 
 _MOST_TRACKED = 3

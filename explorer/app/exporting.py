@@ -10,7 +10,8 @@ from explorer.app.scene import Scene
 from explorer.errors import ExplorerError
 from explorer.records.base import Record
 from explorer.records.formats import format_of
-from explorer.records.questions import Question, run_of, switched_off_notes
+from explorer.records.inputs import switched_off_notes
+from explorer.records.questions import Question, run_of
 from explorer.records.status import Failure
 from explorer.render.export.data import data_of
 

@@ -7,8 +7,8 @@ from rich.segment import Segment
 
 from explorer.app.actions import Action
 from explorer.app.scene import Scene
+from explorer.records.inputs import ModelSpec, Other
 from explorer.records.prompts import prompt_of
-from explorer.records.questions import ModelSpec, Other
 from explorer.records.saved_view import opened
 from explorer.records.state import State
 from explorer.records.tour import Step, Tour

@@ -2,7 +2,7 @@
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.records.questions import Head
+from explorer.records.inputs import Head
 
 
 def step_layer(scene: Scene, steps: int) -> Scene:

@@ -11,7 +11,7 @@ from msgspec import MsgspecError, Struct, json, structs
 from explorer.checkpoint.anchoring import anchored
 from explorer.errors import ExplorerError
 from explorer.own_files import state_folder, write_privately
-from explorer.records.questions import ModelSpec, Other
+from explorer.records.inputs import ModelSpec, Other
 from explorer.records.state import State
 from explorer.redaction import redacted
 

@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from explorer.app.scene import Scene
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 
 _HINT = "Random tokens, twice, to show induction heads. R goes back."
 

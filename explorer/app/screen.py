@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from msgspec import structs
+from textual._styles_cache import StylesCache
 from textual.events import Key
 
 from explorer.app.heads import switch_head, with_heads_off
 from explorer.app.takeaways import Takeaways
 from explorer.app.widgets.editor import Editor
-from explorer.records.questions import Other
+from explorer.records.inputs import Other
 from explorer.records.state import ViewName
 
 
@@ -16,6 +17,9 @@ class MainScreen(Takeaways, inherit_bindings=False):
     async def on_mount(self) -> None:
         if self.scene.state.model is None:
             self.call_after_refresh(self.action_open)
+
+    def on_screen_resume(self) -> None:
+        StylesCache.get_inner_outer.cache_clear()  # Textual keeps the lines of closed dialogs in it
 
     async def obey(self, key: Key) -> bool:
         """Whether it is an action's. It has taken effect before the next is read, so "iquit" is typed, not obeyed."""

@@ -12,6 +12,7 @@ from textual.worker import Worker
 from explorer.app.repeated import with_own_text
 from explorer.app.scene import Scene
 from explorer.collector import collector_paused
+from explorer.records.inputs import ModelSpec
 from explorer.records.model import Tree
 from explorer.records.questions import (
     AllowDownload,
@@ -23,7 +24,6 @@ from explorer.records.questions import (
     AskOutputText,
     AskShifts,
     AskWeightChanges,
-    ModelSpec,
     Question,
     QuickQuestion,
     run_of,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 
 
 def as_path(name: str, folder: Path = Path()) -> Path | None:

@@ -9,7 +9,7 @@ from explorer.checkpoint import files, health, hub, local, names
 from explorer.checkpoint.anchoring import as_path
 from explorer.checkpoint.store import Store
 from explorer.errors import ExplorerError
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.records.status import Progress, Report
 
 

@@ -10,7 +10,7 @@ from explorer.cli import options as o
 from explorer.cli.shared_options import made_by, sampling_from, spec_from
 from explorer.cli.text_input import Given, text_from
 from explorer.errors import ExplorerError, check_text
-from explorer.records.questions import ModelSpec, Other, Sampling
+from explorer.records.inputs import ModelSpec, Other, Sampling
 from explorer.records.saved_view import Order, SavedView, opened
 from explorer.records.state import NEW_TOKENS, State, ViewName
 

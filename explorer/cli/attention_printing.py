@@ -7,7 +7,7 @@ from msgspec import structs
 from explorer.cli.output import Output
 from explorer.engine.jobs import finished
 from explorer.records.heads import Score
-from explorer.records.questions import HeadId
+from explorer.records.inputs import HeadId
 from explorer.render import palette
 from explorer.render.attention.arithmetic import arithmetic_panel
 from explorer.render.attention.bars import bars_panel

@@ -10,7 +10,7 @@ from explorer.errors import MAX_CHARACTERS, ExplorerError
 from explorer.records.causes import check_method
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import scores_of
-from explorer.records.questions import Choice, HeadId, ModelSpec, Prompt, Sampling
+from explorer.records.inputs import Choice, HeadId, ModelSpec, Prompt, Sampling
 from explorer.records.saved_view import choice_of
 from explorer.records.state import NEW_TOKENS
 from explorer.tokenizing.cases import cases_in

@@ -17,7 +17,7 @@ from explorer.cli.output import Output
 from explorer.cli.text_input import Given
 from explorer.errors import BAD_INPUT, ExplorerError, Fatal, check_text, message_of
 from explorer.records.formats import Format, format_of
-from explorer.records.questions import ModelSpec, Prompt
+from explorer.records.inputs import ModelSpec, Prompt
 
 if TYPE_CHECKING:
     from explorer.cli.printing import Printer

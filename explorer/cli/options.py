@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from explorer.cli import completing
-from explorer.records import questions, tasks
+from explorer.records import inputs, tasks
 from explorer.records.heads import Score
 
 _TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
@@ -126,7 +126,7 @@ Compare = Annotated[
 
 _CAUSES = "Causes"
 Method = Annotated[
-    questions.Method | None,
+    inputs.Method | None,
     Option(help="How to find them. By default direct.", show_default=False, rich_help_panel=_CAUSES),
 ]
 Target = Annotated[
@@ -136,9 +136,7 @@ Versus = Annotated[str | None, Option(metavar="TOKEN", help="Subtract this one's
 Baseline = Annotated[
     str | None, Option(metavar="TEXT", help="For patching: a text of as many tokens.", rich_help_panel=_CAUSES)
 ]
-Parts = Annotated[
-    questions.Parts | None, Option(help="What patching restores. By default both.", rich_help_panel=_CAUSES)
-]
+Parts = Annotated[inputs.Parts | None, Option(help="What patching restores. By default both.", rich_help_panel=_CAUSES)]
 Prompts = Annotated[
     Path | None,
     Option(metavar="PATH", help="JSON Lines of text, baseline, target and versus.", rich_help_panel=_CAUSES),
@@ -151,7 +149,7 @@ Position = Annotated[
 ]
 Key = Annotated[int | None, Option(help="The token that is looked at.", rich_help_panel=_CURSOR)]
 Kind = Annotated[
-    questions.Kind | None, Option(help="In an encoder-decoder. By default the encoder.", rich_help_panel=_CURSOR)
+    inputs.Kind | None, Option(help="In an encoder-decoder. By default the encoder.", rich_help_panel=_CURSOR)
 ]
 
 Words = Annotated[bool, Option("--words", help="Between whole words, not tokens.", rich_help_panel=_OUTPUT)]

@@ -13,7 +13,7 @@ from explorer.cli.streams import Streams, Write, own_streams
 from explorer.errors import ExplorerError, Fatal
 from explorer.records import codec
 from explorer.records.formats import Format
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.worker.attaching import attach
 from explorer.worker.link import Link
 from explorer.worker.protocol import Printed, frame, receive

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from explorer.cli.output import Output
 from explorer.cli.pictures import causes_picture
 from explorer.records.generation import Generation
+from explorer.records.inputs import Choice, Method, Parts, Sampling
 from explorer.records.lens import Lens
 from explorer.records.prediction import Prediction
-from explorer.records.questions import Choice, Method, Parts, Sampling
 from explorer.records.tasks import TOKEN_LABELS
 from explorer.render import palette
 from explorer.render.lines import Line, wrap

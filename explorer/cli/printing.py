@@ -14,8 +14,8 @@ from explorer.cli.pictures import causes_picture, comparison_picture, tokens_pic
 from explorer.cli.sources import Files, Held
 from explorer.errors import Unavailable, check_index
 from explorer.records.heads import Score
+from explorer.records.inputs import Choice, HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling
 from explorer.records.model import Tree, sample_in
-from explorer.records.questions import Choice, HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling
 from explorer.records.state import State
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Reading

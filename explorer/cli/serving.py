@@ -14,8 +14,8 @@ from explorer.cli.sources import Held
 from explorer.engine.jobs import between_steps
 from explorer.errors import Abandoned, ExplorerError, message_of
 from explorer.records import codec
+from explorer.records.inputs import ModelSpec
 from explorer.records.model import ModelInfo
-from explorer.records.questions import ModelSpec
 from explorer.records.status import Failure, Progress
 from explorer.render import text
 from explorer.render.bars import import_plotext

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from explorer.cli import options as o
-from explorer.records.questions import ModelSpec, Sampling, sampling_of
+from explorer.records.inputs import ModelSpec, Sampling, sampling_of
 from explorer.records.shares import shares_in
 
 if TYPE_CHECKING:

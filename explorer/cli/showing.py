@@ -17,8 +17,8 @@ from explorer.engine.api import load
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly
 from explorer.errors import ExplorerError
+from explorer.records.inputs import ModelSpec, Prompt
 from explorer.records.prompts import PromptOptions, prompt_of
-from explorer.records.questions import ModelSpec, Prompt
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
 from explorer.worker.channel import Channel

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from explorer.checkpoint.anchoring import anchored
 from explorer.checkpoint.locate import Checkpoint, locate
 from explorer.engine import quick_start
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.records.status import IMPORTING, Report
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from msgspec import structs
 
 from explorer.cli import options as o
 from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
+from explorer.records.inputs import Form, Prompt
 from explorer.records.prompts import heads_of
-from explorer.records.questions import Form, Prompt
 
 
 @dataclass(frozen=True)

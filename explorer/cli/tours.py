@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 from msgspec import structs
@@ -16,8 +17,10 @@ from explorer.cli.streams import own_streams
 from explorer.cli.toml_file import TomlFile
 from explorer.errors import ExplorerError
 from explorer.records.command_line import command_line
-from explorer.records.questions import ModelSpec
-from explorer.records.state import State
+from explorer.records.inputs import Kind, Method, ModelSpec, Parts
+from explorer.records.saved_view import Order
+from explorer.records.state import State, ViewName
+from explorer.records.tasks import Task
 from explorer.records.tour import Step, Tour
 from explorer.render import palette
 from explorer.render.lines import Line, wrap
@@ -26,6 +29,7 @@ from explorer.render.text import visible
 FOLDER = Path(__file__).parent.parent / "tours"
 SHIPPED = ("attention", "bert", "gpt", "albert", "electra", "reformer")
 
+_CHOICES = {"view": ViewName, "kind": Kind, "method": Method, "parts": Parts, "sort": Order, "task": Task}
 _LONGEST_CAPTION = 600
 # Only what stays within a view. A tour must not write a file, start a download or wait for typing.
 _DOABLE = ("token(", "layer(", "head(", "move(", "select", "switch", "in_view(", "turn_to(", "seek_fault", "all_heads")
@@ -126,6 +130,7 @@ def _converted(file: TomlFile) -> Tour:
         problem, _, place = str(error).partition(" - at ")
         path = [int(part) if part.isdigit() else part for part in re.findall(r"[\w-]+", place)]
         path += re.findall(r"unknown field `(.*)`", problem)
-        raise file.mistake(
-            tuple(path), f"{problem.replace('Object ', 'This ').replace('This missing', 'This is missing')}."
-        ) from None
+        problem = problem.replace("Object missing", "Missing").replace("Object contains", "There is an")
+        if "enum" in problem and path[-1] in _CHOICES:
+            problem = f"{problem.partition('value ')[2]} isn't among {', '.join(get_args(_CHOICES[path[-1]]))}"
+        raise file.mistake(tuple(path), f"{problem}.") from None

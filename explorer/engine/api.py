@@ -22,8 +22,8 @@ from explorer.engine.tasks import choose_task, tasks_of
 from explorer.engine.tree import Quantised
 from explorer.errors import ExplorerError
 from explorer.records.comparison import Comparison
+from explorer.records.inputs import ModelSpec
 from explorer.records.prompts import PromptOptions, prompt_of
-from explorer.records.questions import ModelSpec
 from explorer.records.report import LoadReport
 from explorer.records.status import Progress
 from explorer.records.tasks import Task

@@ -19,7 +19,7 @@ from explorer.engine.passes import EachBlock, Passes
 from explorer.engine.patching import Function
 from explorer.engine.switches import Switch
 from explorer.errors import Abandoned, ExplorerError
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
 
 

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel, StoppingCriteriaList
 from explorer.engine.capture import Capture
 from explorer.engine.generating import call_generate
 from explorer.errors import Abandoned, ExplorerError
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 
 MOST_NEW_TOKENS = 256
 

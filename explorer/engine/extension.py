@@ -21,7 +21,7 @@ from explorer.engine.attention.recorder import Recorder, Written
 from explorer.engine.capture import Capture, Layer, agree, tensors_in
 from explorer.engine.inputs import inputs_of
 from explorer.engine.passes import EachBlock
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 
 # These shared tokens run again, and must come out as before. That shows if a model keeps more than keys and values.
 OVERLAP = 2

@@ -12,7 +12,7 @@ from explorer.engine.quiet import quietly
 from explorer.engine.seeding import seeded
 from explorer.engine.switches import switched_off
 from explorer.errors import ExplorerError, check_memory, summarise
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 
 OTHER_LOOPS = (
     *("guidance_scale", "prompt_lookup_num_tokens", "assistant_early_exit", "penalty_alpha", "dola_layers"),

@@ -8,7 +8,7 @@ from transformers import Cache, PreTrainedModel
 
 from explorer.engine.devices.memory import input_device
 from explorer.errors import ExplorerError, Unavailable
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 
 
 def check_takes_text(hf: PreTrainedModel) -> None:

@@ -17,10 +17,10 @@ from explorer.engine.tasks import stored_tasks, tasks_of
 from explorer.engine.tree import Quantised, dtype_name, module_tree
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.causes import Causes
+from explorer.records.inputs import Method, Parts, Prompt, RunId, switched_off_notes
 from explorer.records.inspection import Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.prompts import PromptOptions, prompt_of
-from explorer.records.questions import Method, Parts, Prompt, RunId, switched_off_notes
 from explorer.records.report import LoadReport
 from explorer.records.tasks import Task
 from explorer.records.tokens import Reading, Tokens

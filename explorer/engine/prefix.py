@@ -9,7 +9,7 @@ from explorer.engine.capture import Capture
 from explorer.engine.extension import OVERLAP, Differs, Extension, causal_call
 from explorer.engine.quiet import quietly
 from explorer.errors import ExplorerError
-from explorer.records.questions import RunId, shared_start
+from explorer.records.inputs import RunId, shared_start
 
 SHORTEST = 64
 # So few more tokens run in less time than it takes to copy a long text's keys and values.

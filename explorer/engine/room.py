@@ -14,7 +14,7 @@ from explorer.engine.capture import Capture
 from explorer.engine.devices import memory
 from explorer.engine.inputs import token_table
 from explorer.errors import Unavailable, gigabytes
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
 
 # A prime that no width is a multiple of, so a tensor with a multiple of its square grows with the length squared.

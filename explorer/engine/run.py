@@ -33,10 +33,10 @@ from explorer.records.causes import Causes
 from explorer.records.embedding import Embedding, Neighbour, Similarity
 from explorer.records.generation import Generation
 from explorer.records.heads import Heads
+from explorer.records.inputs import HeadId, Kind, Method, Parts, Prompt, RunId, Sampling, baseline_of, sampling_of
 from explorer.records.inspection import Activity, Fault
 from explorer.records.lens import Lens, LensGrid
 from explorer.records.prediction import Prediction
-from explorer.records.questions import HeadId, Kind, Method, Parts, Prompt, RunId, Sampling, baseline_of, sampling_of
 from explorer.records.scores import Endings, Scores
 from explorer.records.state import NEW_TOKENS
 from explorer.records.tasks import TEXT_LABELS, Task

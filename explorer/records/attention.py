@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from explorer.records.base import Array, Record
-from explorer.records.questions import Kind
+from explorer.records.inputs import Kind
 
 MASKED = -1.0
 

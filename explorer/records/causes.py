@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from explorer.errors import ExplorerError
 from explorer.records.base import Record
+from explorer.records.inputs import Kind, Method, Parts
 from explorer.records.prediction import Candidate
-from explorer.records.questions import Kind, Method, Parts
 from explorer.records.tasks import Task
 
 PartName = Literal["head", "mlp", "embedding", "bias", "residual", "token"]

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from explorer.errors import ExplorerError
-from explorer.records.questions import ModelSpec, Prompt, Sampling
+from explorer.records.inputs import ModelSpec, Prompt, Sampling
 from explorer.records.saved_view import SavedView, saved_view
 from explorer.records.state import State
 

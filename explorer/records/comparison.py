@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from explorer.records.base import Array, Record
+from explorer.records.inputs import Span
 from explorer.records.prediction import Candidate, Prediction
-from explorer.records.questions import Span
 from explorer.records.status import Progress
 
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from explorer.errors import ExplorerError
 from explorer.records.base import Record
+from explorer.records.inputs import Sampling
 from explorer.records.prediction import Candidate
-from explorer.records.questions import Sampling
 
 MOST_NEW_TOKENS = 100_000
 

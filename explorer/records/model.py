@@ -3,7 +3,7 @@
 from msgspec import Struct, field, structs
 
 from explorer.records.base import Record
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 from explorer.records.tasks import Task
 
 

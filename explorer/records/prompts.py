@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, TypedDict, cast
 
 from explorer.errors import ExplorerError
-from explorer.records.questions import Head, Kind, Prompt
+from explorer.records.inputs import Head, Kind, Prompt
 
 
 class PromptOptions(TypedDict, total=False):

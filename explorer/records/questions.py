@@ -1,137 +1,8 @@
 """What can be asked. Questions are hashable values that say everything their answer depends on."""
 
-from collections.abc import Sequence
-from typing import Literal
+from msgspec import Struct
 
-from msgspec import Struct, structs
-
-from explorer.errors import ExplorerError
-from explorer.records.tasks import Task
-
-Span = tuple[int, int]
-Choice = int | str
-"""A token or a label, by its id or its text."""
-
-
-class ModelSpec(Struct, frozen=True):
-    """Which model to open, and how."""
-
-    name: str
-    revision: str | None = None
-    device: str = "auto"
-    dtype: str | None = None
-    tokenizer: str | None = None
-    base: str | None = None
-    random_weights: bool = False
-    trust_remote_code: bool = False
-    task: Task | None = None
-    max_memory: str | None = None
-
-    def placing(self, name: str) -> "ModelSpec":
-        """Another model, run in the same way. Trust in one model's code, above all, says nothing about another's."""
-        return ModelSpec(name, device=self.device, dtype=self.dtype, max_memory=self.max_memory)
-
-    def beside(self, name: str) -> "ModelSpec":
-        """One named in the same command. How to run a model holds for both, and which files to take for this one."""
-        other = self.placing(name)
-        return structs.replace(other, random_weights=self.random_weights, trust_remote_code=self.trust_remote_code)
-
-
-Kind = Literal["encoder", "decoder", "cross"]
-"""Which of an encoder-decoder's attentions. Other models have only one, named None."""
-
-Method = Literal["direct", "ablation", "patching", "saliency"]
-Parts = Literal["heads", "residual"]
-"""What patching restores. The heads come with the MLPs."""
-
-
-class Head(Struct, frozen=True):
-    layer: int
-    head: int
-    kind: Kind | None = None
-
-    def __str__(self) -> str:
-        return f"{f'{self.kind}:' if self.kind else ''}{self.layer}.{self.head}"
-
-
-Form = Literal["text", "chat", "messages", "ids"]
-
-
-class Prompt(Struct, frozen=True):
-    """What the user gives, before the tokenizer."""
-
-    text: str = ""
-    form: Form = "text"
-    """How to take `text`: as it is, as a user's message, as a conversation in JSON, or as a list of ids."""
-    pair: str | None = None
-    bos: bool = False
-    special_tokens: bool = True
-    decoder_text: str | None = None
-    """For an encoder-decoder, in place of its own greedy output."""
-    continuation: tuple[int, ...] = ()
-    """Generated ids, which follow the text's. In an encoder-decoder, all that the decoder reads."""
-    off: tuple[Head, ...] = ()
-    """The heads whose output is zeroed."""
-    baseline: str | None = None
-    """The text that patching restores parts of this one into."""
-
-
-class SecondText(Struct, frozen=True):
-    start: int
-    pieces: tuple[str, ...]
-    """Each of its tokens as the user spelled it, with the space before. Empty where the tokenizer has no offsets."""
-
-
-class RunId(Struct, frozen=True):
-    """Exactly what goes into the model, and where its words are. A text only serves to produce this."""
-
-    ids: tuple[int, ...]
-    type_ids: tuple[int, ...] | None = None
-    target_ids: tuple[int, ...] | None = None
-    """What a decoder is to write, as transformers' `labels`. None leaves that to the model."""
-    within_words: tuple[int, ...] = ()
-    """The positions of the tokens that go on with the word before them."""
-    decoder_ids: tuple[int, ...] | None = None
-    """What a decoder reads, where that was generated. It takes the place of `target_ids`."""
-    reply: Span | None = None
-    """A conversation's final assistant turn with its end marker, or what was generated."""
-    pair: SecondText | None = None
-    off: tuple[Head, ...] = ()
-
-
-class Sampling(Struct, frozen=True):
-    """How generation chooses each token."""
-
-    temperature: float = 0
-    """0 is greedy."""
-    top_k: int | None = None
-    top_p: float | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not (self.temperature == 0 or 0.001 <= self.temperature <= 1000):
-            raise ExplorerError(f"The temperature is {self.temperature}. Give 0 for greedy, or from 0.001 to 1000.")
-        if self.top_k is not None and not 0 < self.top_k < 2**31:
-            raise ExplorerError(f"Top-k is {self.top_k}. Give a number of candidates, 1 or more.")
-        if self.top_p is not None and not 0 < self.top_p <= 1:
-            raise ExplorerError(f"Top-p is {self.top_p}. Give a probability above 0, up to 1.")
-        if not 0 <= self.seed < 2**63:
-            raise ExplorerError(f"The seed is {self.seed}. Give a whole number from 0 to 2^63 - 1.")
-
-
-def sampling_of(temperature: float | None, top_k: int | None, top_p: float | None, seed: int) -> Sampling:
-    """Greedy, unless one of the first three is given."""
-    if temperature is None:
-        temperature = 0 if top_k is None and top_p is None else 1
-    return Sampling(float(temperature), top_k, top_p, seed)
-
-
-class HeadId(Struct, frozen=True):
-    layer: int
-    head: int | None
-    """None for the mean of the layer's heads."""
-    kind: Kind | None = None
-    words: bool = False
+from explorer.records.inputs import Choice, HeadId, Kind, Method, Other, Parts, Prompt, RunId, Sampling, Span
 
 
 class AskTokens(Struct, frozen=True, tag=True):
@@ -280,14 +151,6 @@ class AskCauses(Struct, frozen=True, tag=True):
     parts: Parts | None = None
 
 
-class Other(Struct, frozen=True):
-    """The second model of a comparison."""
-
-    spec: ModelSpec
-    may_download: bool = False
-    """Whether the user has agreed to a large download of it."""
-
-
 class AskDesigns(Struct, frozen=True, tag=True):
     other: Other
 
@@ -361,21 +224,6 @@ QuickQuestion = AskTokens | AskSteps | AskWord | AskEdit | AskVocabulary | AskSo
 Question = QuickQuestion | WeightsQuestion | AllowDownload
 
 
-def baseline_of(prompt: Prompt, text: str) -> Prompt:
-    """Given in the same way as the prompt, and with the same second text."""
-    return structs.replace(prompt, text=text, baseline=None)
-
-
-def shared_start(first: Sequence[int], second: Sequence[int]) -> int:
-    """How many ids both begin with."""
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
-
-
 def run_of(question: Question | None) -> RunId | None:
     question = question.question if isinstance(question, AskToSave) else question
     return question.run if isinstance(question, RunQuestion) else None
-
-
-def switched_off_notes(off: tuple[Head, ...]) -> tuple[str, ...]:
-    return (f"These heads are switched off: {', '.join(map(str, off))}.",) * bool(off)

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from explorer.errors import ExplorerError, check_text
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import Score
-from explorer.records.questions import Choice, Kind, Method, Parts
+from explorer.records.inputs import Choice, Kind, Method, Parts
 from explorer.records.state import NEW_TOKENS, PAGES, AttentionOptions, CausesOptions, Spot, State, ViewName
 
 Order = Literal[Score, "change"]

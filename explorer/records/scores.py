@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from explorer.records.attention import Side
 from explorer.records.base import Record
+from explorer.records.inputs import Span
 from explorer.records.prediction import Candidate
-from explorer.records.questions import Span
 
 
 class Loss(Struct, frozen=True):

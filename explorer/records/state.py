@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from explorer.records.heads import Score
-from explorer.records.questions import Choice, Kind, Method, ModelSpec, Other, Parts, Prompt, Sampling
+from explorer.records.inputs import Choice, Kind, Method, ModelSpec, Other, Parts, Prompt, Sampling
 
 ViewName = Literal["model", "tokens", "attention", "predict", "lens", "causes", "compare"]
 PAGES: dict[ViewName, tuple[str, ...]] = {

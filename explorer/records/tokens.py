@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from explorer.records.base import Record
 from explorer.records.embedding import Embedding
-from explorer.records.questions import Prompt, RunId, Span
+from explorer.records.inputs import Prompt, RunId, Span
 
 PAIR_JOINT = "\n"
 """Between the two texts of a pair, where they are shown as one."""

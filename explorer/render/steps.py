@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from rich.style import Style
 
-from explorer.records.questions import Span
+from explorer.records.inputs import Span
 from explorer.records.tokens import Tokens
 from explorer.render import palette, text
 from explorer.render.flow import Flow

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from os.path import commonprefix
 
-from explorer.records.questions import Span
+from explorer.records.inputs import Span
 
 _LONGEST_GAP = 8
 

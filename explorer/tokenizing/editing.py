@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from explorer.errors import ExplorerError, check_index
-from explorer.records.questions import Prompt, shared_start
+from explorer.records.inputs import Prompt, shared_start
 from explorer.records.tokens import Edit
 from explorer.tokenizing.encoding import Encoded, encode
 from explorer.tokenizing.reader import Reader

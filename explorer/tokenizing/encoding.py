@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.errors import ExplorerError, check_text, summarise
-from explorer.records.questions import Prompt, Span, shared_start
+from explorer.records.inputs import Prompt, Span, shared_start
 
 _STAND_IN = "TheAssistantsReply"
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from itertools import pairwise
 from typing import TypeVar
 
-from explorer.records.questions import SecondText, Span
+from explorer.records.inputs import SecondText, Span
 from explorer.tokenizing.encoding import Encoded
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from explorer.errors import ExplorerError
 from explorer.records.comparison import Column
-from explorer.records.questions import Prompt, Span
+from explorer.records.inputs import Prompt, Span
 from explorer.records.tokens import Reading, Token
 from explorer.tokenizing.reader import Reader
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from explorer.errors import ExplorerError, Unavailable, check_index, check_text
-from explorer.records.questions import Prompt, RunId
+from explorer.records.inputs import Prompt, RunId
 from explorer.records.tokens import PAIR_JOINT, Counts, Cut, InsideWord, Reading, Token, Tokens, Vocabulary, Word
 from explorer.tokenizing.alignment import changes
 from explorer.tokenizing.encoding import Encoded, encode

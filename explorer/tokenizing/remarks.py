@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 from explorer.tokenizing.encoding import Encoded
 
 _LOOSE_HANGUL = re.compile("[\u1100-\u1112][\u1161-\u1175]")

@@ -2,7 +2,7 @@
 
 import random
 
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 from explorer.records.tasks import CLASSIFYING, Task
 from explorer.tokenizing.encoding import encode
 from explorer.tokenizing.reader import Reader

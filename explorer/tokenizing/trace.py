@@ -7,7 +7,7 @@ from itertools import groupby
 from msgspec.structs import replace
 from tokenizers import Tokenizer
 
-from explorer.records.questions import Span
+from explorer.records.inputs import Span
 from explorer.records.tokens import PAIR_JOINT, Token, Word
 from explorer.tokenizing.alignment import changes, find_in_order
 from explorer.tokenizing.encoding import Encoded

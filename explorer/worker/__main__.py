@@ -10,7 +10,7 @@ import time
 from typing import NoReturn
 
 from explorer import scratch
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.redaction import keep_process_private
 from explorer.worker.channel import Channel
 from explorer.worker.manners import Told, settle_in

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from explorer.checkpoint.anchoring import anchored
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.records.shares import shares_in
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "accelerate", "peft")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
 from explorer.engine.jobs import Job
+from explorer.records import inputs
 from explorer.records import questions as ask
 from explorer.records.model import sample_in
 from explorer.records.state import State
@@ -36,7 +37,7 @@ class Answerer:
         self._host.check_files()
         self._comparing.check_files()
 
-    def prepare(self, state: State, is_wanted: Callable[[ask.RunId], bool]) -> None:
+    def prepare(self, state: State, is_wanted: Callable[[inputs.RunId], bool]) -> None:
         prompt = sample_in(state.prompt, self._host.model.info().sample) if state.uses_sample else state.prompt
         run = self._read(ask.AskTokens(prompt, provisional=False))[1].run
         from explorer.engine.devices import cores
@@ -133,7 +134,7 @@ class Answerer:
             case _:
                 assert_never(question)
 
-    def _run_for(self, id: ask.RunId, still_wanted: Callable[[], bool]) -> "Run":
+    def _run_for(self, id: inputs.RunId, still_wanted: Callable[[], bool]) -> "Run":
         if self._run is None or self._run.id != id:
             self._comparing.forget_runs_but(id)
             if self._run and not self._run.reusable_for(id):

@@ -4,7 +4,7 @@ import os
 import socket
 from pathlib import Path
 
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.records.state import State
 from explorer.worker import address
 from explorer.worker.link import Link

@@ -8,6 +8,7 @@ from explorer.checkpoint.anchoring import anchored
 from explorer.checkpoint.locate import locate
 from explorer.engine.jobs import Job
 from explorer.errors import ExplorerError
+from explorer.records import inputs
 from explorer.records import questions as ask
 from explorer.records.comparison import Waiting
 from explorer.records.status import ASK_ABOVE_BYTES, Progress
@@ -27,15 +28,15 @@ _CANDIDATES = 100
 class Comparing:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._pair: tuple[ask.ModelSpec, Pair] | None = None
-        self._runs: tuple[ask.Prompt, Runs] | None = None
-        self._asker: tuple[ask.Other, Watcher] | None = None
+        self._pair: tuple[inputs.ModelSpec, Pair] | None = None
+        self._runs: tuple[inputs.Prompt, Runs] | None = None
+        self._asker: tuple[inputs.Other, Watcher] | None = None
 
     def answer(
         self,
         model: "Model",
         question: ask.CompareQuestion,
-        run_of: Callable[[ask.RunId], "Run"],
+        run_of: Callable[[inputs.RunId], "Run"],
         still_wanted: Callable[[], bool],
         watcher: Watcher,
     ) -> Job[Answer]:
@@ -61,11 +62,11 @@ class Comparing:
         if pair := self._pair:
             pair[1].check_files()
 
-    def forget_runs_but(self, id: ask.RunId) -> None:
+    def forget_runs_but(self, id: inputs.RunId) -> None:
         if self._runs and self._runs[1].runs[0].id != id:
             self._runs = None
 
-    def _pair_with(self, model: "Model", spec: ask.ModelSpec) -> "Pair":
+    def _pair_with(self, model: "Model", spec: inputs.ModelSpec) -> "Pair":
         from explorer.engine.compare.pair import Pair
         from explorer.engine.compare.party import Party
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from explorer.engine.jobs import Job
 from explorer.errors import Abandoned, FilesChanged, message_of
-from explorer.records.questions import AllowDownload, Question, QuickQuestion, RunId, WeightsQuestion, run_of
+from explorer.records.inputs import RunId
+from explorer.records.questions import AllowDownload, Question, QuickQuestion, WeightsQuestion, run_of
 from explorer.records.state import State
 from explorer.records.status import Failure, Farewell
 from explorer.worker.answerer import Answerer

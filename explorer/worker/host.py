@@ -13,8 +13,8 @@ from explorer.checkpoint.stamps import Stamps
 from explorer.checkpoint.stored import local_safetensors, stored_tree
 from explorer.engine import quick_start
 from explorer.errors import ExplorerError, message_of
+from explorer.records.inputs import ModelSpec
 from explorer.records.model import ModelInfo
-from explorer.records.questions import ModelSpec
 from explorer.records.status import ASK_ABOVE_BYTES, IMPORTING, Failure, Farewell, Progress
 from explorer.records.tasks import task_named_by
 from explorer.tokenizing.provisional import provisional_reader

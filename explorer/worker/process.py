@@ -7,7 +7,7 @@ import sys
 import tempfile
 from contextlib import suppress
 
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.redaction import redacted
 from explorer.worker.link import Link
 from explorer.worker.protocol import frame

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from explorer.errors import ExplorerError
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.worker import address
 from explorer.worker.attaching import GREETING
 from explorer.worker.channel import Channel

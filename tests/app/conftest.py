@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from explorer.app.app import ExplorerApp
-from explorer.records.questions import ModelSpec, Prompt
+from explorer.records.inputs import ModelSpec, Prompt
 from explorer.records.state import State
 from explorer.worker.process import WorkerProcess
 

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from explorer.app.actions import ACTIONS
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from tests.support import tiny
 from tests.support.programs import eventually
 from tests.support.tiny import SENTENCE

@@ -1,4 +1,4 @@
-from explorer.records.questions import ModelSpec, Other
+from explorer.records.inputs import ModelSpec, Other
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 

@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 from explorer.checkpoint import catalogue
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from explorer.records.questions import Prompt, Sampling
+from explorer.records.inputs import Prompt, Sampling
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 

@@ -1,6 +1,6 @@
 import pytest
 
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 from tests.support import tiny
 
 

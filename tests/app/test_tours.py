@@ -6,7 +6,7 @@ from explorer import ExplorerError
 from explorer.app.app import ExplorerApp
 from explorer.app.guide import Guide
 from explorer.cli import tours
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.records.state import State
 from explorer.worker.process import WorkerProcess
 from tests.app.conftest import User
@@ -101,6 +101,7 @@ def test_a_teachers_file_runs_by_path_with_a_model_beside_it(tmp_path):
     [
         ('caption = "x"\nveiw = "lens"', "line 9: .*unknown field `veiw`"),
         ('caption = "x"\nlayer = "nine"', "line 9: Expected `int"),
+        ('caption = "x"\nview = "Lens"', "line 9: 'Lens' isn't among model, tokens"),
         ('view = "lens"', "line 7: .*`caption`"),
         ('caption = "x"\nview = "lens"\npage = "grid"', "line 7: The lens view has no page"),
         ('caption = "x"\ndo = ["Export"]', "line 9: A tour can't do 'Export'"),

@@ -8,7 +8,7 @@ from explorer.checkpoint.locate import locate
 from explorer.engine.compare.party import Party
 from explorer.engine.devices import container
 from explorer.engine.loading import Loader
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from sweep.building import build
 from tests.support import tiny
 from tests.support.tiny import SENTENCE, load

@@ -12,7 +12,7 @@ from explorer import own_files
 from explorer.engine.devices import container, gpus, memory, placement, spreading
 from explorer.engine.devices.gpus import Gpu
 from explorer.engine.devices.placement import Size
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.records.shares import shares_in
 from tests.support import tiny
 from tests.support.programs import refusal

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import explorer
-from explorer.records.questions import Sampling
+from explorer.records.inputs import Sampling
 from tests.support.tiny import SENTENCE, load
 
 

@@ -15,7 +15,7 @@ from explorer.engine.devices import memory
 from explorer.engine.jobs import finished
 from explorer.errors import Unavailable
 from explorer.records.attention import MASKED
-from explorer.records.questions import HeadId
+from explorer.records.inputs import HeadId
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 

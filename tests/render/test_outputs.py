@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from explorer.records.questions import Sampling
+from explorer.records.inputs import Sampling
 from explorer.render.causes import causes_panel, ranking_panel
 from explorer.render.lines import width_of
 from explorer.render.output.candidates import prediction_panel

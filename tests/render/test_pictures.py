@@ -11,7 +11,7 @@ from rich.segment import Segment
 import explorer
 from explorer.engine.jobs import finished
 from explorer.records.attention import MASKED, Attention, AttentionMap, Side
-from explorer.records.questions import HeadId, Prompt
+from explorer.records.inputs import HeadId, Prompt
 from explorer.render import heatmap, palette, text
 from explorer.render.attention.arithmetic import arithmetic_panel
 from explorer.render.attention.bars import bars_panel

@@ -3,7 +3,7 @@
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 
 _FRAGMENTS = [
     " ",

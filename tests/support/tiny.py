@@ -7,7 +7,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 import explorer
 from explorer.checkpoint.locate import locate
 from explorer.engine.loading import Loader
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"
 CORPUS = [SENTENCE, "The capital of France is Paris.", "Hello, my dog is cute", "안녕하세요, 반갑습니다."] * 3

@@ -1,6 +1,6 @@
 import pytest
 
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 from explorer.tokenizing.editing import with_token
 from explorer.tokenizing.reader import Reader
 from tests.support import tiny

@@ -4,7 +4,7 @@ import torch
 
 import explorer
 from explorer import ExplorerError
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 from explorer.tokenizing.reader import Reader
 from tests.support import tiny
 

@@ -4,7 +4,7 @@ import pytest
 from transformers import ByT5Tokenizer
 
 from explorer.errors import MAX_CHARACTERS, ExplorerError
-from explorer.records.questions import Prompt
+from explorer.records.inputs import Prompt
 from explorer.records.tokens import Counts
 from explorer.tokenizing.provisional import provisional_reader
 from explorer.tokenizing.reader import Reader

@@ -8,7 +8,8 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Notice, Panels, dated, latest
 from explorer.app.views.output import OutputView
 from explorer.records.causes import Causes, Part
-from explorer.records.questions import AskCauses, Kind, Method, Parts, Question, RunId, baseline_of
+from explorer.records.inputs import Kind, Method, Parts, RunId, baseline_of
+from explorer.records.questions import AskCauses, Question
 from explorer.records.tasks import WHOLE_TEXT
 from explorer.render import palette
 from explorer.render.causes import causes_panel, neighbour, ranked, ranking_panel

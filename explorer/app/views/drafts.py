@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from explorer.app.scene import Scene
 from explorer.records.generation import GeneratedToken, Generation
+from explorer.records.inputs import Prompt
 from explorer.records.prediction import Candidate, Distribution
-from explorer.records.questions import AskEdit, Prompt, Question
+from explorer.records.questions import AskEdit, Question
 from explorer.records.status import Failure
 from explorer.records.tokens import Edit
 

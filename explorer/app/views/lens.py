@@ -5,8 +5,9 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, dated, latest
 from explorer.app.views.output import OutputView
 from explorer.records.base import Record
+from explorer.records.inputs import RunId
 from explorer.records.lens import Lens, LensGrid
-from explorer.records.questions import AskLens, AskLensGrid, AskToSave, Question, RunId
+from explorer.records.questions import AskLens, AskLensGrid, AskToSave, Question
 from explorer.records.state import Spot
 from explorer.records.tasks import WHOLE_TEXT
 from explorer.render.lines import message

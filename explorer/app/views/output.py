@@ -3,8 +3,9 @@
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, View, latest
+from explorer.records.inputs import RunId
 from explorer.records.prediction import OutputText
-from explorer.records.questions import AskOutputText, Question, RunId
+from explorer.records.questions import AskOutputText, Question
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Reading
 from explorer.render.lines import Line

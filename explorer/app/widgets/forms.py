@@ -11,7 +11,7 @@ from explorer.app.widgets.form import Entry, Form
 from explorer.errors import ExplorerError
 from explorer.records.formats import format_of
 from explorer.records.generation import check_new_tokens
-from explorer.records.questions import Sampling, sampling_of
+from explorer.records.inputs import Sampling, sampling_of
 from explorer.records.state import NEW_TOKENS, State
 
 Number = TypeVar("Number", int, float)

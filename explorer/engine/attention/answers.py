@@ -19,7 +19,7 @@ from explorer.engine.jobs import Job
 from explorer.errors import Unavailable, check_index
 from explorer.records.attention import Arithmetic, Attention, AttentionMap, AttentionShape, index_of
 from explorer.records.heads import Heads, Thumbnails
-from explorer.records.questions import HeadId, Span
+from explorer.records.inputs import HeadId, Span
 
 # One column costs as much as the whole matrix, so its neighbours are kept with it.
 _BAND = 256

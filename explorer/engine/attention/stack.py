@@ -8,7 +8,7 @@ from explorer.engine.attention.recorder import Written
 from explorer.engine.attention.softmax_call import Reruns, SoftmaxCall
 from explorer.engine.capture import Capture
 from explorer.errors import Unavailable, check_index
-from explorer.records.questions import Kind
+from explorer.records.inputs import Kind
 
 _TWO_VALUES = "This layer applies the same weights to two sets of values."
 

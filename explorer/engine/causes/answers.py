@@ -13,7 +13,7 @@ from explorer.engine.causes.sweeps import Sweep
 from explorer.engine.jobs import Job
 from explorer.errors import ExplorerError
 from explorer.records.causes import Causes, Part, check_method, effect_of
-from explorer.records.questions import Method, Parts, Prompt, RunId, shared_start
+from explorer.records.inputs import Method, Parts, Prompt, RunId, shared_start
 from explorer.tokenizing.reader import Reader
 
 _SHOWN_TOKENS = 24

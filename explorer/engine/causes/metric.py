@@ -6,8 +6,8 @@ from torch import Tensor
 from explorer.engine.output.readout import Readout
 from explorer.errors import ExplorerError, check_index
 from explorer.records.causes import Causes, Effect
+from explorer.records.inputs import Method
 from explorer.records.prediction import Candidate
-from explorer.records.questions import Method
 from explorer.records.tasks import OVER_VOCABULARY
 
 Choice = str | int | None

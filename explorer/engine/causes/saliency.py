@@ -11,7 +11,7 @@ from explorer.engine.inputs import token_table
 from explorer.engine.passes import as_usual
 from explorer.errors import Unavailable
 from explorer.records.causes import Causes, Part, effect_of
-from explorer.records.questions import Kind
+from explorer.records.inputs import Kind
 
 
 def saliency(metric: Metric) -> Causes:

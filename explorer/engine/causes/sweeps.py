@@ -13,7 +13,7 @@ from explorer.engine.devices import memory
 from explorer.engine.jobs import Job, in_instalments
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.causes import Causes, Part, effect_of
-from explorer.records.questions import Parts
+from explorer.records.inputs import Parts
 
 # A larger batch is no quicker for each copy, and takes longer to cancel.
 _TOKENS_AT_ONCE = {"cpu": 1024}

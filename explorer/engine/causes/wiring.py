@@ -17,7 +17,7 @@ from explorer.engine.attention.stack import Stack
 from explorer.engine.capture import Capture, tensors_in
 from explorer.engine.switches import Switch
 from explorer.errors import ExplorerError, Unavailable, check_index
-from explorer.records.questions import Head, Kind, RunId
+from explorer.records.inputs import Head, Kind, RunId
 
 _TOKENS, _DECODER_TOKENS = 5, 3
 _MLP = re.compile(r"mlp|ffn|feed_?forward|(^|\.)(ff|fc2|output\.dense|DenseReluDense)(\.|$)", re.IGNORECASE)

@@ -11,8 +11,8 @@ from explorer.engine.jobs import Job, finished
 from explorer.engine.run import Run
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.comparison import BothAnswers, Column, Comparison, Designs, Shifts, WeightChanges
+from explorer.records.inputs import Prompt
 from explorer.records.prediction import Prediction
-from explorer.records.questions import Prompt
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Reading
 from explorer.tokenizing import matching

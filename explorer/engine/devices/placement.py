@@ -7,7 +7,7 @@ import torch
 from explorer.engine.devices import container, gpus
 from explorer.engine.devices.gpus import Gpu
 from explorer.errors import ExplorerError, Unavailable, gigabytes
-from explorer.records.questions import ModelSpec
+from explorer.records.inputs import ModelSpec
 from explorer.records.shares import Shares, shares_in
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}

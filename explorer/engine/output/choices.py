@@ -8,8 +8,8 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from explorer.errors import ExplorerError
+from explorer.records.inputs import RunId, Span
 from explorer.records.prediction import Candidate
-from explorer.records.questions import RunId, Span
 from explorer.records.tasks import OVER_VOCABULARY, Task
 from explorer.tokenizing.reader import Reader
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from explorer.engine.jobs import Job
 from explorer.engine.output.readout import SEES_AHEAD, Readout
 from explorer.errors import ExplorerError, Unavailable, check_text
-from explorer.records.questions import RunId, shared_start
+from explorer.records.inputs import RunId, shared_start
 from explorer.records.scores import Ending, Endings
 from explorer.tokenizing.editing import continued
 from explorer.tokenizing.reader import Reader

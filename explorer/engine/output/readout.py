@@ -13,8 +13,8 @@ from explorer.engine.capture import Capture
 from explorer.engine.extension import Extension
 from explorer.engine.output.choices import Row, choices_for
 from explorer.errors import ExplorerError, Unavailable, check_index
+from explorer.records.inputs import RunId
 from explorer.records.prediction import OutputText
-from explorer.records.questions import RunId
 from explorer.records.tasks import OVER_VOCABULARY, TOKEN_LABELS, WHOLE_TEXT, WRITING
 from explorer.tokenizing.reader import Reader
 

@@ -12,7 +12,7 @@ from explorer.engine.generating import OTHER_LOOPS, call_generate
 from explorer.engine.output.choices import Row
 from explorer.engine.special_tokens import in_chat_template
 from explorer.records.generation import Rules, StopReason
-from explorer.records.questions import RunId
+from explorer.records.inputs import RunId
 from explorer.tokenizing.reader import Reader
 
 # Each with the value at which it does nothing.

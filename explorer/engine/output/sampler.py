@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessorList, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from explorer.records.questions import Sampling
+from explorer.records.inputs import Sampling
 
 
 class Sampler:

@@ -10,7 +10,7 @@ from explorer.engine.attention.texts import Text
 from explorer.engine.jobs import Job, in_instalments
 from explorer.engine.output.readout import POSITIONS_PER_PASS, SEES_AHEAD, Readout
 from explorer.errors import ExplorerError, Unavailable
-from explorer.records.questions import Span
+from explorer.records.inputs import Span
 from explorer.records.scores import Loss, Scores, Track
 from explorer.records.tasks import WRITING
 

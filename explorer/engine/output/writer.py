@@ -19,7 +19,7 @@ from explorer.engine.output.rules import Rulebook
 from explorer.engine.output.sampler import Sampler
 from explorer.errors import ExplorerError
 from explorer.records.generation import Generation, StopReason, check_new_tokens
-from explorer.records.questions import RunId, Sampling
+from explorer.records.inputs import RunId, Sampling
 from explorer.tokenizing.editing import text_after
 from explorer.tokenizing.reader import Reader
 

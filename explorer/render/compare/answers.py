@@ -54,7 +54,9 @@ def _prediction(
     if prediction.task in TOKEN_LABELS:
         panel = labels_panel(prediction, width, height, colours, record.positions[side])
     else:
-        panel = prediction_panel(prediction, 0, width, height, selected)
+        # On one scale, so that the two charts' bars can be compared.
+        scale = max(one.positions[0].candidates[0].probability or 0 for one in record.predictions if one)
+        panel = prediction_panel(prediction, 0, width, height, selected, scale=scale)
     return retitle(panel, [mark, *panel[0][1:-1]])
 
 

@@ -43,8 +43,9 @@ def prediction_panel(
     height: int | None = None,
     selected: int | None = None,
     more_notes: tuple[str, ...] = (),
+    scale: float = 0,
 ) -> list[Line]:
-    """The chart of `record.positions[index]`."""
+    """The chart of `record.positions[index]`. Its axis goes at least to `scale`."""
     inner, distribution = width - FRAME_WIDTH, record.positions[index]
     candidates, best = distribution.candidates, distribution.candidates[0]
     notes = note_lines(more_notes + record.notes, inner, height) if height else []
@@ -76,7 +77,7 @@ def prediction_panel(
     if best.probability is not None:
         own = [candidate.probability or 0 for candidate in shown]
         drawn = [candidate.sampled for candidate in shown if candidate.sampled is not None]
-        largest = max(best.probability, *(candidate.sampled or 0 for candidate in candidates))
+        largest = max(scale, best.probability, *(candidate.sampled or 0 for candidate in candidates))
         at = None if selected is None else selected - start
         marks = own if drawn else [candidate.intact for candidate in shown if candidate.intact is not None]
         lines = bar_chart(lines, drawn or own, max([largest, *marks]), inner, room, at, marks)

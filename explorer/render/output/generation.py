@@ -4,7 +4,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from explorer.records.generation import Generation, Rules, StopReason
-from explorer.records.questions import Sampling
+from explorer.records.inputs import Sampling
 from explorer.render import heatmap, palette, text
 from explorer.render.curves import PROBABILITY_IN_POWERS, Curve, line_chart
 from explorer.render.flow import Flow

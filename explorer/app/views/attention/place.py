@@ -6,7 +6,8 @@ from functools import cached_property
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.records.attention import Attention, AttentionShape, Side, index_of
-from explorer.records.questions import AskAttention, HeadId, RunId, Span
+from explorer.records.inputs import HeadId, RunId, Span
+from explorer.records.questions import AskAttention
 from explorer.render.attention.links import Links, links_of
 
 SMALLEST_WINDOW = 6

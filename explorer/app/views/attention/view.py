@@ -15,7 +15,8 @@ from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, latest
 from explorer.app.views.paged import PagedView
 from explorer.records.attention import AttentionShape
 from explorer.records.base import Record
-from explorer.records.questions import AskAttention, AskAttentionShape, AskHeads, AskToSave, Kind, Question
+from explorer.records.inputs import Kind
+from explorer.records.questions import AskAttention, AskAttentionShape, AskHeads, AskToSave, Question
 from explorer.records.state import Spot
 from explorer.records.tokens import Reading
 from explorer.render.attention.table import Order

@@ -6,6 +6,7 @@ from explorer.app.cursor import stepped
 from explorer.app.heads import step_layer
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
+from explorer.records import inputs
 from explorer.records import questions as ask
 from explorer.records.base import Record
 from explorer.records.comparison import BothAnswers, Designs, Shifts, WeightChanges
@@ -31,7 +32,7 @@ class Page(Generic[R]):
     def side_width(self, width: int) -> int:
         return width // 2
 
-    def question(self, scene: Scene, other: ask.Other) -> ask.CompareQuestion | None:
+    def question(self, scene: Scene, other: inputs.Other) -> ask.CompareQuestion | None:
         raise NotImplementedError
 
     def draw(self, record: R, scene: Scene, layout: Layout) -> Panels:
@@ -44,7 +45,7 @@ class Page(Generic[R]):
 class DesignsPage(Page[Designs]):
     record, asks = Designs, ask.AskDesigns
 
-    def question(self, scene: Scene, other: ask.Other) -> ask.AskDesigns:
+    def question(self, scene: Scene, other: inputs.Other) -> ask.AskDesigns:
         return ask.AskDesigns(other)
 
     def draw(self, record: Designs, scene: Scene, layout: Layout) -> Panels:
@@ -69,7 +70,7 @@ class WeightsPage(Page[WeightChanges]):
     def side_width(self, width: int) -> int:
         return width // 3
 
-    def question(self, scene: Scene, other: ask.Other) -> ask.AskWeightChanges:
+    def question(self, scene: Scene, other: inputs.Other) -> ask.AskWeightChanges:
         return ask.AskWeightChanges(other)
 
     def draw(self, record: WeightChanges, scene: Scene, layout: Layout) -> Panels:
@@ -98,7 +99,7 @@ class AnswersPage(Page[BothAnswers]):
         super().__init__()
         self._about: BothAnswers | None = None
 
-    def question(self, scene: Scene, other: ask.Other) -> ask.AskBothAnswers | None:
+    def question(self, scene: Scene, other: inputs.Other) -> ask.AskBothAnswers | None:
         return (
             ask.AskBothAnswers(scene.run, other, scene.prompt, scene.position) if scene.run and scene.prompt else None
         )
@@ -120,7 +121,7 @@ class HiddenPage(Page[Shifts]):
     record, asks, has_side = Shifts, ask.AskShifts, False
     words: tuple[str, ...] = ("token", "layer")
 
-    def question(self, scene: Scene, other: ask.Other) -> ask.AskShifts | None:
+    def question(self, scene: Scene, other: inputs.Other) -> ask.AskShifts | None:
         return ask.AskShifts(scene.run, other, scene.prompt) if scene.run and scene.prompt else None
 
     def draw(self, record: Shifts, scene: Scene, layout: Layout) -> Panels:

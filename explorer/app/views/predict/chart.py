@@ -5,8 +5,9 @@ from textual.geometry import Size
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import OTHER_VIEWS, Notice, dated, latest
+from explorer.records.inputs import RunId
 from explorer.records.prediction import Candidate, Distribution, Prediction
-from explorer.records.questions import AskPrediction, RunId
+from explorer.records.questions import AskPrediction
 from explorer.records.tasks import TOKEN_LABELS, WHOLE_TEXT, WRITING
 from explorer.render.lines import Line, message
 from explorer.render.output.candidates import prediction_panel

@@ -10,8 +10,9 @@ from explorer.app.views.base import Layout, Notice, Panels, dated, latest
 from explorer.app.views.drafts import Drafts
 from explorer.app.views.predict.chart import Chart
 from explorer.app.views.predict.generating import Generating
+from explorer.records.inputs import RunId
 from explorer.records.prediction import Prediction
-from explorer.records.questions import AskEndings, AskMasks, AskScores, Question, RunId
+from explorer.records.questions import AskEndings, AskMasks, AskScores, Question
 from explorer.records.scores import Endings, Scores
 from explorer.records.tasks import TOKEN_LABELS
 from explorer.render import heatmap, palette

@@ -12,7 +12,8 @@ from explorer.app.views.predict.chart import Chart
 from explorer.app.views.predict.generating import Generating
 from explorer.app.views.predict.pages import EndingsPage, GenerationPage, Page, PredictionPage, ScorePage, masks_of
 from explorer.records.base import Record
-from explorer.records.questions import Question, RunId
+from explorer.records.inputs import RunId
+from explorer.records.questions import Question
 from explorer.records.state import Spot
 from explorer.records.tasks import OVER_VOCABULARY, TOKEN_LABELS, WRITING
 from explorer.records.tokens import Reading
