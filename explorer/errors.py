@@ -83,5 +83,7 @@ def check_text(text: str) -> str:
     if len(text) > MAX_CHARACTERS:
         raise ExplorerError(f"The text has more than {MAX_CHARACTERS:,} characters, which is the limit. Shorten it.")
     if re.search("[\ud800-\udfff]", text):
-        raise ExplorerError("The text isn't UTF-8. Set the terminal and LANG to UTF-8, or use --file.")
+        raise ExplorerError(
+            "The text isn't UTF-8. Save it as UTF-8, or if it was typed, set the terminal and LANG to that."
+        )
     return text

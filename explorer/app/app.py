@@ -28,7 +28,7 @@ from explorer.records.preferences import Preferences
 from explorer.records.state import State
 from explorer.redaction import crash_report
 from explorer.render import palette
-from explorer.render.bars import import_plotext
+from explorer.render.plotting import import_plotext
 from explorer.render.themes import colour_system
 from explorer.worker.link import Link
 

@@ -15,8 +15,9 @@ from explorer.app.keys import actions_with
 from explorer.app.places import Keeper
 from explorer.app.scene import Scene
 from explorer.app.session import Session
-from explorer.app.views.base import View, opening_notice, tokens_notice
+from explorer.app.views.base import View
 from explorer.app.views.catalogue import Views
+from explorer.app.views.notices import opening_notice, tokens_notice
 from explorer.app.widgets.editor import Editor
 from explorer.app.widgets.picture import Picture
 from explorer.app.widgets.stage import Stage
@@ -96,7 +97,9 @@ class Display(Screen[None], inherit_bindings=False):
         return cast("ModelView", self._views["model"])
 
     def redraw(self) -> None:
-        scene = self.session.scene = self.view.absorb(within_reach(self.scene) if self._guide else self.scene)
+        scene = self.session.scene = self.view.absorb(
+            within_reach(self.scene) if self._guide and self._guide.is_fitted else self.scene
+        )
         width, height = self.size
         self._note_place()
         if not self._stage.size.width:
@@ -113,11 +116,11 @@ class Display(Screen[None], inherit_bindings=False):
         strip = self.view.strip(scene, tokens, width, text_lines, layout.colours) if tokens else [[]]
         self._strip.styles.height = len(strip)
         self._strip.show(strip)
-        self._texts.show(scene, tokens, text_lines + 1)
+        self._texts.show(scene, tokens, text_lines + 1, undoable=self._guide is not None)
         self._header.show([chrome.header(scene, self.session.is_running, width)])
         self._tabs.show([chrome.tabs(scene, width)])
         self._footer.show([chrome.footer(filter(self._is_worth_listing, self.actions), width)])
-        _, vocabulary = scene.answers.get(AskVocabulary, (None, None))
+        _, vocabulary = scene.last(AskVocabulary)
         if isinstance(vocabulary, Vocabulary) and isinstance(self.app.screen, VocabularySearch):
             self.app.screen.supply(vocabulary)
         notice = self._stage.show(self.view, scene)
@@ -142,7 +145,7 @@ class Display(Screen[None], inherit_bindings=False):
         strip = self.view.strip(scene, tokens, width, len(self._strip.lines), layout.colours) if tokens else []
         main, side = self._stage.panels(self.view, scene, layout)[0]
         stage = beside(main, side) if main else side
-        return [*self._header.lines, *strip, *self._tabs.lines, *stage, *self._banner.lines, *self._caption.lines]
+        return [*self._header.lines, *strip, *self._tabs.lines, *stage, *self._banner.lines, *self._caption.lines[1:]]
 
     def _remark(self, remark: str) -> None:
         self.session.update(self.scene.choosing(remark=remark))
@@ -150,7 +153,9 @@ class Display(Screen[None], inherit_bindings=False):
     def _note_place(self) -> None:
         """Not that in a model which is only in memory, or in a tour, or an untouched sample."""
         state = self.whole_state
-        is_untouched = self._guide or (state.uses_sample and structs.replace(state, remark="") == self._opened_with)
+        is_untouched = (self._guide and not self._guide.has_ended) or (
+            state.uses_sample and structs.replace(state, remark="") == self._opened_with
+        )
         if self._keeper and state.model and self.scene.home != "borrowed" and not is_untouched:  # noqa: SIM102
             if self._keeper.note(state):
                 self.set_timer(_SECONDS_BEFORE_KEEPING, lambda: self.run_worker(self._keep_place()))
@@ -162,12 +167,16 @@ class Display(Screen[None], inherit_bindings=False):
     def applies(self, action: Action) -> bool:
         if isinstance(self.focused, Editor):
             return "editor" in action.where
-        return self.scene.state.view in action.where or (self._guide is not None and "tour" in action.where)
+        if "tour" in action.where:
+            return self._guide is not None and (not self._guide.has_ended or action.call == "tour_step(-1)")
+        return self.scene.state.view in action.where
 
     def _is_worth_listing(self, action: Action) -> bool:
         if not (action.footer and action.keys and self.applies(action)):
             return False
-        if self._guide and any(action.keys[0] in one.keys for one in self.actions if "tour" in one.where):
+        if self._guide and any(
+            action.keys[0] in one.keys and self.applies(one) for one in self.actions if "tour" in one.where
+        ):
             return False
         scene = self.scene
         useful = {

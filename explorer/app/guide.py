@@ -16,37 +16,38 @@ from explorer.render import palette, text
 from explorer.render.lines import Line, heading, spread, width_of, wrap
 
 _WIDEST_CAPTION = 140
+_FITTED = "This caption was written for the tour's own model and text."
 
 
 class Guide:
-    def __init__(self, tour: Tour, options: ModelSpec, at: int = 0) -> None:
-        """`options` say how to run its models."""
-        self.tour, self._options, self.at = tour, options, at
+    def __init__(self, tour: Tour, options: ModelSpec, is_fitted: bool = False) -> None:
+        """`options` say how to run its models. A tour that `is_fitted` has another model or text than its own."""
+        self.tour, self._options, self.is_fitted = tour, options, is_fitted
+        self.at, self.has_ended = -1, False
         self.to_do: list[str] = []
-        self.is_owed_a_step = False
-        """The next step needs this one's text, and waits for it."""
+        self.heading_for: int | None = None
+        """A step that needs the text of those before it, and waits until they have made that."""
 
     @property
     def step(self) -> Step:
         return self.tour.step[self.at]
 
     def go(self, at: int, now: State) -> State:
-        self.at, self.is_owed_a_step = at, False
-        step, self.to_do = self.step, list(self.step.do)
-        spec = structs.replace(self._options, name=step.model or self.tour.model, task=step.task)
-        given = None if step.sample else step.text or self.tour.text
-        prompt = prompt_of(
-            given or "", step.pair, step.chat, bos=step.bos, decoder_text=step.decoder_text, ablate=step.ablate
-        )
-        base = State(spec, prompt, given is None, compared=Other(spec.beside(step.compare)) if step.compare else None)
-        if step.keep_text and now.model:
-            base = structs.replace(base, prompt=now.prompt, uses_sample=now.uses_sample)
-        # A table that is sorted finds its own head.
-        if spec == now.model and not step.sort:
-            base = structs.replace(base, layer=now.layer, head=now.head)
-        return opened(step, base)
+        """To that step, or first to the one that makes its text."""
+        maker = self._maker_for(at)
+        has_its_text = self.at >= 0 and self._maker_for(self.at) == maker and at <= self.at + 1
+        heading_for = self.heading_for if has_its_text else at
+        self.at, self.has_ended = at if has_its_text else maker, False
+        self.heading_for = heading_for if heading_for is not None and heading_for > self.at else None
+        self.to_do = list(self.step.do)
+        return state_of(self.step, self.tour, self._options, now)
+
+    def _maker_for(self, at: int) -> int:
+        return next((before for before in range(at, 0, -1) if not self.tour.step[before].keep_text), 0)
 
     def lines(self, scene: Scene, actions: Sequence[Action], width: int) -> list[Line]:
+        if self.has_ended:
+            return []
         is_last = self.at == len(self.tour.step) - 1
         back, on = (" ".join(action.key_names[:1]) for action in actions if action.where == ("tour",))
         keys = [*_hint(back, "back")] * bool(self.at) + [*_hint(on, "ends the tour" if is_last else "next")]
@@ -59,11 +60,27 @@ class Guide:
         if scene.failure and scene.connected and scene.state.model:
             caption, style = self._without(scene.state.model.name), palette.WARNING
         body = wrap(caption, min(width - 2, _WIDEST_CAPTION), style)
+        body += [[Segment(_FITTED, palette.MUTED)]] * (self.is_fitted and style is palette.PLAIN)
         return [spread([*title, rule], keys, width), *([Segment(" "), *line] for line in body)]
 
     def _without(self, name: str) -> str:
         others = " ".join(["--model MODEL"] * len(self.tour.models))
         return f"This step needs {name}, which can't be downloaded or opened here. Use another with {others}."
+
+
+def state_of(step: Step, tour: Tour, options: ModelSpec, now: State) -> State:
+    spec = structs.replace(options, name=step.model or tour.model, task=step.task)
+    given = None if step.sample else step.text or tour.text
+    prompt = prompt_of(
+        given or "", step.pair, step.chat, bos=step.bos, decoder_text=step.decoder_text, ablate=step.ablate
+    )
+    base = State(spec, prompt, given is None, compared=Other(spec.beside(step.compare)) if step.compare else None)
+    if step.keep_text and now.model:
+        base = structs.replace(base, prompt=now.prompt, uses_sample=now.uses_sample)
+    # A table that is sorted finds its own head.
+    if spec == now.model and not step.sort:
+        base = structs.replace(base, layer=now.layer, head=now.head)
+    return opened(step, base)
 
 
 def _hint(key: str, effect: str) -> Line:

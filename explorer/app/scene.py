@@ -16,7 +16,7 @@ from explorer.records.questions import AskAttentionShape, AskOutputText, AskToke
 from explorer.records.report import LoadReport
 from explorer.records.state import State
 from explorer.records.status import Failure, Farewell, Home, Progress
-from explorer.records.tasks import Task
+from explorer.records.tasks import WHOLE_TEXT, Task
 from explorer.records.tokens import Reading
 
 
@@ -65,7 +65,7 @@ class Scene:
 
     @property
     def tokens_failure(self) -> Failure | None:
-        _, answer = self.answers.get(AskTokens, (None, None))
+        _, answer = self.last(AskTokens)
         return answer if isinstance(answer, Failure) else None
 
     @property
@@ -131,7 +131,7 @@ class Scene:
     @property
     def heads(self) -> list[int]:
         """By layer: as the latest run had them, or else as the config says."""
-        _, shape = self.answers.get(AskAttentionShape, (None, None))
+        _, shape = self.last(AskAttentionShape)
         if isinstance(shape, AttentionShape):
             return shape.heads
         return [self.info.heads or 1] * (self.info.layers or 1) if self.info and not self.info.provisional else []
@@ -148,8 +148,17 @@ class Scene:
     def is_cancelled(self) -> bool:
         return self.run is not None and self.run == self.cancelled_run
 
+    @property
+    def output_position(self) -> int:
+        """A head for the whole text has one answer, wherever the cursor is."""
+        return 0 if self.task in WHOLE_TEXT else self.cursor
+
+    def last(self, kind: type) -> tuple[Any, Record | None]:
+        """The latest question of this kind that was answered, and its answer."""
+        return self.answers.get(kind, (None, None))
+
     def answer_to(self, question: Question) -> Record | None:
-        asked, answer = self.answers.get(type(question), (None, None))
+        asked, answer = self.last(type(question))
         return answer if asked == question else None
 
     def is_open(self, question: Question) -> bool:

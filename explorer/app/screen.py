@@ -159,18 +159,14 @@ class MainScreen(Takeaways, inherit_bindings=False):
         await self.session.unload()
 
     async def action_tour_step(self, steps: int) -> None:
-        if (guide := self._guide) is None or (at := guide.at + steps) < 0:
+        if (guide := self._guide) is None or (at := guide.at + steps + guide.has_ended) < 0:
             return
+        is_busy = not self.scene.failure and (guide.to_do or not self.session.is_settled)
         if at == len(guide.tour.step):
-            self._guide = None
+            guide.has_ended = True
             self._remark("That was the tour. Everything here still works: ? lists the keys.")
-        elif (
-            steps > 0
-            and guide.tour.step[at].keep_text
-            and not self.scene.failure
-            and (guide.to_do or not self.session.is_settled)
-        ):
-            guide.is_owed_a_step = True
+        elif steps > 0 and guide.tour.step[at].keep_text and is_busy:
+            guide.heading_for = max(guide.heading_for or at, at)
         else:
             state = guide.go(at, self.scene.state)
             assert state.model is not None
@@ -182,7 +178,7 @@ class MainScreen(Takeaways, inherit_bindings=False):
 
     def carry_on(self) -> None:
         super().carry_on()
-        if self._guide and (self._guide.to_do or self._guide.is_owed_a_step) and self.session.is_settled:
+        if self._guide and (self._guide.to_do or self._guide.heading_for) and self.session.is_settled:
             self.call_later(self._lead_on)
 
     async def _lead_on(self) -> None:
@@ -193,7 +189,7 @@ class MainScreen(Takeaways, inherit_bindings=False):
             if action := next((one for one in self.actions if one.title == title and self.applies(one)), None):
                 await self.run_action(action.call)
             self.redraw()
-        elif guide.is_owed_a_step:
+        elif guide.heading_for:
             await self.action_tour_step(1)
 
     def action_quit(self) -> None:

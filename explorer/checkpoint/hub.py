@@ -12,7 +12,7 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from explorer.checkpoint.meter import metered_bar
-from explorer.errors import ExplorerError, summarise
+from explorer.errors import ExplorerError, gigabytes, summarise
 from explorer.own_files import free_space
 from explorer.records.status import Report
 
@@ -52,7 +52,7 @@ def _check_room(repo: str, size: int) -> None:
     cache = Path(huggingface_hub.constants.HF_HUB_CACHE).absolute()
     if size > (free := free_space(cache)):
         raise ExplorerError(
-            f"{repo} needs {size / 1e9:,.1f} GB, and the disk of {cache} has {free / 1e9:,.1f} GB free. {_MAKE_ROOM}"
+            f"{repo} needs {gigabytes(size)}, and the disk of {cache} has {gigabytes(free)} free. {_MAKE_ROOM}"
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from safetensors import safe_open
 
@@ -26,7 +27,11 @@ def stored_tree(checkpoint: Checkpoint) -> Tree:
     notes = (*checkpoint.notes, _NOTE)
     if scheme := quantisation_of(config):
         notes += (f"They are quantised ({scheme}): these are the shapes of packed bytes and scales, not of weights.",)
-    return Tree(str((config.get("architectures") or ["model"])[0]), None, tensors, quantisation=scheme, notes=notes)
+    return Tree(first_architecture(config), None, tensors, quantisation=scheme, notes=notes)
+
+
+def first_architecture(config: dict[str, Any]) -> str:
+    return str((config.get("architectures") or ["model"])[0])
 
 
 def read_headers(store: Store) -> Headers:

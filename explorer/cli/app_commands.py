@@ -17,14 +17,18 @@ from explorer.records.state import NEW_TOKENS, State, ViewName
 _VIEW = "View (in the app, Y copies these for where you are)"
 
 
-def _about(help: str, *names: str, metavar: str | None = None) -> Any:
-    return Option(*names, help=help, metavar=metavar, show_default=False, rich_help_panel=_VIEW)
+def _about(help: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=help, show_default=False, rich_help_panel=_VIEW, **more)
 
 
 def view_from(
     *,
-    view: Annotated[ViewName | None, _about("By default the model, or the comparison.")] = None,
-    page: Annotated[str | None, _about("One of its pages, such as grid, score or config.")] = None,
+    view: Annotated[
+        ViewName | None, _about("model, tokens, attention, predict, lens, causes or compare.", metavar="NAME")
+    ] = None,
+    page: Annotated[
+        str | None, _about("One of its pages, such as grid, score or config.", autocompletion=completing.pages)
+    ] = None,
     side: Annotated[bool, _about("The side panel, where that is a page.", "--side")] = False,
     row: Annotated[int, _about("The selected row.")] = 0,
     module: Annotated[str | None, _about("The selected module or tensor.", metavar="PATH")] = None,
@@ -103,6 +107,7 @@ def tour(
     model: Annotated[
         list[str] | None,
         Option(
+            metavar="NAME",
             help="In place of the tour's own. Again for its second.",
             show_default=False,
             autocompletion=completing.models,
@@ -127,7 +132,9 @@ def tour(
     if not 1 <= step <= len(chosen.step):
         raise ExplorerError(f"There is no step {step}. This tour has 1 to {len(chosen.step)}.")
     guide = Guide(
-        chosen, ModelSpec("", device=device, dtype=dtype, max_memory=max_memory, random_weights=random_weights)
+        chosen,
+        ModelSpec("", device=device, dtype=dtype, max_memory=max_memory, random_weights=random_weights),
+        bool(model or text),
     )
     if has_terminal(text_given=False):
         raise typer.Exit(launch(guide.go(step - 1, State()), guide=guide))

@@ -21,14 +21,16 @@ if TYPE_CHECKING:
 _MOST_IDLE_MINUTES = 1_000_000
 
 
-@made_by(spec=spec_from, delivery=delivery_from)
+@made_by(spec=spec_from)
 def tree(
     spec: ModelSpec,
-    delivery: Delivery,
     stored: o.Stored = False,
+    json: o.Json = False,
+    output: o.OutputFile = None,
+    force: o.Force = False,
 ) -> None:
     """Print the modules with their shapes and parameter counts. Needs no weights."""
-    delivery.once(spec, lambda printer: printer.tree(stored), may_attach=not stored)
+    Delivery(json, output, force).once(spec, lambda printer: printer.tree(stored), may_attach=not stored)
 
 
 @made_by(spec=spec_from, given=text_from, delivery=delivery_from)
@@ -97,7 +99,7 @@ def heads(
     if sort and sort not in scores_of(kind, linked=True):
         raise ExplorerError(f"Cross attention is between two texts, so it has no {sort} to sort by.")
 
-    def work(printer: "Printer", prompt: Prompt | None = None) -> None:
+    def work(printer: "Printer", prompt: Prompt = given.options) -> None:
         if grid and delivery.format in (None, "svg"):
             printer.grid(prompt, truncate, kind)
         else:
@@ -192,8 +194,8 @@ def causes(
     """Print what each head, MLP or token does to a logit."""
     way = method or "direct"
     check_method(way, baseline is not None or (prompts is not None and way == "patching"), parts)
+    aim = target and choice_of(target), versus and choice_of(versus)
     if prompts is None:
-        aim = target and choice_of(target), versus and choice_of(versus)
         delivery.for_texts(
             spec, given, lambda printer, prompt: printer.causes(prompt, truncate, way, *aim, baseline, position, parts)
         )
@@ -202,7 +204,7 @@ def causes(
         raise ExplorerError("--prompts takes the place of a text. Leave one of them out.")
     if len(content := read_text(prompts)) > MAX_CHARACTERS:
         raise ExplorerError(f"{prompts} has more than {MAX_CHARACTERS:,} characters, which is the limit. Shorten it.")
-    cases, notes = cases_in(content, str(prompts), {"target": target, "versus": versus, "baseline": baseline})
+    cases, notes = cases_in(content, str(prompts), {"target": aim[0], "versus": aim[1], "baseline": baseline})
     delivery.once(
         spec, lambda printer: printer.causes_over(cases, notes, way, parts, given.options, position, truncate)
     )

@@ -32,3 +32,9 @@ def tours(incomplete: str) -> list[str]:
     from explorer.cli.tours import SHIPPED
 
     return [name for name in SHIPPED if name.startswith(incomplete)]
+
+
+def pages(incomplete: str) -> list[str]:
+    from explorer.records.state import PAGES
+
+    return [page for pages in PAGES.values() for page in pages if page.startswith(incomplete)]

@@ -1,5 +1,6 @@
 """Where a command's results go: the terminal or a file, for one text or for each line of many."""
 
+import gc
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -59,6 +60,7 @@ class Delivery:
             raise ExplorerError(f"{self._file} has the texts. Save the results under another name.")
         printer, failed = printer_for(spec, self.format, self._write), 0
         printer.prepare(needs_weights)
+        gc.enable()
         with ExitStack() as stack:
             self._growing = stack.enter_context(saving.growing(self._file, self._overwrite)) if self._file else None
             for self._line, prompt in chain([first], lines):

@@ -127,7 +127,12 @@ Compare = Annotated[
 _CAUSES = "Causes"
 Method = Annotated[
     inputs.Method | None,
-    Option(help="How to find them. By default direct.", show_default=False, rich_help_panel=_CAUSES),
+    Option(
+        metavar="NAME",
+        help="direct (the default), ablation, patching or saliency.",
+        show_default=False,
+        rich_help_panel=_CAUSES,
+    ),
 ]
 Target = Annotated[
     str | None, Option(metavar="TOKEN", help="A token or a label. By default the top one.", rich_help_panel=_CAUSES)
@@ -136,7 +141,10 @@ Versus = Annotated[str | None, Option(metavar="TOKEN", help="Subtract this one's
 Baseline = Annotated[
     str | None, Option(metavar="TEXT", help="For patching: a text of as many tokens.", rich_help_panel=_CAUSES)
 ]
-Parts = Annotated[inputs.Parts | None, Option(help="What patching restores. By default both.", rich_help_panel=_CAUSES)]
+Parts = Annotated[
+    inputs.Parts | None,
+    Option(metavar="NAME", help="What patching restores: heads or residual. By default both.", rich_help_panel=_CAUSES),
+]
 Prompts = Annotated[
     Path | None,
     Option(metavar="PATH", help="JSON Lines of text, baseline, target and versus.", rich_help_panel=_CAUSES),
@@ -149,7 +157,13 @@ Position = Annotated[
 ]
 Key = Annotated[int | None, Option(help="The token that is looked at.", rich_help_panel=_CURSOR)]
 Kind = Annotated[
-    inputs.Kind | None, Option(help="In an encoder-decoder. By default the encoder.", rich_help_panel=_CURSOR)
+    inputs.Kind | None,
+    Option(
+        "--kind",
+        metavar="KIND",
+        help="In an encoder-decoder: encoder (the default), decoder or cross.",
+        rich_help_panel=_CURSOR,
+    ),
 ]
 
 Words = Annotated[bool, Option("--words", help="Between whole words, not tokens.", rich_help_panel=_OUTPUT)]
@@ -174,7 +188,7 @@ EachLine = Annotated[
     bool,
     Option("--each-line", help="Take each line of --file as a text, and print JSON Lines.", rich_help_panel=_OUTPUT),
 ]
-Top = Annotated[int, Option(min=1, help="How many candidates.", rich_help_panel=_OUTPUT)]
+Top = Annotated[int, Option(min=1, metavar="K", help="How many candidates.", rich_help_panel=_OUTPUT)]
 Track = Annotated[
     list[str] | None,
     Option(metavar="TOKEN", help="Also this token's rank and probability. Can be repeated.", rich_help_panel=_OUTPUT),

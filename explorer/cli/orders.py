@@ -60,6 +60,6 @@ class _Remote:
             while (printed := receive(self._incoming, Printed)).descriptor:
                 self._write(printed.descriptor, printed.content)
             if printed.content:
-                raise ExplorerError(printed.content.decode())
+                raise (Fatal if printed.is_fatal else ExplorerError)(printed.content.decode())
             return
         raise Fatal("The server ended before it had answered. Run the command again.")

@@ -78,7 +78,7 @@ class Printer:
 
     def heads(
         self,
-        prompt: Prompt | None,
+        prompt: Prompt,
         truncate: bool,
         kind: Kind | None,
         by: Score | None,
@@ -87,7 +87,7 @@ class Printer:
     ) -> None:
         self._attending(prompt, truncate, kind).table(by, position, key)
 
-    def grid(self, prompt: Prompt | None, truncate: bool, kind: Kind | None) -> None:
+    def grid(self, prompt: Prompt, truncate: bool, kind: Kind | None) -> None:
         self._attending(prompt, truncate, kind).grid()
 
     def predict(
@@ -176,9 +176,13 @@ class Printer:
         except Unavailable as reason:
             self._output.picture(wrap(str(reason), self._width, palette.WARNING))
 
-    def _attending(self, prompt: Prompt | None, truncate: bool, kind: Kind | None) -> AttentionPrinter:
-        """Without a prompt, of a repeated random sequence."""
-        reading = self._to_run(prompt or Prompt(str(self._source.unloaded.repeated_ids()), "ids"), truncate)
+    def _attending(self, prompt: Prompt, truncate: bool, kind: Kind | None) -> AttentionPrinter:
+        """Without a text, of a repeated random sequence."""
+        if not prompt.text:
+            prompt = Prompt(
+                str(self._source.unloaded.repeated_ids()), "ids", decoder_text=prompt.decoder_text, off=prompt.off
+            )
+        reading = self._to_run(prompt, truncate)
         return self._attention(self._run(reading), reading, kind)
 
     def _outputs(self, prompt: Prompt, truncate: bool) -> OutputPrinter:

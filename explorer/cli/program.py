@@ -12,8 +12,8 @@ from explorer.redaction import crash_report
 _COMPLETING = "_EXPLORER_COMPLETE"
 _OTHER_COMMANDS = (
     "New here? Try: explorer tour\n\n"
-    "Commands print a view instead: explorer tree, tokens, attention, heads, predict, score, generate, lens, causes "
-    "or compare. explorer serve loads a model once for all of them. Each has its own --help."
+    f"The other commands are {', '.join(COMMANDS)}. "
+    "Each has its own --help. Most print a view, or save it with --output."
 )
 
 

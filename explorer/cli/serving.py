@@ -12,13 +12,13 @@ from explorer.cli.output import Output
 from explorer.cli.printing import Printer
 from explorer.cli.sources import Held
 from explorer.engine.jobs import between_steps
-from explorer.errors import Abandoned, ExplorerError, message_of
+from explorer.errors import Abandoned, ExplorerError, Fatal, message_of
 from explorer.records import codec
 from explorer.records.inputs import ModelSpec
 from explorer.records.model import ModelInfo
 from explorer.records.status import Failure, Progress
 from explorer.render import text
-from explorer.render.bars import import_plotext
+from explorer.render.plotting import import_plotext
 from explorer.worker import address, manners
 from explorer.worker.channel import Channel
 from explorer.worker.host import Host
@@ -67,17 +67,17 @@ def _carry_out(host: Host, channel: Channel, folder: Path) -> None:
     threading.Thread(target=listen, daemon=True).start()
     errand = None
     for order in iter(orders.get, None):
-        problem = ""
+        problem, is_fatal = "", False
         try:
             errand = errand or _Errand(host, channel, order, folder)
             errand.run(order)
         except Abandoned:
             pass
         except Exception as error:
-            problem = message_of(error)
+            problem, is_fatal = message_of(error), isinstance(error, Fatal)
         with host.turn:
             host.tidy()
-        channel.send(Printed(0, problem.encode(errors="replace")))
+        channel.send(Printed(0, problem.encode(errors="replace"), is_fatal))
 
 
 class _Errand:

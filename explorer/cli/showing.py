@@ -17,7 +17,7 @@ from explorer.engine.api import load
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly
 from explorer.errors import ExplorerError
-from explorer.records.inputs import ModelSpec, Prompt
+from explorer.records.inputs import ModelSpec
 from explorer.records.prompts import PromptOptions, prompt_of
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
@@ -48,8 +48,10 @@ def show(
         tokenizer, text = None, tokenizer
     preferences.cache_clear()
     preferences()  # a mistake in the settings is raised here, and not in the child
-    is_given = text is not None or bool(options)
-    prompt = prompt_of(text, **options) if is_given else Prompt()
+    if isinstance(model, Model) and task not in (None, model.task):
+        raise ExplorerError(f"This model was loaded for {model.task}. Give the task to explorer.load.")
+    is_given = any(source is not None for source in (text, options.get("messages"), options.get("ids")))
+    prompt = prompt_of(text if is_given else "", **options)
     with _terminal() as terminal:
         shown = model if isinstance(model, Model) else load(model, tokenizer, task=task)
         name = f"{shown.hf.config.name_or_path or type(shown.hf).__name__} (in memory)"

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 from rich.segment import Segment
 
-from explorer.app.guide import Guide
+from explorer.app.guide import Guide, state_of
 from explorer.app.keys import action_called
 from explorer.checkpoint.anchoring import as_path
 from explorer.cli.output import Output
@@ -50,8 +50,8 @@ def read_tour(name: str) -> Tour:
                 raise ExplorerError(f"A caption has at most {_LONGEST_CAPTION} characters. Make it two steps.")
         with file.about("step", at, "do"):
             steps.append(structs.replace(step, do=tuple(map(_doable, step.do))))
-        with file.about("step", at):
-            Guide(tour, ModelSpec("")).go(at, State())
+        with file.about("step", at, *["page"] * bool(step.page)):
+            state_of(step, tour, ModelSpec(""), State())
     tour = structs.replace(tour, step=tuple(steps))
     # A folder beside the file is meant wherever the tour is run from.
     beside = {
@@ -101,11 +101,9 @@ def print_steps(guide: Guide) -> None:
     output, state, lines = Output(), State(), list[Line]()
     for at, step in enumerate(guide.tour.step):
         state = guide.go(at, state)
-        lines += [
-            *wrap(f"{at + 1}. {' '.join(step.caption.split())}", output.width),
-            [Segment(command_line(state))],
-            [],
-        ]
+        then = [*["Start from the last step's text."] * step.keep_text, *(f"Then: {title}." for title in step.do)]
+        lines += wrap(f"{at + 1}. {' '.join(step.caption.split())}", output.width)
+        lines += [[Segment(command_line(state))], *[[Segment(" ".join(then))]] * bool(then), []]
     output.picture([[Segment(visible(guide.tour.title))], [], *lines])
 
 
@@ -133,4 +131,5 @@ def _converted(file: TomlFile) -> Tour:
         problem = problem.replace("Object missing", "Missing").replace("Object contains", "There is an")
         if "enum" in problem and path[-1] in _CHOICES:
             problem = f"{problem.partition('value ')[2]} isn't among {', '.join(get_args(_CHOICES[path[-1]]))}"
+        problem += f" for {path[-1]}" if problem.startswith("Expected") and path else ""
         raise file.mistake(tuple(path), f"{problem}.") from None

@@ -14,6 +14,7 @@ from explorer.collector import collector_paused
 from explorer.engine.anatomy import token_limit
 from explorer.engine.compare.pair import Pair
 from explorer.engine.compare.party import Party
+from explorer.engine.devices.placement import dtype_name
 from explorer.engine.loading import Loader
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly_loading
@@ -54,7 +55,7 @@ def load(
         name=str(model),
         revision=revision,
         device=str(device),
-        dtype=dtype and str(dtype).removeprefix("torch."),
+        dtype=dtype and dtype_name(dtype),
         tokenizer=None if tokenizer is None else str(tokenizer),
         base=None if base is None else str(base),
         random_weights=random_weights,

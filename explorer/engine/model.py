@@ -12,9 +12,10 @@ from explorer.checkpoint.stamps import Stamps
 from explorer.engine import anatomy, inspection, mapped, tensor_statistics
 from explorer.engine.causes.answers import averaged
 from explorer.engine.devices import offload
+from explorer.engine.devices.placement import dtype_name
 from explorer.engine.run import Run
 from explorer.engine.tasks import stored_tasks, tasks_of
-from explorer.engine.tree import Quantised, dtype_name, module_tree
+from explorer.engine.tree import Quantised, module_tree
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.causes import Causes
 from explorer.records.inputs import Method, Parts, Prompt, RunId, switched_off_notes

@@ -26,7 +26,10 @@ _KEPT_VECTORS, _PASSING_VECTORS = 4, 24
 
 
 def check_room(hf: PreTrainedModel, task: Task | None, run: RunId) -> None:
-    tokens, free = max(len(run.ids), len(run.target_ids or ())), memory.free_memory(memory.input_device(hf))
+    tokens, free = (
+        max(len(run.ids), len(run.decoder_ids or run.target_ids or ())),
+        memory.free_memory(memory.input_device(hf)),
+    )
     layers, heads = anatomy.layers_and_heads(hf)
     _check_room_for_vectors(hf, tokens, layers or 0, free)
     most_per_pair = (heads or 128) * ((layers or 128) + 8) * 16
@@ -36,7 +39,7 @@ def check_room(hf: PreTrainedModel, task: Task | None, run: RunId) -> None:
     if per_pair * tokens**2 > free:
         raise Unavailable(
             f"{type(hf).__name__} holds whole attention matrices as it runs. For {tokens:,} tokens that needs up to "
-            f"{per_pair * tokens**2 / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free, so it wasn't run. "
+            f"{gigabytes(per_pair * tokens**2)}, and {gigabytes(free)} is free, so it wasn't run. "
             f"About {math.isqrt(free // per_pair):,} tokens would fit."
         )
 
@@ -59,7 +62,7 @@ def _is_sparse_when_long(hf: PreTrainedModel) -> bool:
 
 def _bytes_per_pair(hf: PreTrainedModel, task: Task | None, run: RunId) -> int:
     """Measured on a few tokens. Only the longer of an encoder-decoder's texts counts."""
-    decoder_is_longer = len(run.target_ids or ()) > len(run.ids)
+    decoder_is_longer = len(run.decoder_ids or run.target_ids or ()) > len(run.ids)
     trial = RunId(run.ids[-1:] if decoder_is_longer else run.ids[-_TRIAL_TOKENS:])
     first = decoding.first_ids(hf, trial)
     with _Squares() as squares:

@@ -14,7 +14,7 @@ from explorer.engine.attention.stack import Stack
 from explorer.engine.attention.texts import Text
 from explorer.engine.capture import Capture
 from explorer.engine.causes.answers import causes
-from explorer.engine.causes.metric import Choice, Metric
+from explorer.engine.causes.metric import Metric
 from explorer.engine.causes.wiring import switches_for
 from explorer.engine.finite import notes_on
 from explorer.engine.inspection import module_at
@@ -33,7 +33,18 @@ from explorer.records.causes import Causes
 from explorer.records.embedding import Embedding, Neighbour, Similarity
 from explorer.records.generation import Generation
 from explorer.records.heads import Heads
-from explorer.records.inputs import HeadId, Kind, Method, Parts, Prompt, RunId, Sampling, baseline_of, sampling_of
+from explorer.records.inputs import (
+    Choice,
+    HeadId,
+    Kind,
+    Method,
+    Parts,
+    Prompt,
+    RunId,
+    Sampling,
+    baseline_of,
+    sampling_of,
+)
 from explorer.records.inspection import Activity, Fault
 from explorer.records.lens import Lens, LensGrid
 from explorer.records.prediction import Prediction
@@ -171,8 +182,8 @@ class Run:
         self,
         method: Method,
         *,
-        target: Choice = None,
-        versus: Choice = None,
+        target: Choice | None = None,
+        versus: Choice | None = None,
         baseline: str | None = None,
         position: int | None = None,
         parts: Parts | None = None,
@@ -218,8 +229,8 @@ class Run:
         self,
         method: Method,
         position: int | None,
-        target: Choice,
-        versus: Choice,
+        target: Choice | None,
+        versus: Choice | None,
         baseline: Prompt | None,
         parts: Parts | None,
     ) -> Job[Causes]:

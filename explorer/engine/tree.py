@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from explorer.engine import anatomy
 from explorer.engine.devices import offload
+from explorer.engine.devices.placement import dtype_name
 from explorer.records.model import ModuleInfo, TensorInfo, Tree
 
 PACKED = "packed"
@@ -60,7 +60,3 @@ def is_packed(real: Tensor, true: Tensor) -> bool:
     """Whether its values are codes that mean nothing without a scale."""
     plain = type(real) in (Tensor, nn.Parameter) and real.is_floating_point() and real.element_size() > 1
     return not plain or real.shape != true.shape
-
-
-def dtype_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")

@@ -196,7 +196,7 @@ class AskSource(Struct, frozen=True, tag=True):
 class AskToSave(Struct, frozen=True, tag=True):
     """The whole of something of which the screen has a part. Both answers are then kept."""
 
-    question: "AskAttention | AskSteps | AskHeads | AskLens"
+    question: "AskAttention | AskTokens | AskHeads | AskLens"
 
 
 class AllowDownload(Struct, frozen=True, tag=True):

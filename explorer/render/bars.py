@@ -1,18 +1,14 @@
 """Bar charts. plotext draws the bars and the axis, and we add the labels and the colours."""
 
 import math
-import sys
 from collections.abc import Callable, Container, Sequence
-from functools import cache
-from importlib import import_module
-from types import SimpleNamespace
-from typing import Any
 
 from rich.segment import Segment
 from rich.style import Style
 
 from explorer.render import palette, text
 from explorer.render.lines import Line, right, width_of
+from explorer.render.plotting import empty_figure
 
 AXIS_HEIGHT = 2
 _ROOMY_HEIGHT = 26
@@ -130,26 +126,6 @@ def column_chart(
         lines.append([Segment(f"{right(label, SCALE_WIDTH - 1)} ", palette.MUTED), *Segment.simplify(columns)])
     axis = f"{ends[0]} {ends[1]:>{max(count * size - (size > 2) - len(ends[0]) - 1, 0)}}" if count > 1 else ends[0]
     return [*lines, [Segment(" " * SCALE_WIDTH + axis, palette.MUTED)]]
-
-
-@cache
-def import_plotext() -> Any:
-    """Three quarters of its import go to typesetting its interactive manual, which we never open."""
-    manual: Any = SimpleNamespace(docs=None)
-    sys.modules.setdefault("plotext._doc.doc", manual)
-    return import_module("plotext")
-
-
-def empty_figure(width: int, height: int) -> Any:
-    """plotext's one figure, emptied, with limits that fall on the edges of cells."""
-    plotext = import_plotext()
-    plotext.terminal.limit(False, False)
-    figure = plotext.figure
-    figure.clear()
-    figure.plot_size(width, height)
-    figure.axes(False)
-    figure.ruler("both").alignment(lim="edge")
-    return figure
 
 
 def _plot(values: Sequence[float], end: float, width: int) -> list[str]:

@@ -10,8 +10,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from explorer.render import palette
-from explorer.render.bars import empty_figure
 from explorer.render.lines import Line, fit, right
+from explorer.render.plotting import empty_figure
 
 _LABEL_WIDTH = 6
 _BLANK = " \u2800"

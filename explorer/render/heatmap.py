@@ -15,7 +15,6 @@ from explorer.render.lines import Line, width_of
 _MASKED, _INVALID = -1, -2
 _SHADES = "·░▒▓█"
 _STEPS_PER_SHADE = 4
-_LIGHT = 120
 
 
 def paint(cells: Array, rows: list[int], cell_width: int, colours: str | None, top: float = 1) -> list[Line]:
@@ -61,8 +60,7 @@ def _shade(level: int, colours: str | None) -> Style:
     if (ramp := palette.ramp(colours)) is None or not level:
         share = level / (palette.RAMP_STEPS - 1)
         return Style(underline=share > 0.2, bold=share > 0.4, reverse=share > 0.6)
-    is_light = palette.brightness(ramp[level].get_truecolor()) > _LIGHT
-    return Style(color=palette.BACKGROUND if is_light else palette.FOREGROUND, bgcolor=ramp[level])
+    return palette.text_on(ramp[level])
 
 
 def _level(value: float) -> int:

@@ -43,6 +43,8 @@ _STEPS_BETWEEN_STOPS = 4
 # The 256-colour palette has no dark teal, so greys stand in. Left to the terminal, near-zero would come out bright.
 _STEPS_OF_256 = ["262626", "303030", "3a3a3a", "005f5f", "008787", "00afaf", "00d7d7", "5fffd7", "afffd7", "ffffd7"]
 
+_LIGHT = 120
+
 RAMP_STEPS = (len(STOPS) - 1) * _STEPS_BETWEEN_STOPS + 1
 
 
@@ -76,6 +78,10 @@ def _briefest(colour: ColorTriplet) -> Color:
 
 def brightness(colour: ColorTriplet) -> float:
     return 0.2126 * colour.red + 0.7152 * colour.green + 0.0722 * colour.blue
+
+
+def text_on(ground: Color) -> Style:
+    return Style(color=BACKGROUND if brightness(ground.get_truecolor()) > _LIGHT else FOREGROUND, bgcolor=ground)
 
 
 def _nearest_of_256(colour: ColorTriplet) -> ColorTriplet:

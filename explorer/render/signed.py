@@ -14,7 +14,6 @@ Cell = tuple[int, int]
 
 _LEVELS = len(palette.SIGNED) // 2
 _WIDEST, _NARROWEST_WITH_FIGURE, _TALLEST = 9, 5, 3
-_LIGHT = 120
 
 
 def largest(values: Sequence[float | None]) -> float:
@@ -34,9 +33,7 @@ def _level(value: float, top: float) -> int:
 def _style(level: int, has_colours: bool) -> Style:
     if not has_colours:
         return Style(bold=abs(level) > 2, reverse=abs(level) > 3)
-    ground = palette.SIGNED[level + _LEVELS]
-    is_light = palette.brightness(ground.get_truecolor()) > _LIGHT
-    return Style(color=palette.BACKGROUND if is_light else palette.FOREGROUND, bgcolor=ground)
+    return palette.text_on(palette.SIGNED[level + _LEVELS])
 
 
 def signed_legend(top: float, colours: str | None, only_positive: bool = False) -> Line:

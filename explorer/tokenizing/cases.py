@@ -20,7 +20,7 @@ class Case(NamedTuple):
     versus: str | int | None
 
 
-def cases_in(content: str, name: str, defaults: dict[str, str | None]) -> tuple[list[Case], tuple[str, ...]]:
+def cases_in(content: str, name: str, defaults: dict[str, str | int | None]) -> tuple[list[Case], tuple[str, ...]]:
     """From JSON Lines, with notes. The `defaults` stand in for the fields that a line lacks."""
     entries = []
     for number, line in enumerate(content.split("\n"), start=1):

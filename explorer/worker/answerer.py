@@ -74,12 +74,11 @@ class Answerer:
     def answer(self, question: ask.WeightsQuestion, still_wanted: Callable[[], bool], watcher: Watcher) -> Job[Answer]:
         """Generation is one step, inside transformers' own loop, so what it has so far goes to the `watcher`."""
         if isinstance(question, ask.AskToSave):
-            inner = question.question
-            yield from (
-                [self.answer_quickly(inner)]
-                if isinstance(inner, ask.AskSteps)
-                else self.answer(inner, still_wanted, watcher)
-            )
+            if isinstance(inner := question.question, ask.AskTokens):
+                reader, reading = self._read(inner)
+                yield reader.every_step(reading)
+            else:
+                yield from self.answer(inner, still_wanted, watcher)
             return
         if isinstance(question, ask.AskTensor):
             yield self._host.model.tensor(question.name, question.rows, question.columns)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, assert_never
 from explorer.checkpoint.anchoring import anchored
 from explorer.checkpoint.locate import locate
 from explorer.engine.jobs import Job
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, gigabytes
 from explorer.records import inputs
 from explorer.records import questions as ask
 from explorer.records.comparison import Waiting
@@ -83,6 +83,6 @@ class Comparing:
         other, watcher = self._asker
         if (size := progress.total_bytes or 0) > ASK_ABOVE_BYTES and not other.may_download:
             raise ExplorerError(
-                f"The weights of {other.spec.name} are a download of {size / 1e9:,.1f} GB. Press d to download them."
+                f"The weights of {other.spec.name} are a download of {gigabytes(size)}. Press d to download them."
             )
         watcher(lambda: Waiting(progress))

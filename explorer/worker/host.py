@@ -10,7 +10,7 @@ from explorer.checkpoint.anchoring import as_path
 from explorer.checkpoint.locate import Checkpoint, locate
 from explorer.checkpoint.settings import stored_settings
 from explorer.checkpoint.stamps import Stamps
-from explorer.checkpoint.stored import local_safetensors, stored_tree
+from explorer.checkpoint.stored import first_architecture, local_safetensors, stored_tree
 from explorer.engine import quick_start
 from explorer.errors import ExplorerError, message_of
 from explorer.records.inputs import ModelSpec
@@ -174,8 +174,8 @@ class Host:
             self._preview_tree(checkpoint)
         self._provisional = provisional_reader(checkpoint.tokenizer.folder)
         if self._provisional:
-            classes = str(files.read_json(checkpoint.model.folder / files.CONFIG).get("architectures")).strip("[']")
-            task = checkpoint.spec.task or task_named_by(classes)
+            first = first_architecture(files.read_json(checkpoint.model.folder / files.CONFIG))
+            task = checkpoint.spec.task or task_named_by(first)
             self._announce(ModelInfo(sample_prompt(self._provisional, task), provisional=True))
         self._announce(stored_settings(checkpoint.model))
 

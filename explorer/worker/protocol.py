@@ -90,6 +90,7 @@ class Printed(Struct, frozen=True):
 
     descriptor: int
     content: bytes
+    is_fatal: bool = False
 
 
 def frame(message: object) -> bytes:

@@ -140,16 +140,14 @@ def test_an_overwritten_checkpoint_gives_a_message_and_then_the_new_results(tmp_
 
 
 @on_linux
-def test_running_out_of_memory_is_a_message_and_the_model_stays(slow_model):
-    with app(slow_model, TEXT, "--view", "predict") as terminal:
+def test_running_out_of_memory_is_a_message_and_the_model_stays(tmp_path):
+    wide = tiny.save(tmp_path, "llama", intermediate_size=40_000, max_position_embeddings=5000)
+    with app(wide, TEXT, "--view", "predict") as terminal:
         sees(terminal, "next token after")
-        terminal.paste((slow_model / "long.txt").read_text())
-        terminal.send("\r2")
-        sees(terminal, "input_ids", ",00", without="tokenizing")
-        terminal.settle(1)
         worker = worker_of(terminal)
-        worker.rlimit(resource.RLIMIT_AS, (worker.memory_info().vms + (48 << 20), resource.RLIM_INFINITY))
-        terminal.send("4")
+        worker.rlimit(resource.RLIMIT_AS, (worker.memory_info().vms + (200 << 20), resource.RLIM_INFINITY))
+        terminal.paste("the dog " * 2000)
+        terminal.send("\r")
         sees(terminal, "isn't enough free memory")
         terminal.send("nJohn went\r")
         sees(terminal, "next token after ·went")

@@ -108,3 +108,4 @@ def test_every_view_has_data_to_save(models, tmp_path):
             terminal.send(f"e{kind}.json\r")
             sees(terminal, f"Saved {kind}.json")
             assert json.loads((tmp_path / f"{kind}.json").read_text())["record"] == kind
+    assert json.loads((tmp_path / "Tokens.json").read_text())["words"][0]["merges"]

@@ -16,7 +16,7 @@ from tests.support.programs import command, refusal
 
 async def walk(tour, size=(100, 32)):
     """Each step's screen and state, once all of it has come."""
-    guide, seen = Guide(tour, ModelSpec("")), []
+    guide, seen = Guide(tour, ModelSpec(""), is_fitted=True), []
     state = guide.go(0, State())
     async with ExplorerApp(state, WorkerProcess(state.model), guide=guide).run_test(size=size) as pilot:
         user, main = User(pilot, None), pilot.app.main
@@ -32,6 +32,8 @@ async def walk(tour, size=(100, 32)):
             seen.append((user.screen, user.state))
             await user.press("space")
         await user.sees("That was the tour")
+        await user.press("backspace")
+        await user.sees(f"{len(tour.step)} of {len(tour.step)}")
     return seen
 
 
@@ -76,6 +78,18 @@ async def test_a_tour_takes_another_model_and_text(folder_of):
     assert "Hello, my dog" in seen[7][0] and seen[7][1].causes.target is None
 
 
+async def test_a_step_that_keeps_a_text_gets_it_from_anywhere_and_a_typed_one_can_be_had_back(folder_of):
+    guide = Guide(tours.fitted(tours.read_tour("gpt"), [str(folder_of("gpt2"))], None), ModelSpec(""), is_fitted=True)
+    state = guide.go(5, State())
+    async with ExplorerApp(state, WorkerProcess(state.model), guide=guide).run_test(size=(100, 32)) as pilot:
+        user = User(pilot, None)
+        await user.sees("6 of 9", "─ ids ·", "looks")
+        await user.press("space", "n", *"mine", "enter", "space", "i", "ctrl+z", "enter")
+        await user.sees("8 of 9", "│ mine")
+        await user.press("backspace", "backspace")
+        await user.sees("6 of 9", "─ ids ·", "looks")
+
+
 async def test_a_model_that_cant_be_had_is_named_with_the_way_out(hub, monkeypatch):
     for name, value in hub.env.items():
         monkeypatch.setenv(name, value)
@@ -103,7 +117,7 @@ def test_a_teachers_file_runs_by_path_with_a_model_beside_it(tmp_path):
         ('caption = "x"\nlayer = "nine"', "line 9: Expected `int"),
         ('caption = "x"\nview = "Lens"', "line 9: 'Lens' isn't among model, tokens"),
         ('view = "lens"', "line 7: .*`caption`"),
-        ('caption = "x"\nview = "lens"\npage = "grid"', "line 7: The lens view has no page"),
+        ('caption = "x"\nview = "lens"\npage = "grid"', "line 10: The lens view has no page"),
         ('caption = "x"\ndo = ["Export"]', "line 9: A tour can't do 'Export'"),
     ],
 )

@@ -80,7 +80,7 @@ def test_every_record_has_a_table_that_loads_without_pickle(model):
         (run.score(), "surprisal", 14),
         (run.endings([" a", " b"]), "share", 2),
         (run.generate(3), "text", 3),
-        (run.lens(top=2), "layer", 8),
+        (run.lens(top=400), "layer", 1600),
         (run.causes("ablation"), "value", 15),
         (run.embedding(0), "value", 96),
         (both, "relative_change", 40),
@@ -89,6 +89,19 @@ def test_every_record_has_a_table_that_loads_without_pickle(model):
         table = np.load(io.BytesIO(data_of(record, "npy")))
         assert len(table[column]) == len(np.load(io.BytesIO(data_of(record, "npz")))[column]) == length
         assert len(list(csv.reader(io.StringIO(data_of(record, "csv").decode(), newline="")))) == length + 1
+
+
+def test_a_table_has_the_tracked_tokens_and_says_what_was_switched_off(model, tmp_path):
+    arguments = [model, SENTENCE, "--top", 1, "--track", " Mary", "--ablate", "0.1"]
+    lens, predict = (rows_in(saved(tmp_path / f"{name}.csv", name, *arguments)) for name in ("lens", "predict"))
+    assert sum(" Mary" in row for row in lens) == 4 and "switched off: 0.1" in lens[1][-1] and "intact" in predict[0]
+
+
+def test_options_hold_for_repeated_tokens_and_for_many_prompts(model):
+    intact, ablated = (as_json("heads", model, "--repeated", *more)["heads"] for more in ([], ["--ablate", "0.1"]))
+    assert intact[0] == ablated[0] and intact[-1] != ablated[-1]
+    many = as_json("causes", model, "--prompts", "-", "--target", "id:7", stdin=b'{"text": "John went"}')
+    assert many["metric"] == pytest.approx(as_json("causes", model, "John went", "--target", "id:7")["metric"])
 
 
 def test_hostile_tokens_stay_text(model, tmp_path):

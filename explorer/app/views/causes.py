@@ -5,12 +5,12 @@ from rich.segment import Segment
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, dated, latest
+from explorer.app.views.base import Layout, Panels
+from explorer.app.views.notices import Notice, dated, latest
 from explorer.app.views.output import OutputView
 from explorer.records.causes import Causes, Part
 from explorer.records.inputs import Kind, Method, Parts, RunId, baseline_of
 from explorer.records.questions import AskCauses, Question
-from explorer.records.tasks import WHOLE_TEXT
 from explorer.render import palette
 from explorer.render.causes import causes_panel, neighbour, ranked, ranking_panel
 from explorer.render.lines import Line, refoot, retitle
@@ -136,7 +136,7 @@ class CausesView(OutputView):
 
     def next_label(self, scene: Scene, role: str) -> Scene:
         """The one set against the target goes through none, too."""
-        if not isinstance(record := scene.answers.get(AskCauses, (None, None))[1], Causes) or record.target is None:
+        if not isinstance(record := scene.last(AskCauses)[1], Causes) or record.target is None:
             return scene
         now, shown = getattr(scene.state.causes, role), getattr(record, role)
         now = shown and shown.id if isinstance(now, str) else now
@@ -165,9 +165,7 @@ def _question(scene: Scene) -> AskCauses | None:
     options, prompt = scene.state.causes, scene.prompt
     if scene.run is None or prompt is None:
         return None
-    question = AskCauses(
-        scene.run, options.method, 0 if scene.task in WHOLE_TEXT else scene.cursor, options.target, options.versus
-    )
+    question = AskCauses(scene.run, options.method, scene.output_position, options.target, options.versus)
     if options.method != "patching":
         return question
     return (

@@ -2,14 +2,14 @@
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, dated, latest
+from explorer.app.views.base import Layout, Panels
+from explorer.app.views.notices import OTHER_VIEWS, Notice, dated, latest
 from explorer.app.views.output import OutputView
 from explorer.records.base import Record
 from explorer.records.inputs import RunId
 from explorer.records.lens import Lens, LensGrid
 from explorer.records.questions import AskLens, AskLensGrid, AskToSave, Question
 from explorer.records.state import Spot
-from explorer.records.tasks import WHOLE_TEXT
 from explorer.render.lines import message
 from explorer.render.output.lens_curves import lens_curves_panel
 from explorer.render.output.lens_grid import columns_that_fit, lens_grid_panel, window_start
@@ -29,7 +29,7 @@ class LensView(OutputView):
         self._on_embedding = spot.row > 0
 
     def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
-        position = 0 if scene.task in WHOLE_TEXT else scene.cursor
+        position = scene.output_position
         return AskToSave(AskLens(scene.run, position, _SAVED_CANDIDATES, scene.state.tracked)) if scene.run else None
 
     def side_width(self, width: int) -> int:
@@ -40,7 +40,7 @@ class LensView(OutputView):
 
     def questions_about(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
         questions: list[Question] = []
-        position = 0 if scene.task in WHOLE_TEXT else scene.cursor
+        position = scene.output_position
         if layout.main:
             size = columns_that_fit(layout.main.width)
             start = window_start(position, size, len(scene.output_text.ids if scene.output_text else run.ids))
@@ -75,7 +75,7 @@ class LensView(OutputView):
 
 
 def _rows(scene: Scene) -> int:
-    (_, grid), (_, lens) = (scene.answers.get(kind, (None, None)) for kind in (AskLensGrid, AskLens))
+    (_, grid), (_, lens) = (scene.last(kind) for kind in (AskLensGrid, AskLens))
     if isinstance(grid, LensGrid):
         return len(grid.cells)
     return len(lens.layers) if isinstance(lens, Lens) else len(scene.heads) + 1

@@ -3,7 +3,8 @@
 from textual.geometry import Size
 
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, View, opening_notice, tokens_notice
+from explorer.app.views.base import Layout, Panels, View
+from explorer.app.views.notices import Notice, opening_notice, tokens_notice
 from explorer.app.views.tree_cursor import TreeCursor
 from explorer.records.base import Record
 from explorer.records.inspection import Activity, Fault, Source, TensorStatistics
@@ -138,7 +139,7 @@ class ModelView(View):
         answer = scene.answer_to(question)
         if answer is None and isinstance(question, AskActivity):
             # While only the token has changed, the last answer stays up. It names its own token.
-            asked, earlier = scene.answers.get(AskActivity, (None, None))
+            asked, earlier = scene.last(AskActivity)
             same = asked and (asked.run, asked.module, asked.layer) == (question.run, question.module, question.layer)
             answer = earlier if same else None
         if isinstance(answer, Activity | TensorStatistics):

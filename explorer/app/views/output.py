@@ -2,7 +2,8 @@
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, View, latest
+from explorer.app.views.base import Layout, View
+from explorer.app.views.notices import OTHER_VIEWS, Notice, latest
 from explorer.records.inputs import RunId
 from explorer.records.prediction import OutputText
 from explorer.records.questions import AskOutputText, Question
@@ -28,7 +29,7 @@ class OutputView(View):
         return found if isinstance(found, Notice) else None
 
     def strip(self, scene: Scene, tokens: Reading, width: int, lines: int, colours: str | None) -> list[Line]:
-        _, text = scene.answers.get(AskOutputText, (None, None))
+        _, text = scene.last(AskOutputText)
         if not scene.in_decoder or not isinstance(text, OutputText):
             return super().strip(scene, tokens, width, lines, colours)
         width, lines, at = width - NAME_WIDTH, max(lines - 1, 1), min(scene.cursor, len(text.ids) - 1)

@@ -4,7 +4,8 @@ from textual.geometry import Size
 
 from explorer.app.cursor import stepped, to_run, to_whole
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, View, dated, latest, opening_notice, tokens_notice
+from explorer.app.views.base import Layout, Panels, View
+from explorer.app.views.notices import Notice, dated, latest, opening_notice, tokens_notice
 from explorer.records.base import Record
 from explorer.records.embedding import Embedding, Similarity
 from explorer.records.questions import AskEmbedding, AskSimilarity, AskSteps, AskToSave, AskWord, Question
@@ -50,8 +51,7 @@ class TokensView(View):
     def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
         if self.page == "embedding":
             return AskEmbedding(scene.run, scene.position) if scene.run else None
-        asked, reading = scene.tokens_question, scene.tokens
-        return AskToSave(AskSteps(asked, 0, reading.counts.tokens)) if asked and reading and scene.run else None
+        return AskToSave(asked) if (asked := scene.tokens_question) and scene.run else None
 
     def copied(self, scene: Scene) -> tuple[str, str] | None:
         return (str(list(scene.run.ids)), "the ids") if self.page is None and scene.run else None
@@ -80,7 +80,7 @@ class TokensView(View):
             return notice
         if self.page == "embedding":
             return self._draw_embedding(scene, layout)
-        question, answer = scene.answers.get(AskWord if self.page == "word" else AskSteps, (None, None))
+        question, answer = scene.last(AskWord if self.page == "word" else AskSteps)
         current = question is not None and question.text.prompt == scene.prompt
         if isinstance(answer, Failure):
             return Notice(answer.message, palette.WARNING, f"← → choose another token. {_BACK}")

@@ -57,13 +57,18 @@ class Editor(TextArea, OrderedKeys, can_focus=False):
             self.move_cursor((0, 0))
             super().redo()
 
-    def mirror(self, value: str) -> None:
+    def mirror(self, value: str, undoable: bool = False) -> None:
         """Show a text that didn't come from typing, without reporting it as an edit."""
         if value != self._mirrored:
             self._mirrored = value
             self.soft_wrap = len(value) <= _LONGEST_WRAPPED  # wrapping a megabyte takes longer than tokenizing it
             with self.prevent(TextArea.Changed):
-                self.load_text(value.translate(_HIDE))
+                if undoable and self.history.undo_stack:
+                    self.move_cursor((0, 0))
+                    self.history.checkpoint()
+                    self.replace(value.translate(_HIDE), (0, 0), self.document.end, maintain_selection_offset=False)
+                else:
+                    self.load_text(value.translate(_HIDE))
 
     def edited_text(self) -> str:
         self._mirrored = self.text.translate(_RESTORE)

@@ -6,7 +6,8 @@ from textual.geometry import Size
 
 from explorer.app.clipboard import as_text
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, View
+from explorer.app.views.base import Layout, Panels, View
+from explorer.app.views.notices import Notice
 from explorer.app.widgets.picture import Picture
 from explorer.render.lines import message, retitle, width_of
 from explorer.render.themes import colour_system

@@ -26,7 +26,7 @@ class Texts(Vertical):
     def compose(self) -> ComposeResult:
         yield from (self.first, *self.others.values())
 
-    def show(self, scene: Scene, reading: Reading | None, most_lines: int) -> None:
+    def show(self, scene: Scene, reading: Reading | None, most_lines: int, undoable: bool) -> None:
         prompt = scene.prompt or scene.state.prompt
         parts = [_FORMS[prompt.form], "with BOS" * prompt.bos, "no special tokens" * (not prompt.special_tokens)]
         cut = reading.cut if reading and not reading.provisional else None
@@ -43,7 +43,7 @@ class Texts(Vertical):
         # In any other form, the editor doesn't hold the text that the offsets are about.
         cut_at = cut.start if cut and reading and reading.prompt == scene.prompt and prompt.form == "text" else None
 
-        self.first.mirror(scene.prompt.text if scene.prompt else "")
+        self.first.mirror(scene.prompt.text if scene.prompt else "", undoable)
         self.first.annotate(text.dotted(*parts), cut is not None, scene.state.remark or scene.state.hint, cut_at)
         self.first.styles.max_height = most_lines + 2
         for option, editor in self.others.items():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from statistics import fmean, stdev
 
 from msgspec.structs import replace
@@ -64,10 +65,6 @@ def averaged(records: Sequence[Causes]) -> Causes:
     notes = dict.fromkeys(note for record in records for note in record.notes)
     uneven = any(len(some) < len(records) for some in values.values())
     longest = max(records, key=lambda record: len(record.labels))
-    labels = [
-        label if all(other.labels[at : at + 1] == [label] for other in records) else "…"
-        for at, label in enumerate(longest.labels)
-    ]
     return replace(
         longest,
         position=None,
@@ -75,8 +72,13 @@ def averaged(records: Sequence[Causes]) -> Causes:
         versus=None,
         metric=fmean(record.metric for record in records),
         effects=effects,
-        labels=labels,
+        labels=_in_common([record.labels for record in records]),
+        decoder_labels=_in_common([record.decoder_labels or [] for record in records]) or None,
         baseline_metric=fmean(baselines) if baselines else None,
         prompts=len(records),
         notes=(*notes, *[_UNEVEN] * uneven),
     )
+
+
+def _in_common(texts: list[list[str]]) -> list[str]:
+    return [labels[0] if len(set(labels)) == 1 else "…" for labels in zip_longest(*texts)]

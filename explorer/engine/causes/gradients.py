@@ -10,7 +10,7 @@ from explorer.engine import anatomy
 from explorer.engine.attention.interface_call import InterfaceCall
 from explorer.engine.capture import Capture
 from explorer.engine.devices import memory, offload
-from explorer.errors import Unavailable, check_memory, summarise
+from explorer.errors import Unavailable, check_memory, gigabytes, summarise
 
 # Of a layer's width, for each token.
 _KEPT_VECTORS = 40
@@ -62,6 +62,6 @@ def check_room_for_gradients(capture: Capture) -> None:
     )
     if needed > free:
         raise Unavailable(
-            f"A gradient through {tokens:,} tokens needs about {needed / 1e9:,.1f} GB, "
-            f"and {free / 1e9:,.1f} GB is free. Shorten the text."
+            f"A gradient through {tokens:,} tokens needs about {gigabytes(needed)}, "
+            f"and {gigabytes(free)} is free. Shorten the text."
         )

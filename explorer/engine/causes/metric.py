@@ -6,15 +6,13 @@ from torch import Tensor
 from explorer.engine.output.readout import Readout
 from explorer.errors import ExplorerError, check_index
 from explorer.records.causes import Causes, Effect
-from explorer.records.inputs import Method
+from explorer.records.inputs import Choice, Method
 from explorer.records.prediction import Candidate
 from explorer.records.tasks import OVER_VOCABULARY
 
-Choice = str | int | None
-
 
 class Metric:
-    def __init__(self, readout: Readout, position: int | None, target: Choice, versus: Choice) -> None:
+    def __init__(self, readout: Readout, position: int | None, target: Choice | None, versus: Choice | None) -> None:
         self.readout, self.capture, self.position = readout, readout.capture, readout.one_position(position)
         self.positions = None if readout.task == "question-answering" else [self.position or 0]
         (self._row,) = readout.rows([self.position])

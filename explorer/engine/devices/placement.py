@@ -73,7 +73,7 @@ def place(spec: ModelSpec, size: Size, free_disk: int) -> Placement:
         needed, dtype = size.bytes_in(dtype), size.stored_dtype
         notes += (
             f"In float32 the weights take {gigabytes(needed)}, and {gigabytes(free)} is free, so they run in "
-            f"{str(dtype).removeprefix('torch.')}, which is less exact.",
+            f"{dtype_name(dtype)}, which is less exact.",
         )
     if not shares and size.at_once_in(dtype) > free:
         raise _no_room_to_run(spec, size.at_once_in(dtype), free, "memory")
@@ -84,12 +84,16 @@ def place(spec: ModelSpec, size: Size, free_disk: int) -> Placement:
     if not _holds(shares, size, dtype):
         rooms = ", ".join(f"{gigabytes(room)} on {name_of(where)}" for where, room in shares.items())
         raise Unavailable(
-            f"{spec.name} needs {gigabytes(size.bytes_in(dtype))} in {str(dtype).removeprefix('torch.')}, and there "
+            f"{spec.name} needs {gigabytes(size.bytes_in(dtype))} in {dtype_name(dtype)}, and there "
             f"is room for {rooms}. {'Raise --max-memory' if asked else 'Free some'}, or open a smaller model."
         )
     if next(iter(shares)) == "cpu" and in_memory < size.at_once_in(dtype):
         notes += (f"The embeddings and one layer take {gigabytes(size.at_once_in(dtype))}, more than the CPU's share.",)
     return Placement(dtype, {where: room for where, room in shares.items() if room or where != "disk"}, notes)
+
+
+def dtype_name(dtype: torch.dtype | str) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def name_of(place: int | str | torch.device) -> str:

@@ -24,7 +24,9 @@ def data_of(record: Record, format: Format) -> bytes:
 
 
 def _csv(record: Record) -> bytes:
+    """Notes go into a matrix's corner, or into a last column's first row."""
     lines: Iterable[Iterable[Any]]
+    notes = " ".join(record.notes)
     if matrix := matrix_of(record):
         names, columns, cells = matrix
         if cells.size > _MOST_CSV_CELLS:
@@ -32,9 +34,10 @@ def _csv(record: Record) -> bytes:
                 f"A CSV takes at most {_MOST_CSV_CELLS:,} cells, and this has {cells.size:,}. Use .npz."
             )
         numbers = ([name, *row.tolist()] for name, row in zip(map(_inert, names), cells, strict=True))
-        lines = chain([["", *map(_inert, columns)]], numbers)
+        lines = chain([map(_inert, [notes, *columns])], numbers)
     else:
         rows = rows_of(record)
+        rows[0] |= {"notes": notes} if notes else {}
         lines = [rows[0], *(map(_inert, row.values()) for row in rows)]
     csv.writer(content := io.StringIO()).writerows(lines)
     return content.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles all but ASCII

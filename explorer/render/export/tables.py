@@ -16,7 +16,7 @@ from explorer.records.heads import Heads
 from explorer.records.inspection import Settings
 from explorer.records.lens import Lens
 from explorer.records.model import Tree
-from explorer.records.prediction import Prediction
+from explorer.records.prediction import Candidate, Prediction
 from explorer.records.scores import Endings, Scores
 from explorer.records.tokens import Tokens
 
@@ -60,7 +60,9 @@ def _rows(record: Record) -> Iterator[Row]:
             yield from (row for head in record.heads for row in _each([head], " ".join(head.__struct_fields__)))
         case Prediction():
             for one in record.positions:
-                yield from _each(dict.fromkeys(one.candidates + one.tracked), _CANDIDATE, position=one.position)
+                candidates = dict.fromkeys(one.candidates + one.tracked)
+                extra = [name for name in ("sampled", "intact") if getattr(one.candidates[0], name) is not None]
+                yield from _each(candidates, " ".join([_CANDIDATE, *extra]), position=one.position)
         case Scores():
             columns = {"id": record.ids, "label": record.tokens.labels, "surprisal": record.surprisal}
             columns |= {"rank": record.rank, "entropy": record.entropy}
@@ -72,8 +74,14 @@ def _rows(record: Record) -> Iterator[Row]:
         case Generation():
             yield from _numbered("step", _each(record.steps, "id text probability rank stop_probability"))
         case Lens():
-            for layer in record.layers:
-                yield from _each(layer.candidates, _CANDIDATE, layer=layer.layer)
+            for at, layer in enumerate(record.layers):
+                best = {candidate.id for candidate in layer.candidates}
+                followed = (
+                    Candidate(one.id, one.text, one.label, one.probability[at], one.logit[at] or 0, one.rank[at] or 0)
+                    for one in record.curves
+                    if one.id not in best
+                )
+                yield from _each([*layer.candidates, *followed], _CANDIDATE, layer=layer.layer)
         case Causes():
             yield from _each(record.effects, "part kind layer head position value spread")
         case Comparison() | WeightChanges() if record.tensors:

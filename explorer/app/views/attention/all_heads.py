@@ -7,7 +7,8 @@ from explorer.app.heads import step_layer
 from explorer.app.scene import Scene
 from explorer.app.views.attention.page import Page, draw_map, map_question, newest
 from explorer.app.views.attention.place import Place
-from explorer.app.views.base import Layout, Notice, Panels, dated
+from explorer.app.views.base import Layout, Panels
+from explorer.app.views.notices import Notice, dated
 from explorer.records.heads import Heads, Score, Thumbnails, scores_of
 from explorer.records.questions import AskHeads, AskThumbnails, Question
 from explorer.render.attention.grid import grid_panel, tiling
@@ -116,5 +117,5 @@ class TablePage(_BesideTheHead):
 
 
 def _latest_table(scene: Scene) -> Heads | None:
-    _, record = scene.answers.get(AskHeads, (None, None))
+    _, record = scene.last(AskHeads)
     return record if isinstance(record, Heads) else None

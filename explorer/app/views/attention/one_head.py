@@ -3,7 +3,8 @@
 from explorer.app.scene import Scene
 from explorer.app.views.attention.page import Page, draw_map, map_question, newest
 from explorer.app.views.attention.place import Place
-from explorer.app.views.base import Layout, Notice, Panels, dated
+from explorer.app.views.base import Layout, Panels
+from explorer.app.views.notices import Notice, dated
 from explorer.records.attention import Arithmetic, Attention
 from explorer.records.questions import AskArithmetic, AskAttention, Question
 from explorer.render.attention.arithmetic import arithmetic_panel

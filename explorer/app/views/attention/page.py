@@ -7,7 +7,8 @@ from textual.geometry import Size
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.attention.place import Place
-from explorer.app.views.base import Layout, Notice, Panels, dated, latest
+from explorer.app.views.base import Layout, Panels
+from explorer.app.views.notices import Notice, dated, latest
 from explorer.records.attention import Arithmetic, AttentionMap, Matrix
 from explorer.records.heads import Surveyed
 from explorer.records.questions import AskAttentionMap, Question, RunQuestion

@@ -71,7 +71,7 @@ class Place:
     @cached_property
     def links(self) -> Links | None:
         """Of this text and head. Just after a move they are still the earlier token's."""
-        asked, answer = self.scene.answers.get(AskAttention, (None, None))
+        asked, answer = self.scene.last(AskAttention)
         if not isinstance(answer, Attention) or asked is None or (asked.run, asked.head) != (self.run, self.head):
             return None
         return links_of(answer, self.incoming) if (asked.position is None) == self.incoming else None

@@ -11,7 +11,8 @@ from explorer.app.views.attention.one_head import ArithmeticPage, MapPage, TextP
 from explorer.app.views.attention.page import Page
 from explorer.app.views.attention.place import place_of
 from explorer.app.views.attention.strip import shaded_strip
-from explorer.app.views.base import OTHER_VIEWS, Layout, Notice, Panels, latest
+from explorer.app.views.base import Layout, Panels
+from explorer.app.views.notices import OTHER_VIEWS, Notice, latest
 from explorer.app.views.paged import PagedView
 from explorer.records.attention import AttentionShape
 from explorer.records.base import Record

@@ -3,9 +3,10 @@
 from typing import Any
 
 from explorer.app.scene import Scene
-from explorer.app.views.base import CANCELLED, Layout, Notice, Panels, dated, opening_notice, tokens_notice
+from explorer.app.views.base import Layout, Panels
 from explorer.app.views.compare.pages import AnswersPage, DesignsPage, HiddenPage, MovedPage, Page, WeightsPage
 from explorer.app.views.drafts import Drafts
+from explorer.app.views.notices import CANCELLED, Notice, dated, opening_notice, tokens_notice
 from explorer.app.views.paged import PagedView
 from explorer.records.base import Record
 from explorer.records.comparison import BothAnswers, Waiting, WeightChanges
@@ -58,7 +59,7 @@ class CompareView(PagedView[Page[Any]]):
             return Notice("There is no second model yet.", advice="Press O to open one, or start with --compare.")
         if scene.is_opening or (scene.failure and not scene.connected):
             return opening_notice(scene)
-        wanted, (asked, answer) = self._open.question(scene, other), scene.answers.get(self._open.asks, (None, None))
+        wanted, (asked, answer) = self._open.question(scene, other), scene.last(self._open.asks)
         if wanted is None or run_of(wanted):
             if notice := opening_notice(scene) if scene.failure else tokens_notice(scene):
                 return notice

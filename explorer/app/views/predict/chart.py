@@ -4,7 +4,7 @@ from textual.geometry import Size
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import OTHER_VIEWS, Notice, dated, latest
+from explorer.app.views.notices import OTHER_VIEWS, Notice, dated, latest
 from explorer.records.inputs import RunId
 from explorer.records.prediction import Candidate, Distribution, Prediction
 from explorer.records.questions import AskPrediction

@@ -6,8 +6,9 @@ from rich.style import Style
 from textual.geometry import Size
 
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels, dated, latest
+from explorer.app.views.base import Layout, Panels
 from explorer.app.views.drafts import Drafts
+from explorer.app.views.notices import Notice, dated, latest
 from explorer.app.views.predict.chart import Chart
 from explorer.app.views.predict.generating import Generating
 from explorer.records.inputs import RunId

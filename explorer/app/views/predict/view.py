@@ -4,8 +4,9 @@ from msgspec import structs
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Notice, Panels
+from explorer.app.views.base import Layout, Panels
 from explorer.app.views.drafts import Drafts
+from explorer.app.views.notices import Notice
 from explorer.app.views.output import OutputView
 from explorer.app.views.paged import PagedView
 from explorer.app.views.predict.chart import Chart
