@@ -38,7 +38,7 @@ def _lens_in_app(texts):
             pressed = terminal.send("5")
             terminal.settle(1.5)
             screen = terminal.screen()
-            assert "256 tokens" in screen and "at position 255" in screen and "earlier text" not in screen
+            assert "256 tokens" in screen and "divergence" in screen and "earlier text" not in screen
             seconds.append(terminal.chunks[-1][0] - pressed)
     return median(seconds)
 
