@@ -21,7 +21,7 @@ _SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Es
 class Help(ModalScreen[None]):
     AUTO_FOCUS = "#dialog"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,question_mark,q,enter", "dismiss"),
+        Binding("escape,question_mark,q,enter", "dismiss", priority=True),
     ]
 
     def __init__(self, actions: tuple[Action, ...], view: str) -> None:
