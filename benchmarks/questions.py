@@ -42,6 +42,7 @@ def plain(name: str) -> Callable[[str], Questions]:
 
 def ours(name: str) -> Callable[[str], Questions]:
     import explorer
+    from explorer.records.causes import Aim
     from explorer.records.inputs import Prompt
 
     model = explorer.load(name)
@@ -57,7 +58,7 @@ def ours(name: str) -> Callable[[str], Questions]:
 
         def first_of(method: str, baseline: Prompt | None = None) -> object:
             """A whole sweep of a long text takes minutes, and the app shows it as it fills in."""
-            return next(filter(None, run.finding_causes(method, None, None, None, baseline, None)))
+            return next(filter(None, run.finding_causes(method, Aim(), baseline)))
 
         def direct() -> None:
             with suppress(explorer.ExplorerError):  # a model that has none takes as long to find that out

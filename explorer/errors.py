@@ -9,6 +9,7 @@ BAD_INPUT = 2
 """The exit status."""
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED")
+_DEVICE_ERROR = re.compile(r"\b(CUDA|HIP) (driver )?error|device-side assert|CU(BLAS|DNN)_STATUS_|Triton Error \[CUDA")
 
 
 class ExplorerError(Exception):
@@ -36,6 +37,14 @@ class FilesChanged(Fatal):
     """What was loaded and what is in the files are no longer the same model."""
 
 
+class DeviceLost(Fatal):
+    """After a CUDA error, every later call in the same process fails."""
+
+    def __init__(self, cause: str) -> None:
+        self.cause = f"The GPU failed ({cause})."
+        super().__init__(f"{self.cause} This process can't use it again, so start a new one.")
+
+
 class Abandoned(BaseException):
     """Nobody wants this run any more. Like KeyboardInterrupt, it passes through `except Exception`."""
 
@@ -49,18 +58,22 @@ def summarise(error: BaseException) -> str:
 def message_of(error: Exception) -> str:
     if isinstance(error, ExplorerError):
         return redacted(str(error))
-    return str(OutOfMemory()) if is_out_of_memory(error) else f"Unexpected error. {summarise(error)}"
+    return str(device_problem(error) or f"Unexpected error. {summarise(error)}")
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """On the CPU and on Apple's GPU, torch has no class for it."""
-    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+def device_problem(error: BaseException) -> OutOfMemory | DeviceLost | None:
+    """What an error says of the machine. On the CPU and on Apple's GPU, torch has no class for a lack of memory."""
+    if isinstance(error, ExplorerError):
+        return error if isinstance(error, OutOfMemory | DeviceLost) else None
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+        return OutOfMemory()
+    return DeviceLost(summarise(error)) if _DEVICE_ERROR.search(str(error)) else None
 
 
-def check_memory(error: BaseException) -> None:
-    """So that a lack of memory isn't taken for something that the model can't do."""
-    if is_out_of_memory(error):
-        raise OutOfMemory from None
+def check_device(error: BaseException) -> None:
+    """So that the machine's fault isn't taken for something that the model can't do."""
+    if problem := device_problem(error):
+        raise problem from None
 
 
 def gigabytes(size: float) -> str:
@@ -73,6 +86,12 @@ def check_index(what: str, index: int, count: int, owner: str) -> None:
         raise ExplorerError(
             f"There is no {what} {index}. {owner} has {count:,} {what}{plural}: choose 0 to {count - 1}."
         )
+
+
+def check_number(name: str, value: object) -> None:
+    """Whole numbers travel between processes in 64 bits."""
+    if isinstance(value, int) and abs(value) >= 2**63:
+        raise ExplorerError(f"{name} is too large. Give a number of at most 18 digits.")
 
 
 def check_text(text: str) -> str:

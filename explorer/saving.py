@@ -5,10 +5,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 from uuid import uuid4
 
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, Fatal
 
 
 def exists(file: Path) -> bool:
@@ -40,11 +39,37 @@ def save(file: Path, content: bytes, overwrite: bool) -> None:
             raise
 
 
-@contextmanager
-def growing(file: Path, overwrite: bool) -> Iterator[BinaryIO]:
-    """For a long job, whose results so far are worth having if it is interrupted."""
-    with _plain_errors(file), file.open("wb" if overwrite else "xb") as stream:
-        yield stream
+class GrowingFile:
+    """For a long job. A file that is replaced stays whole until the job has ended, and has something to show."""
+
+    def __init__(self, file: Path, overwrite: bool) -> None:
+        self._file, self._target = file, file.resolve()
+        self.draft = self._target.with_name(f"{self._target.name}.{uuid4().hex[:6]}.partial") if overwrite else file
+        """Where the results so far are."""
+        with _plain_errors(file):
+            self._stream = self.draft.open("xb", buffering=0)
+            if overwrite and self._target.exists():
+                shutil.copymode(self._target, self.draft)
+
+    def write(self, line: bytes) -> None:
+        """All of it, or none."""
+        with _plain_errors(self._file):
+            start, left = self._stream.tell(), memoryview(line)
+            try:
+                while left:
+                    left = left[self._stream.write(left) :]
+            except OSError:
+                self._stream.truncate(start)
+                raise
+
+    def finish(self) -> None:
+        with _plain_errors(self._file):
+            self._stream.close()
+            self.draft.replace(self._target)
+
+    def discard(self) -> None:
+        self._stream.close()
+        self.draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -54,4 +79,4 @@ def _plain_errors(file: Path) -> Iterator[None]:
     except FileExistsError as error:
         raise ExplorerError(f"{file} has appeared meanwhile, and wasn't overwritten.") from error
     except OSError as error:
-        raise ExplorerError(f"Can't write {file}: {error.strerror}.") from error
+        raise Fatal(f"Can't write {file}: {error.strerror}.") from error

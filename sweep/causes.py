@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from explorer.engine import patching
 from explorer.engine.attention.interface_call import InterfaceCall
 from explorer.engine.jobs import finished
+from explorer.records.causes import Aim
 from explorer.records.inputs import Head, Prompt
 from sweep.building import IDS, eager_output
 from sweep.verdicts import difference
@@ -32,7 +33,7 @@ def compare_causes(model, run, eager_model, logits):
 
 def _causes(run, method, baseline=None):
     prompt = baseline and Prompt(str(baseline), "ids")
-    return finished(run.finding_causes(method, _POSITION, _TARGET, None, prompt, None))
+    return finished(run.finding_causes(method, Aim(_POSITION, _TARGET, metric="logit"), prompt))
 
 
 def _has_one_call_for_each_layer(run):

@@ -146,6 +146,7 @@ ACTIONS = (
     Action("Predict and Lens", ("c",), "The checkpoint's next head", "next_task", "task", ("predict", "lens")),
     _in_causes("m", "Next method", "in_view('next_method', (1,))", "method"),
     _in_causes("M", "Previous method", "in_view('next_method', (-1,))"),
+    _in_causes("s", "Next metric", "in_view('next_metric')", "metric"),
     _in_causes("slash", "Choose the target", "aim('target')", "target"),
     _in_causes("v", "Set another against it", "aim('versus')", "versus"),
     _in_causes("B", "Edit the baseline", "edit_baseline", "baseline"),

@@ -29,4 +29,4 @@ def switch_head(scene: Scene) -> Scene:
 
 def with_heads_off(scene: Scene, off: tuple[Head, ...]) -> Scene:
     """What was generated stays, so that the changed model can be seen on it."""
-    return scene.prompting(off=off, continuation=scene.state.prompt.continuation)
+    return scene.prompting(off=off)

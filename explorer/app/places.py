@@ -66,7 +66,7 @@ def _read_all() -> list[tuple[Path, Place]]:
     found = []
     with suppress(OSError):
         for file in _folder().glob("*.json"):
-            with suppress(OSError, MsgspecError, ExplorerError, ValueError):
+            with suppress(OSError, MsgspecError, ExplorerError, ValueError, RecursionError):
                 if (place := json.decode(file.read_bytes(), type=Place)).format == FORMAT and place.state.model:
                     found.append((file, place))
     return sorted(found, key=lambda pair: -pair[1].saved)

@@ -37,6 +37,8 @@ class Scene:
     """The latest question of each kind that was answered, with its answer."""
     run_seconds: float | None = None
     cancelled_run: RunId | None = None
+    crash: tuple[RunId | None, str] | None = None
+    """The run that the last worker failed on for good, and how."""
     download_allowed: bool = False
     home: Home = "own"
     memory: int | None = None
@@ -184,10 +186,12 @@ class Scene:
         return replace(self.choosing(causes=structs.replace(self.state.causes, **changes)), cancelled_run=None)
 
     def prompting(self, **changes: Any) -> Self:
-        """Any change to the prompt ends the hint, a cancelled run, and what was generated after it."""
+        """Any change ends the hint and a cancelled run. One to the model's input also ends what was generated."""
         uses_sample = self.state.uses_sample and "text" not in changes and not ("pair" in changes and self.info)
         before = self.state.prompt if uses_sample else self.prompt or self.state.prompt
-        prompt = structs.replace(before, **{"continuation": ()} | changes)
+        if not changes or changes.keys() - {"baseline", "off"}:
+            before = structs.replace(before, continuation=())
+        prompt = structs.replace(before, **changes)
         return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint=""), cancelled_run=None)
 
     def with_news(self, news: Record) -> Self:

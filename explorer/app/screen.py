@@ -106,7 +106,7 @@ class MainScreen(Takeaways, inherit_bindings=False):
     def action_edit_baseline(self) -> None:
         """It starts as the text itself, since it usually differs by a word."""
         if prompt := self.scene.prompt:
-            scene = self.scene.prompting(baseline=prompt.baseline or prompt.text, continuation=prompt.continuation)
+            scene = self.scene.prompting(baseline=prompt.baseline or prompt.text)
             self.session.update(scene.aiming(method="patching"))
             self.action_edit_other("baseline")
 

@@ -134,8 +134,22 @@ class Session:
         if client:
             await asyncio.to_thread(client.link.stop)
 
+    @property
+    def _may_restart(self) -> bool:
+        """Not twice without a run in between, which could go on for ever."""
+        return self.scene.home == "own" and self.scene.crash is None
+
+    async def _restart(self, reason: str) -> None:
+        """The run that failed waits for the user, since it would probably fail again."""
+        run, spec = self.scene.run, self.scene.state.model
+        assert spec is not None
+        await self.open(spec)
+        self.update(replace(self.scene, cancelled_run=run, crash=(run, reason)))
+
     async def _receive(self, client: Client) -> None:
         async for reply in client.replies():
+            if isinstance(reply.answer, Farewell) and reply.answer.is_device_lost and self._may_restart:
+                self._owner.run_worker(self._restart(reply.answer.message))
             if isinstance(reply.answer, Tree) and len(reply.answer.tensors) > _LARGE_TREE:
                 # Nesting it would cost several frames, and so would each later collection of its nodes.
                 await asyncio.to_thread(_nest_uncollected, reply.answer)
@@ -143,7 +157,8 @@ class Session:
                 self.update(replace(self.scene, memory=reply.memory).with_news(reply.answer))
             elif run_of(reply.question) in (None, self.scene.run):
                 scene = self.scene.with_answer(reply.question, reply.answer, reply.run_seconds)
-                self.update(replace(scene, memory=reply.memory))
+                has_run = run_of(reply.question) and not isinstance(reply.answer, Failure)
+                self.update(replace(scene, memory=reply.memory, crash=None if has_run else scene.crash))
         if client.link.home == "borrowed":
             self._owner.app.exit(
                 message=Text(visible(self.scene.failure.message)) if self.scene.failure else None

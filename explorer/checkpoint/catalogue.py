@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from explorer.checkpoint import files
+from explorer.checkpoint.anchoring import as_path
 from explorer.own_files import state_folder, write_privately
 from explorer.redaction import redacted
 
@@ -17,6 +19,8 @@ STARTERS = {
     "albert/albert-base-v2": "fill-mask, 11M",
     "google/electra-small-generator": "fill-mask, small",
 }
+_FILE_ENDINGS = (".json", ".safetensors", ".bin")
+_HUB_NAME = re.compile(r"(https://)?(huggingface|hf)\.co/\S+|[A-Za-z][\w.-]+/[A-Za-z][\w.]*[\d-][\w.-]*", re.ASCII)
 _RECENT_FORMAT = 1
 _RECENT_KEPT = 10
 
@@ -60,8 +64,17 @@ def holds_model(folder: str) -> bool:
     return False
 
 
+def names_a_model(text: str) -> bool:
+    """Whether what was given as a text is surely meant as a model. "and/or" isn't, and nor is a bare word."""
+    if path := as_path(text):
+        return holds_model(str(path if path.is_dir() else path.parent)) and (
+            path.is_dir() or path.suffix in _FILE_ENDINGS
+        )
+    return bool(_HUB_NAME.fullmatch(text) or ("/" in text and " " not in text and text in cached_models()))
+
+
 def recent_models() -> list[str]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         saved = json.loads(_recent_file().read_bytes())
         if saved["format"] == _RECENT_FORMAT:
             return [name for name in saved["models"] if not Path(name).is_absolute() or Path(name).exists()]

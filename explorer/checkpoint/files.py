@@ -1,23 +1,25 @@
 """Which of a model's files we need."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from explorer.checkpoint.health import refuse_pointer
 from explorer.errors import ExplorerError
+from explorer.records.codec import parse_json
 
 CONFIG = "config.json"
 ADAPTER_CONFIG = "adapter_config.json"
 PREPROCESSOR_CONFIG = "preprocessor_config.json"
 GENERATION_CONFIG = "generation_config.json"
+CHAT_TEMPLATE, MORE_TEMPLATES = "chat_template.jinja", "additional_chat_templates"
 # In transformers' order of preference. A repository often holds the same weights in several formats.
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
-_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", CHAT_TEMPLATE)
 _VOCABULARIES = (
     "merges.txt",
     "bpe.codes",
@@ -31,10 +33,10 @@ _VOCABULARIES = (
 )
 
 
-def small_files(names: Iterable[str], with_code: bool) -> list[str]:
+def small_files(names: Collection[str], with_code: bool) -> list[str]:
     """The config and the tokenizer. The config is last, so that a folder which has it has the rest too."""
     code = ("*.py",) if with_code else ()
-    return matching(
+    return [name for name in names if fnmatch(name, f"{MORE_TEMPLATES}/*.jinja")] + matching(
         names,
         (*code, GENERATION_CONFIG, *_TOKENIZER_SETTINGS, *_VOCABULARIES, PREPROCESSOR_CONFIG, CONFIG, ADAPTER_CONFIG),
     )
@@ -68,15 +70,21 @@ def shards(folder: Path, weights: str) -> list[str]:
 def read_json(path: Path) -> dict[str, Any]:
     refuse_pointer(path, "JSON")
     try:
-        content = json.loads(path.read_bytes())
+        content = parse_json(path.read_bytes())
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise ExplorerError(f"{path} isn't valid JSON at {place}: {error.msg}. Fix or replace the file.") from error
     except UnicodeDecodeError as error:
         raise ExplorerError(f"{path} isn't UTF-8 text. Save it as UTF-8.") from error
+    except (RecursionError, ValueError) as error:
+        raise ExplorerError(f"{path} is nested too deeply, or has a huge number. Fix or replace the file.") from error
     if not isinstance(content, dict):
         raise ExplorerError(f"{path} doesn't hold a JSON object. Fix or replace the file.")
     return content
+
+
+def first_architecture(config: dict[str, Any]) -> str:
+    return str((config.get("architectures") or ["model"])[0])
 
 
 def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,15 @@ from explorer.errors import ExplorerError, gigabytes, summarise
 from explorer.own_files import free_space
 from explorer.records.status import Report
 
-_LISTING_TIMEOUT_SECONDS = 15
+_LISTING_TIMEOUT_SECONDS, _OPTIONAL_TIMEOUT_SECONDS = 15, 2
 _MAKE_ROOM = "Free some space, or set HF_HOME to a folder on another disk."
 
 
-def list_files(repo: str, revision: str | None) -> list[str]:
+def list_files(repo: str, revision: str | None, is_optional: bool = False) -> list[str]:
+    """A machine without a network doesn't wait long for a list that the model can open without."""
+    timeout = _OPTIONAL_TIMEOUT_SECONDS if is_optional else _LISTING_TIMEOUT_SECONDS
     with _plain_errors(repo):
-        info = huggingface_hub.model_info(repo, revision=revision, timeout=_LISTING_TIMEOUT_SECONDS)
+        info = huggingface_hub.model_info(repo, revision=revision, timeout=timeout)
     return [file.rfilename for file in info.siblings or []]
 
 
@@ -35,7 +37,23 @@ def download(repo: str, revision: str | None, names: list[str], subject: str, re
         _check_room(repo, size)
         bar = metered_bar(subject, size, report)
         paths = [fetch(name, tqdm_class=bar) for name in names]
-    return Path(str(paths[-1])).parent
+    return Path(str(paths[-1])).parents[names[-1].count("/")]
+
+
+def is_known(snapshot: Path, name: str) -> bool:
+    """Whether the cache has this file or folder, or knows that the repository doesn't."""
+    return (snapshot / name).exists() or _absence_mark(snapshot, name).exists()
+
+
+def note_absence(snapshot: Path, name: str) -> None:
+    """As the hub's client does when it is refused a file."""
+    with suppress(OSError):
+        _absence_mark(snapshot, name).parent.mkdir(parents=True, exist_ok=True)
+        _absence_mark(snapshot, name).touch()
+
+
+def _absence_mark(snapshot: Path, name: str) -> Path:
+    return snapshot.parent.parent / ".no_exist" / snapshot.name / name
 
 
 def stored_tensors(repo: str, revision: str, file: str) -> dict[str, tuple[list[int], str]]:
@@ -57,10 +75,22 @@ def _check_room(repo: str, size: int) -> None:
 
 
 @contextmanager
+def _refusals_unwrapped() -> Iterator[None]:
+    """The client reports most of the hub's refusals as a lack of connection."""
+    try:
+        yield
+    except errors.LocalEntryNotFoundError as error:
+        if isinstance(error.__cause__, errors.HfHubHTTPError):
+            raise error.__cause__ from None
+        raise
+
+
+@contextmanager
 def _plain_errors(repo: str) -> Iterator[None]:
     host = httpx2.URL(huggingface_hub.constants.ENDPOINT).host
     try:
-        yield
+        with _refusals_unwrapped():
+            yield
     except errors.GatedRepoError as error:
         raise ExplorerError(f"{repo} is gated. Accept its terms on {host}, then run `hf auth login`.") from error
     except errors.RevisionNotFoundError as error:
@@ -68,6 +98,11 @@ def _plain_errors(repo: str) -> Iterator[None]:
     except (errors.NotASafetensorsRepoError, errors.SafetensorsParsingError) as error:
         raise ExplorerError(f"{repo} has no readable safetensors file. Leave out --stored.") from error
     except errors.HfHubHTTPError as error:
+        if error.response.status_code == 403 and huggingface_hub.get_token():
+            raise ExplorerError(
+                f"{host} refuses your token access to {repo}. If it is gated, accept its terms there, and let the "
+                "token read gated repositories in its settings."
+            ) from error
         if error.response.status_code in (401, 403, 404):
             raise ExplorerError(
                 f"There is no folder named {repo}, and {host} has no such model that you can read. "

@@ -1,5 +1,6 @@
 """From what a user gives to the folders of a model, its adapter and its tokenizer. A cached model needs no network."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from explorer.checkpoint.store import Store
 from explorer.errors import ExplorerError
 from explorer.records.inputs import ModelSpec
 from explorer.records.status import Progress, Report
+
+_GENERATIVE = re.compile("CausalLM|LMHead|ConditionalGeneration|MTModel|EncoderDecoder")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ def locate(spec: ModelSpec, report: Report) -> Checkpoint:
 
     if len(both := files.matching(files.names_in(model.folder), model.weights_names[:2])) == 2:
         notes += (f"{model.name} holds both {both[0]} and shards, perhaps from two saves. The first was opened.",)
+
+    if model.on_hub and files.GENERATION_CONFIG in _unknown_files(model.folder):
+        notes += (
+            f"The cache has no {files.GENERATION_CONFIG} for {model.name}, and it couldn't be fetched, "
+            "so generation may run past its stop token.",
+        )
 
     if spec.tokenizer:
         path = as_path(spec.tokenizer)
@@ -101,24 +110,46 @@ def _snapshot(name: str, revision: str | None, with_code: bool, report: Report) 
     known = (files.CONFIG, files.ADAPTER_CONFIG, "tokenizer.json")
     paths = (try_to_load_from_cache(repo, file, revision=revision) for file in known)
     cached = next((Store(repo, Path(path).parent, on_hub=True) for path in paths if isinstance(path, str)), None)
-    if cached and _is_whole(cached.folder, with_code):
+    is_usable = cached is not None and _is_usable(cached.folder, with_code)
+    if cached and is_usable and not _unknown_files(cached.folder):
         return cached
     revision = cached.commit if cached else revision
+    listed = None
     try:
-        listed = hub.list_files(repo, revision)
+        listed = hub.list_files(repo, revision, is_optional=is_usable)
+        return _download(repo, revision, listed, with_code, report)
     except ExplorerError:
-        if cached:
+        if cached and (is_usable or listed is None):
             return cached
         raise
+
+
+def _download(repo: str, revision: str | None, listed: list[str], with_code: bool, report: Report) -> Store:
     wanted = files.small_files(listed, with_code)
     if files.CONFIG not in wanted and files.ADAPTER_CONFIG not in wanted:
         health.refuse_other_formats(repo, listed)
     if not wanted:
         raise _not_a_model(repo)
-    return Store(repo, hub.download(repo, revision, wanted, "the config and tokenizer", report), on_hub=True)
+    folder = hub.download(repo, revision, wanted, "the config and tokenizer", report)
+    for name in _unknown_files(folder):
+        hub.note_absence(folder, name)
+    return Store(repo, folder, on_hub=True)
 
 
-def _is_whole(folder: Path, with_code: bool) -> bool:
+def _unknown_files(folder: Path) -> list[str]:
+    """Those that change what the model does, and that another program may have had no use for."""
+    needed = [files.MORE_TEMPLATES] if (folder / files.CHAT_TEMPLATE).is_file() else []
+    if (folder / files.CONFIG).is_file() and _may_generate(folder):
+        needed.append(files.GENERATION_CONFIG)
+    return [name for name in needed if not hub.is_known(folder, name)]
+
+
+def _may_generate(folder: Path) -> bool:
+    name = files.first_architecture(files.read_json(folder / files.CONFIG))
+    return bool(_GENERATIVE.search(name))
+
+
+def _is_usable(folder: Path, with_code: bool) -> bool:
     """Another program may have cached the config alone, or the tokenizer alone."""
     if not files.has_config(folder) or (with_code and not any(folder.glob("*.py"))):
         return False

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote, urlsplit
 
 from huggingface_hub.errors import HFValidationError
-from huggingface_hub.utils._validators import validate_repo_id
+from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from explorer.checkpoint.health import refuse_other_formats
 from explorer.errors import ExplorerError

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from safetensors import safe_open
 
@@ -27,11 +26,7 @@ def stored_tree(checkpoint: Checkpoint) -> Tree:
     notes = (*checkpoint.notes, _NOTE)
     if scheme := quantisation_of(config):
         notes += (f"They are quantised ({scheme}): these are the shapes of packed bytes and scales, not of weights.",)
-    return Tree(first_architecture(config), None, tensors, quantisation=scheme, notes=notes)
-
-
-def first_architecture(config: dict[str, Any]) -> str:
-    return str((config.get("architectures") or ["model"])[0])
+    return Tree(files.first_architecture(config), None, tensors, quantisation=scheme, notes=notes)
 
 
 def read_headers(store: Store) -> Headers:

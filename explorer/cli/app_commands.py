@@ -51,6 +51,7 @@ def view_from(
     ending: Annotated[list[str] | None, _about("A continuation to rank. Can be repeated.", metavar="TEXT")] = None,
     max_new_tokens: o.MaxNewTokens = NEW_TOKENS,
     method: o.Method = None,
+    metric: o.Metric = None,
     parts: o.Parts = None,
     target: o.Target = None,
     versus: o.Versus = None,

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from explorer.checkpoint.catalogue import names_a_model
 from explorer.cli import options as o
 from explorer.cli.delivery import Delivery
 from explorer.cli.shared_options import delivery_from, made_by, other_from, sampling_from, spec_from
 from explorer.cli.text_input import Given, read_text, text_from
 from explorer.errors import MAX_CHARACTERS, ExplorerError
-from explorer.records.causes import check_method
+from explorer.records.causes import Aim, methods_to_try
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import scores_of
-from explorer.records.inputs import Choice, HeadId, ModelSpec, Prompt, Sampling
-from explorer.records.saved_view import choice_of
+from explorer.records.inputs import Choice, HeadId, ModelSpec, Prompt, Sampling, choice_of
 from explorer.records.state import NEW_TOKENS
 from explorer.tokenizing.cases import cases_in
 
@@ -183,6 +183,7 @@ def causes(
     given: Given,
     delivery: Delivery,
     method: o.Method = None,
+    metric: o.Metric = None,
     target: o.Target = None,
     versus: o.Versus = None,
     baseline: o.Baseline = None,
@@ -191,23 +192,21 @@ def causes(
     position: o.Position = None,
     truncate: o.Truncate = False,
 ) -> None:
-    """Print what each head, MLP or token does to a logit."""
-    way = method or "direct"
-    check_method(way, baseline is not None or (prompts is not None and way == "patching"), parts)
-    aim = target and choice_of(target), versus and choice_of(versus)
+    """Print what each head, MLP or token does to an answer."""
+    method = method or ("patching" if baseline is not None or parts else None)
+    methods_to_try(method, metric, baseline is not None or (prompts is not None and method == "patching"), parts)
+    aim = Aim(position, target and choice_of(target), versus and choice_of(versus), metric)
     if prompts is None:
         delivery.for_texts(
-            spec, given, lambda printer, prompt: printer.causes(prompt, truncate, way, *aim, baseline, position, parts)
+            spec, given, lambda printer, prompt: printer.causes(prompt, truncate, method, aim, baseline, parts)
         )
         return
     if given.source is not None:
         raise ExplorerError("--prompts takes the place of a text. Leave one of them out.")
     if len(content := read_text(prompts)) > MAX_CHARACTERS:
         raise ExplorerError(f"{prompts} has more than {MAX_CHARACTERS:,} characters, which is the limit. Shorten it.")
-    cases, notes = cases_in(content, str(prompts), {"target": aim[0], "versus": aim[1], "baseline": baseline})
-    delivery.once(
-        spec, lambda printer: printer.causes_over(cases, notes, way, parts, given.options, position, truncate)
-    )
+    cases, notes = cases_in(content, str(prompts), {"target": target, "versus": versus, "baseline": baseline})
+    delivery.once(spec, lambda printer: printer.causes_over(cases, notes, method, aim, parts, given.options, truncate))
 
 
 @made_by(spec=spec_from, other=other_from, given=text_from, delivery=delivery_from)
@@ -225,6 +224,11 @@ def compare(
     def work(printer: "Printer", prompt: Prompt | None = None) -> None:
         printer.compare(spec.beside(other), prompt, truncate, position, top)
 
+    if isinstance(given.source, str) and names_a_model(given.source):
+        raise ExplorerError(
+            f"{given.source!r} is a model, and compare takes two models and then a text. "
+            "Compare two at a time, or give that as a text with --file."
+        )
     if given.source is None:
         delivery.once(spec, work)
     else:

@@ -2,11 +2,11 @@
 
 import gc
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import typer
 from msgspec import json
@@ -16,7 +16,7 @@ from explorer.cli import streams
 from explorer.cli.orders import printer_for
 from explorer.cli.output import Output
 from explorer.cli.text_input import Given
-from explorer.errors import BAD_INPUT, ExplorerError, Fatal, check_text, message_of
+from explorer.errors import BAD_INPUT, ExplorerError, Fatal, check_text, device_problem, message_of
 from explorer.records.formats import Format, format_of
 from explorer.records.inputs import ModelSpec, Prompt
 
@@ -32,7 +32,8 @@ class Delivery:
         self.format = _format(as_json or each_line, self._file)
         self._overwrite = False
         self._line: int | None = None
-        self._growing: BinaryIO | None = None
+        self._growing: saving.GrowingFile | None = None
+        self._has_result = False
 
     def once(self, spec: ModelSpec, work: Callable[["Printer"], None], may_attach: bool = True) -> None:
         if self._each_line:
@@ -50,32 +51,53 @@ class Delivery:
             return
         if (first := next(lines := given.lines(), None)) is None:
             raise ExplorerError("There is no line with a text.")
+        if given.is_read_from(self._file or streams.OUT):
+            raise ExplorerError(
+                f"{self._file or 'The output file'} has the texts. Save the results under another name."
+            )
         self._ask_before_overwriting()
-        if (
-            self._overwrite
-            and self._file
-            and isinstance(given.source, Path)
-            and given.source.resolve() == self._file.resolve()
-        ):
-            raise ExplorerError(f"{self._file} has the texts. Save the results under another name.")
-        printer, failed = printer_for(spec, self.format, self._write), 0
+        printer = printer_for(spec, self.format, self._write)
         printer.prepare(needs_weights)
         gc.enable()
-        with ExitStack() as stack:
-            self._growing = stack.enter_context(saving.growing(self._file, self._overwrite)) if self._file else None
+        failed = 0
+        with self._growing_file():
             for self._line, prompt in chain([first], lines):
                 try:
                     check_text(prompt.text)
                     work(printer, prompt)
-                except (Fatal, OSError):
-                    raise
+                    self._has_result = True
                 except Exception as error:
                     failed += 1
-                    self._write(streams.OUT, json.encode({"error": message_of(error)}) + b"\n")
-                    Output().say(f"Line {self._line}: {message_of(error)}")
-        self._say_saved()
+                    self._report_line(error)
         if failed:
             raise SystemExit(BAD_INPUT)
+
+    def _report_line(self, error: Exception) -> None:
+        """Or stop, where no later line would fare better."""
+        if isinstance(problem := device_problem(error) or error, Fatal | OSError):
+            raise problem
+        self._write(streams.OUT, json.encode({"error": message_of(error)}) + b"\n")
+        Output().say(f"Line {self._line}: {message_of(error)}")
+
+    @contextmanager
+    def _growing_file(self) -> Iterator[None]:
+        if self._file is None:
+            yield
+            return
+        self._growing = growing = saving.GrowingFile(self._file, self._overwrite)
+        try:
+            yield
+        except BaseException:
+            if self._has_result:
+                Output().say(f"The results so far are in {growing.draft}.")
+            else:
+                growing.discard()
+            raise
+        if self._overwrite and not self._has_result:
+            growing.discard()
+            raise ExplorerError(f"No line had a result, so {self._file} is as it was.")
+        growing.finish()
+        self._say_saved()
 
     def _write(self, descriptor: int, content: bytes) -> None:
         if descriptor == streams.OUT and self._line:
@@ -84,7 +106,6 @@ class Delivery:
             streams.write(descriptor, content)
         elif self._growing:
             self._growing.write(content)
-            self._growing.flush()
         else:
             saving.save(self._file, content, self._overwrite)
 

@@ -86,9 +86,7 @@ MaxMemory = Annotated[
 ]
 Dtype = Annotated[
     str | None,
-    Option(
-        help="float32, bfloat16 or float16. By default float32 on a CPU, else the checkpoint's.", rich_help_panel=_MODEL
-    ),
+    Option(help="float32, bfloat16 or float16. By default float32 where there is room for it.", rich_help_panel=_MODEL),
 ]
 Revision = Annotated[str | None, Option(help="A branch, tag or commit on the hub.", rich_help_panel=_MODEL)]
 
@@ -129,7 +127,16 @@ Method = Annotated[
     inputs.Method | None,
     Option(
         metavar="NAME",
-        help="direct (the default), ablation, patching or saliency.",
+        help="direct, ablation, patching or saliency. By default the first that works for the model.",
+        show_default=False,
+        rich_help_panel=_CAUSES,
+    ),
+]
+Metric = Annotated[
+    inputs.MetricName | None,
+    Option(
+        metavar="NAME",
+        help="logprob, prob, centred, logit or kl. By default logprob, centred for direct, and logit with --versus.",
         show_default=False,
         rich_help_panel=_CAUSES,
     ),
@@ -137,7 +144,9 @@ Method = Annotated[
 Target = Annotated[
     str | None, Option(metavar="TOKEN", help="A token or a label. By default the top one.", rich_help_panel=_CAUSES)
 ]
-Versus = Annotated[str | None, Option(metavar="TOKEN", help="Subtract this one's logit.", rich_help_panel=_CAUSES)]
+Versus = Annotated[
+    str | None, Option(metavar="TOKEN", help="Explain the target's lead over this one.", rich_help_panel=_CAUSES)
+]
 Baseline = Annotated[
     str | None, Option(metavar="TEXT", help="For patching: a text of as many tokens.", rich_help_panel=_CAUSES)
 ]

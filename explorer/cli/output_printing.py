@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from explorer.cli.output import Output
 from explorer.cli.pictures import causes_picture
+from explorer.engine.jobs import finished
+from explorer.records.causes import Aim
 from explorer.records.generation import Generation
-from explorer.records.inputs import Choice, Method, Parts, Sampling
+from explorer.records.inputs import Choice, Method, Parts, Prompt, Sampling
 from explorer.records.lens import Lens
 from explorer.records.prediction import Prediction
 from explorer.records.tasks import TOKEN_LABELS
@@ -53,19 +55,9 @@ class OutputPrinter:
         record = self._run.writer(sampling).write(count, top, watcher=show_progress)
         self._output.show(record, lambda: generation_panel(record, self._width, None, self._output.colours))
 
-    def causes(
-        self,
-        method: Method,
-        target: Choice | None,
-        versus: Choice | None,
-        baseline: str | None,
-        position: int | None,
-        parts: Parts | None,
-    ) -> None:
-        self._output.working(f"finding causes by {method}")
-        record = self._run.causes(
-            method, target=target, versus=versus, baseline=baseline, position=position, parts=parts
-        )
+    def causes(self, method: Method | None, aim: Aim, baseline: Prompt | None, parts: Parts | None) -> None:
+        self._output.working("finding causes")
+        record = finished(self._run.finding_causes(method, aim, baseline, parts))
         self._output.show(record, lambda: causes_picture(record, self._width, self._output.colours))
 
     def lens(self, top: int, position: int | None, track: Sequence[Choice] = ()) -> None:

@@ -13,8 +13,9 @@ from explorer.cli.output_printing import OutputPrinter
 from explorer.cli.pictures import causes_picture, comparison_picture, tokens_picture
 from explorer.cli.sources import Files, Held
 from explorer.errors import Unavailable, check_index
+from explorer.records.causes import Aim
 from explorer.records.heads import Score
-from explorer.records.inputs import Choice, HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling
+from explorer.records.inputs import Choice, HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling, baseline_of
 from explorer.records.model import Tree, sample_in
 from explorer.records.state import State
 from explorer.records.tasks import OVER_VOCABULARY
@@ -24,6 +25,7 @@ from explorer.render.lines import wrap
 from explorer.render.outline import Outline
 from explorer.render.tree import tree_panel
 from explorer.tokenizing.cases import Case
+from explorer.tokenizing.reader import Overflow
 
 if TYPE_CHECKING:
     from explorer.engine.compare.pair import Pair
@@ -51,9 +53,10 @@ class Printer:
 
     def tokens(self, prompt: Prompt, truncate: bool, position: int | None, with_embedding: bool = False) -> None:
         reader = self._source.unloaded.reader
-        reading = (
-            self._to_run(prompt, truncate) if with_embedding else reader.read(prompt, "cut" if truncate else "keep")
-        )
+        if with_embedding:
+            reading = self._to_run(prompt, truncate)
+        else:
+            reading = reader.read_for_steps(prompt, "cut" if truncate else "keep")
         position = reading.default_position if position is None else position
         check_index("position", position, len(reading.labels), "This text")
         record = reader.every_step(reading)
@@ -108,34 +111,30 @@ class Printer:
         self._outputs(prompt, truncate).lens(top, position, track)
 
     def causes(
-        self,
-        prompt: Prompt,
-        truncate: bool,
-        method: Method,
-        target: Choice | None,
-        versus: Choice | None,
-        baseline: str | None,
-        position: int | None,
-        parts: Parts | None,
+        self, prompt: Prompt, truncate: bool, method: Method | None, aim: Aim, baseline: str | None, parts: Parts | None
     ) -> None:
-        self._outputs(prompt, truncate).causes(method, target, versus, baseline, position, parts)
+        other = None if baseline is None else baseline_of(prompt, baseline)
+        self._outputs(prompt, truncate).causes(method, aim, other, parts)
 
     def causes_over(
         self,
         cases: list[Case],
         notes: tuple[str, ...],
-        method: Method,
+        method: Method | None,
+        aim: Aim,
         parts: Parts | None,
         options: Prompt,
-        position: int | None,
         truncate: bool,
     ) -> None:
-        def counted() -> Iterator[Case]:
-            for number, case in enumerate(cases, start=1):
-                self._output.working(f"prompt {number:,} of {len(cases):,}")
-                yield case
+        unloaded = self._source.unloaded
+        from explorer.engine.causes.many import ManyPrompts
 
-        record = self._source.loaded.causes_over(counted(), method, parts, options, notes, position, truncate)
+        overflow: Overflow = "cut" if truncate else "refuse"
+        many = ManyPrompts(cases, method, aim.metric, parts, options, aim.position, overflow, notes)
+        many.check(unloaded)
+        record = many.causes(
+            self._source.loaded, lambda done: self._output.working(f"prompt {done + 1:,} of {len(cases):,}")
+        )
         self._output.show(record, lambda: causes_picture(record, self._width, self._output.colours))
 
     def compare(self, other: ModelSpec, prompt: Prompt | None, truncate: bool, position: int | None, top: int) -> None:

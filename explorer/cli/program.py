@@ -1,12 +1,16 @@
 """Chooses the command, and turns how it ends into an exit status."""
 
+import errno
 import os
 import sys
+from contextlib import suppress
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from explorer.cli.completing import COMMANDS
-from explorer.errors import BAD_INPUT, ExplorerError, is_out_of_memory, message_of
+from explorer.errors import BAD_INPUT, ExplorerError, device_problem, message_of
 from explorer.redaction import crash_report
 
 _COMPLETING = "_EXPLORER_COMPLETE"
@@ -23,14 +27,22 @@ def run(arguments: list[str]) -> int:
     except SystemExit as end:
         return int(end.code or 0)
     except Exception as error:
-        if not isinstance(error, ExplorerError) and not is_out_of_memory(error):
-            print(crash_report(error), file=sys.stderr, flush=True)
-            return 1
-        from explorer.cli.output import Output
-
-        Output().say(message_of(error))
+        with suppress(OSError, ExplorerError):  # standard error can be on a full disk too
+            return _report(error)
         return BAD_INPUT
     return 0
+
+
+def _report(error: Exception) -> int:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):  # in Typer's own printing
+        error = ExplorerError(f"Can't write the output: {error.strerror}.")
+    if not isinstance(error, ExplorerError) and not device_problem(error):
+        print(crash_report(error), file=sys.stderr, flush=True)
+        return 1
+    from explorer.cli.output import Output
+
+    Output().say(message_of(error))
+    return BAD_INPUT
 
 
 def _program_for(arguments: list[str]) -> typer.Typer:
@@ -43,8 +55,18 @@ def _program_for(arguments: list[str]) -> typer.Typer:
         from explorer.cli import commands as home  # type: ignore[no-redef]
     if name:
         program.callback()(lambda: None)
-    program.command(name, epilog=None if name else _OTHER_COMMANDS)(getattr(home, name or "app"))
+    program.command(name, cls=_Command, epilog=None if name else _OTHER_COMMANDS)(getattr(home, name or "app"))
     return program
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of an option that is given twice, all but the last value would be dropped without a word."""
+        given = [] if ctx.resilient_parsing else self.make_parser(ctx).parse_args(list(args))[2]
+        for option in dict.fromkeys(given):
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise ExplorerError(f"{option.opts[0]} is given more than once, and takes one value. Keep one of them.")
+        return super().parse_args(ctx, args)
 
 
 def _being_completed() -> list[str]:

@@ -1,11 +1,14 @@
 """What `explorer serve` prints, and how it runs other commands' orders."""
 
+import os
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, get_type_hints
 
+from explorer import scratch
 from explorer.checkpoint.anchoring import anchored
 from explorer.cli.orders import Order
 from explorer.cli.output import Output
@@ -48,7 +51,11 @@ def serve(given: ModelSpec, idle_minutes: float | None) -> None:
     try:
         import_plotext()
         manners.settle_in(in_one_arena=True)
-        Server(spec, _carry_out, tell).run(idle_minutes and idle_minutes * 60)
+        (server := Server(spec, _carry_out, tell)).run(idle_minutes and idle_minutes * 60)
+        if server.must_restart:
+            output.say("The GPU failed, and only a new process can use it again. Restarting.")
+            scratch.remove_all()
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         output.say(f"No client for {text.duration((idle_minutes or 0) * 60)}, so the server has ended.")
     except manners.Told:
         with suppress(OSError):  # the terminal may be gone
@@ -74,9 +81,12 @@ def _carry_out(host: Host, channel: Channel, folder: Path) -> None:
         except Abandoned:
             pass
         except Exception as error:
+            host.check_device(error)
             problem, is_fatal = message_of(error), isinstance(error, Fatal)
         with host.turn:
             host.tidy()
+        if problem and host.is_device_lost and host.failure:
+            problem, is_fatal = f"{host.failure.message} Run the command again.", True
         channel.send(Printed(0, problem.encode(errors="replace"), is_fatal))
 
 

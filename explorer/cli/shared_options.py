@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from explorer.cli import options as o
+from explorer.errors import check_number
 from explorer.records.inputs import ModelSpec, Sampling, sampling_of
 from explorer.records.shares import shares_in
 
@@ -69,6 +70,8 @@ def made_by(*, optional_model: bool = False, **makers: Callable[..., Any]) -> Ca
         parameters = sorted([*own, *shared], key=lambda parameter: parameter.kind)
 
         def wrapper(**arguments: Any) -> None:
+            for name, value in arguments.items():
+                check_number(f"--{name.replace('_', '-')}", value)
             made = {name: makers[name](**{key: arguments.pop(key) for key in keys}) for name, keys in taken.items()}
             command(**made, **arguments)
 

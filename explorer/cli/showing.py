@@ -15,6 +15,7 @@ from typing import Any, Unpack, get_args
 from explorer.cli.settings_file import preferences
 from explorer.engine.api import load
 from explorer.engine.model import Model
+from explorer.engine.numerics import default_numerics
 from explorer.engine.quiet import quietly
 from explorer.errors import ExplorerError
 from explorer.records.inputs import ModelSpec
@@ -65,11 +66,10 @@ def _lend(model: Model, state: State, terminal: int) -> None:
     with theirs:
         command = [sys.executable, "-P", "-m", "explorer.cli.visitor", str(theirs.fileno())]
         app = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=terminal, stdout=terminal, stderr=terminal)
-    channel, host = Channel(ours), Host()
+    channel, host = Channel(ours), Host("This program can't use it again until it is restarted.")
     channel.send(state)
-    # A new thread has none of the caller's autocast or inference mode.
     answering = threading.Thread(target=Connection(host, channel).serve, daemon=True)
-    with quietly(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+    with default_numerics(), quietly(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         try:
             answering.start()
             host.borrow(model)

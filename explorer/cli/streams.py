@@ -6,6 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from rich.console import Console
 
+from explorer.errors import Fatal
 from explorer.records.preferences import Theme
 from explorer.render.themes import colour_system
 
@@ -42,3 +43,6 @@ def write(descriptor: int, content: bytes) -> None:
             stream.write(content)
     except BrokenPipeError:  # as after `| head`
         raise SystemExit(128 + signal.SIGPIPE) from None
+    except OSError as error:
+        name = "standard output" if descriptor == OUT else "standard error"
+        raise Fatal(f"Can't write to {name}: {error.strerror}.") from error

@@ -1,8 +1,10 @@
 """The prompt, from the command line or a file."""
 
+import os
+import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -13,6 +15,8 @@ from explorer.cli import options as o
 from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
 from explorer.records.inputs import Form, Prompt
 from explorer.records.prompts import heads_of
+
+_CONVERT = "Save it as UTF-8, or convert it with iconv."
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,15 @@ class Given:
         self._check_given()
         lines = _lines_of(self.source) if isinstance(self.source, Path) else (self.source or "").split("\n")
         return ((at, structs.replace(self.options, text=line)) for at, line in enumerate(lines, 1) if line.strip())
+
+    def is_read_from(self, output: Path | int) -> bool:
+        """Whether a path or a descriptor is the very file that has the texts, under whatever name."""
+        if not isinstance(self.source, Path):
+            return False
+        with suppress(OSError):
+            own = os.fstat(sys.stdin.fileno()) if str(self.source) == "-" else self.source.stat()
+            return stat.S_ISREG(own.st_mode) and os.path.samestat(own, os.stat(output))  # noqa: PTH116
+        return False
 
     def _check_given(self) -> None:
         if self.source is None:
@@ -82,7 +95,18 @@ def text_from(
 def read_text(file: Path) -> str:
     """The same text as if typed: no byte-order mark, no CRLF, and no editor's final newline."""
     with _opened(file, "strict") as stream:
-        return stream.read(MAX_CHARACTERS + 2).removesuffix("\n")
+        return _without_nul(stream.read(MAX_CHARACTERS + 2), file).removesuffix("\n")
+
+
+def _without_nul(text: str, file: Path) -> str:
+    """Without a byte-order mark, English in UTF-16 is valid UTF-8 with a NUL beside each letter."""
+    if "\0" in text:
+        raise ExplorerError(f"{_name(file)} has NUL bytes, so it is probably UTF-16. {_CONVERT}")
+    return text
+
+
+def _name(file: Path) -> str:
+    return "Standard input" if str(file) == "-" else str(file)
 
 
 def _lines_of(file: Path) -> Iterator[str]:
@@ -90,23 +114,23 @@ def _lines_of(file: Path) -> Iterator[str]:
     with _opened(file, "surrogateescape") as stream:
         is_first = True
         while line := stream.readline(MAX_CHARACTERS + 2):
-            if is_first and "\0" in line:  # in UTF-16, each later line would pass for a text
-                raise UnicodeError
+            if is_first:  # in UTF-16, each later line would pass for a text
+                _without_nul(line, file)
             if len(line) > MAX_CHARACTERS + 1:
                 raise ExplorerError(
                     f"A line of {file} has more than {MAX_CHARACTERS:,} characters, which is the limit."
                 )
-            is_first = False
+            is_first = is_first and not line.strip()
             yield line.removesuffix("\n")
 
 
 @contextmanager
 def _opened(file: Path, errors: str) -> Iterator[TextIO]:
-    source, name = (sys.stdin.fileno(), "Standard input") if str(file) == "-" else (file, str(file))
+    source, name = sys.stdin.fileno() if str(file) == "-" else file, _name(file)
     try:
         with open(source, encoding="utf-8-sig", errors=errors, closefd=isinstance(source, Path)) as stream:
             yield stream
     except UnicodeError as error:
-        raise ExplorerError(f"{name} isn't UTF-8 text. Save it as UTF-8, or convert it with iconv.") from error
+        raise ExplorerError(f"{name} isn't UTF-8 text: it may be UTF-16, or a code page. {_CONVERT}") from error
     except OSError as error:
         raise ExplorerError(f"Can't read {name}: {error.strerror}. Check the path.") from error

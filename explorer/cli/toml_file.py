@@ -28,6 +28,8 @@ class TomlFile:
                 f"{file} isn't valid TOML: {str(error).replace('at end of document', end)}. "
                 'A line looks like name = "value", with straight quotes.'
             ) from error
+        except (RecursionError, ValueError) as error:
+            raise ExplorerError(f"{file} is nested too deeply, or has a huge number. Check its brackets.") from error
 
     @contextmanager
     def about(self, *path: str | int) -> Iterator[None]:

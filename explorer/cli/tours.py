@@ -17,7 +17,7 @@ from explorer.cli.streams import own_streams
 from explorer.cli.toml_file import TomlFile
 from explorer.errors import ExplorerError
 from explorer.records.command_line import command_line
-from explorer.records.inputs import Kind, Method, ModelSpec, Parts
+from explorer.records.inputs import Kind, Method, MetricName, ModelSpec, Parts
 from explorer.records.saved_view import Order
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
@@ -29,7 +29,15 @@ from explorer.render.text import visible
 FOLDER = Path(__file__).parent.parent / "tours"
 SHIPPED = ("attention", "bert", "gpt", "albert", "electra", "reformer")
 
-_CHOICES = {"view": ViewName, "kind": Kind, "method": Method, "parts": Parts, "sort": Order, "task": Task}
+_CHOICES = {
+    "view": ViewName,
+    "kind": Kind,
+    "method": Method,
+    "metric": MetricName,
+    "parts": Parts,
+    "sort": Order,
+    "task": Task,
+}
 _LONGEST_CAPTION = 600
 # Only what stays within a view. A tour must not write a file, start a download or wait for typing.
 _DOABLE = ("token(", "layer(", "head(", "move(", "select", "switch", "in_view(", "turn_to(", "seek_fault", "all_heads")

@@ -15,8 +15,10 @@ from explorer.engine.anatomy import token_limit
 from explorer.engine.compare.pair import Pair
 from explorer.engine.compare.party import Party
 from explorer.engine.devices.placement import dtype_name
+from explorer.engine.hub_kernels import hub_kernels_refused
 from explorer.engine.loading import Loader
 from explorer.engine.model import Model
+from explorer.engine.numerics import default_numerics
 from explorer.engine.quiet import quietly_loading
 from explorer.engine.special_tokens import compare_special_tokens
 from explorer.engine.tasks import choose_task, tasks_of
@@ -31,6 +33,7 @@ from explorer.records.tasks import Task
 from explorer.tokenizing.reader import Reader
 
 
+@default_numerics()
 def load(
     model: str | PathLike[str] | PreTrainedModel,
     tokenizer: Any = None,
@@ -67,6 +70,7 @@ def load(
         return Loader(locate(spec, _ignore), _ignore).load()
 
 
+@default_numerics()
 def compare(
     model: str | PathLike[str] | Model,
     other: str | PathLike[str] | Model,
@@ -104,7 +108,7 @@ def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:
     report = LoadReport(compare_special_tokens(reader, model.config, generation))
     quantised = None
     if scheme := quantisation_of(model.config.to_dict()):
-        with quietly_loading("the true shapes"), torch.device("meta"):
+        with quietly_loading("the true shapes"), torch.device("meta"), hub_kernels_refused():
             quantised = Quantised(scheme, type(model)._from_config(deepcopy(model.config)))
     chosen, own = choose_task(task, type(model), model.config), tasks_of(type(model), model.config)
     return Model(model, reader, report, chosen, own, generation=generation, quantised=quantised)

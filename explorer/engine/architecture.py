@@ -11,6 +11,7 @@ from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
 from explorer.checkpoint import files
 from explorer.checkpoint.store import Store
+from explorer.engine.hub_kernels import use_built_in_kernels
 from explorer.engine.quiet import quietly_loading
 from explorer.errors import ExplorerError
 
@@ -35,6 +36,7 @@ def read_config(store: Store, trust_remote_code: bool) -> PreTrainedConfig:
         Path(scratch, files.CONFIG).write_text(json.dumps(stored))
         folder = store.folder if trust_remote_code else scratch
         config: PreTrainedConfig = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    use_built_in_kernels(config)
     config.name_or_path = str(store.folder)
     return config
 

@@ -18,7 +18,7 @@ from explorer.engine.inputs import check_runnable, inputs_of, token_table
 from explorer.engine.passes import EachBlock, Passes
 from explorer.engine.patching import Function
 from explorer.engine.switches import Switch
-from explorer.errors import Abandoned, ExplorerError
+from explorer.errors import Abandoned, ExplorerError, Mishap
 from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
 
@@ -55,10 +55,11 @@ class Capture(Passes):
         cache: Cache | None = None,
         switches: tuple[Switch, ...] = (),
         earlier: "Capture | None" = None,
+        upcast: bool = False,
     ) -> None:
         """With a `cache`, the run's ids follow the tokens in it. An `earlier` capture lends its encoder, if it can."""
-        check_runnable(hf, run)
-        super().__init__(hf, task, inputs_of(hf, run, decoder_ids, cache), switches)
+        check_runnable(hf, run, decoder_ids)
+        super().__init__(hf, task, inputs_of(hf, run, decoder_ids, cache), switches, upcast)
         self.run, self.decoder_ids, self.length = run, decoder_ids, len(run.ids)
         self.layers: list[Layer] = []
         self.text_lengths = {self.length}
@@ -128,9 +129,18 @@ class Capture(Passes):
 
     def like(self, run: RunId, still_wanted: Callable[[], bool] = lambda: True, intact: bool = False) -> "Capture":
         """Another text, with the same decoder's text, and with the same heads off unless it is `intact`."""
-        return Capture(
-            self.hf, self.task, run, self.decoder_ids, still_wanted, switches=() if intact else self.switches
-        )
+        switches = () if intact else self.switches
+        return Capture(self.hf, self.task, run, self.decoder_ids, still_wanted, switches=switches, upcast=self.upcast)
+
+    @cached_property
+    def upcast_twin(self) -> "Capture | None":
+        """The same run of a half-precision model, with a float32 stream and head. None if its code can't mix dtypes."""
+        try:
+            return Capture(self.hf, self.task, self.run, self.decoder_ids, switches=self.switches, upcast=True)
+        except Mishap:
+            raise
+        except ExplorerError:
+            return None
 
     @property
     def vocabulary(self) -> int:

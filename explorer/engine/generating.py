@@ -5,13 +5,14 @@ from typing import Any
 
 import torch
 
-from explorer.engine import patching
+from explorer.engine import patching, windows
 from explorer.engine.capture import Capture
 from explorer.engine.devices.memory import input_device
+from explorer.engine.inputs import decoder_vocabulary
 from explorer.engine.quiet import quietly
 from explorer.engine.seeding import seeded
 from explorer.engine.switches import switched_off
-from explorer.errors import ExplorerError, check_memory, summarise
+from explorer.errors import ExplorerError, check_device, summarise
 from explorer.records.inputs import RunId
 
 OTHER_LOOPS = (
@@ -25,6 +26,7 @@ def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId
     """`lead` is what a decoder has read so far, if that is more than its start token. `run` is another text."""
     hf: Any = capture.hf
     run = run or capture.run
+    _check_forced_tokens(hf)
     ids = torch.tensor([run.ids], device=input_device(hf))
     options |= {name: None for name in OTHER_LOOPS if getattr(hf.generation_config, name, None) is not None}
     if capture.has_encoded(run):
@@ -37,7 +39,7 @@ def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId
     # Reformer prints its warnings, which would spoil a command's JSON.
     with patching.step(hf), patching.settings_kept(hf), seeded(ids.device), quietly(), redirect_stdout(None):
         try:
-            with switched_off(hf, capture.switches):
+            with switched_off(hf, capture.switches), patching.around_attention(windows.attend):
                 return hf.generate(
                     input_ids=ids,
                     attention_mask=torch.ones_like(ids),
@@ -51,5 +53,14 @@ def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId
         except ExplorerError:
             raise
         except Exception as error:
-            check_memory(error)
+            check_device(error)
             raise ExplorerError(f"{type(hf).__name__} failed to generate. {summarise(error)}") from error
+
+
+def _check_forced_tokens(hf: Any) -> None:
+    """transformers indexes the logits with these, unchecked."""
+    rows = decoder_vocabulary(hf)
+    for name in ("forced_bos_token_id", "forced_eos_token_id"):
+        forced = getattr(hf.generation_config, name, None) or 0
+        if rows and torch.tensor(forced).max() >= rows:
+            raise ExplorerError(f"The generation config's {name} is {forced}, and this model's ids end at {rows - 1}.")

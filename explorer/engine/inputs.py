@@ -1,6 +1,7 @@
 """What a model is called with, and whether it can take that."""
 
 import inspect
+from collections.abc import Container
 from typing import Any
 
 import torch
@@ -12,20 +13,42 @@ from explorer.records.inputs import RunId
 
 
 def check_takes_text(hf: PreTrainedModel) -> None:
-    if hf.main_input_name != "input_ids" and "input_ids" not in inspect.signature(hf.forward).parameters:
+    if hf.main_input_name != "input_ids" and "input_ids" not in _accepted(hf):
         raise Unavailable(
             f"{type(hf).__name__} takes {hf.main_input_name}, not a text, so only the Model view applies to it."
         )
 
 
-def check_runnable(hf: PreTrainedModel, run: RunId) -> None:
+def check_runnable(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None = None) -> None:
+    """On a GPU, an index past a table isn't an exception, but the end of every later call in the process."""
     check_takes_text(hf)
-    rows = getattr(token_table(hf), "num_embeddings", None)
-    if rows is not None and max(run.ids) >= rows:
+    _check_ids(run.ids, getattr(token_table(hf), "num_embeddings", None), "The tokenizer gives")
+    if hf.config.is_encoder_decoder:
+        written = (*(run.target_ids or ()), *(run.decoder_ids or ()), *(decoder_ids or ()))
+        _check_ids(written, decoder_vocabulary(hf), "The decoder is given")
+    segments = getattr(hf.config, "type_vocab_size", 0)
+    if run.type_ids and 0 < segments <= max(run.type_ids) and "token_type_ids" in _accepted(hf):
         raise ExplorerError(
-            f"The tokenizer gives id {max(run.ids)}, and the model has embeddings only up to {rows - 1}. "
-            "They don't belong together: name the right one with --tokenizer."
+            f"The tokenizer gives token_type_id {max(run.type_ids)}, and the model has segment embeddings only up to "
+            f"{segments - 1}. Leave the second text out, or name the model's own tokenizer with --tokenizer."
         )
+
+
+def decoder_vocabulary(hf: PreTrainedModel) -> int | None:
+    decoder = hf.get_decoder() if hf.config.is_encoder_decoder else hf
+    return getattr(token_table(decoder), "num_embeddings", None)
+
+
+def _check_ids(ids: tuple[int, ...], rows: int | None, source: str) -> None:
+    if rows is not None and (wrong := [id for id in ids if not 0 <= id < rows]):
+        raise ExplorerError(
+            f"{source} id {max(wrong)}, and the model has embeddings only up to {rows - 1}. "
+            "If the tokenizer isn't this model's, name the right one with --tokenizer."
+        )
+
+
+def _accepted(hf: PreTrainedModel) -> Container[str]:
+    return inspect.signature(hf.forward).parameters
 
 
 def token_table(hf: PreTrainedModel) -> object:
@@ -49,5 +72,5 @@ def inputs_of(
     if cache is not None:
         mask = ids.new_ones(1, cache.get_seq_length() + len(run.ids))
         optional |= {"cache": cache, "use_cache": True, "attention_mask": mask}
-    accepted = inspect.signature(hf.forward).parameters
+    accepted = _accepted(hf)
     return {"input_ids": ids, "return_dict": True} | {name: optional[name] for name in optional if name in accepted}

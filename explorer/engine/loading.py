@@ -13,10 +13,11 @@ from explorer.checkpoint import files, health
 from explorer.checkpoint.locate import Checkpoint
 from explorer.checkpoint.settings import generation_values, quantisation_of
 from explorer.checkpoint.stamps import Stamps
-from explorer.engine import anatomy, architecture, mapped, tasks, weights
+from explorer.engine import anatomy, architecture, mapped, quantisation, tasks, weights
 from explorer.engine.adapter import Adapter, adapter_notes
 from explorer.engine.devices import offload, placement, sizing
 from explorer.engine.devices.placement import Placement
+from explorer.engine.hub_kernels import hub_kernels_refused
 from explorer.engine.inputs import check_takes_text
 from explorer.engine.model import Model
 from explorer.engine.quiet import quietly_loading
@@ -46,10 +47,13 @@ class Loader:
     @cached_property
     def outline(self) -> Model:
         """The model on the meta device: every module and shape, no memory, and no tokenizer."""
-        skeleton = self._skeleton(placement.expected_dtype(self._spec, sizing.stored_dtype(self._config, self._store)))
+        skeleton = self._skeleton(placement.asked_dtype(self._spec) or torch.float32)
+        scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
+        if placement.may_use_accelerator(self._spec):
+            dtype = placement.expected_dtype(self._spec, sizing.size_of(skeleton, self._config, self._store))
+            skeleton = skeleton if dtype == skeleton.dtype else self._skeleton(dtype)
         if self._adapter:
             self._adapter.outline(skeleton)
-        scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
         return Model(
             hf=skeleton,
             reader_or_problem=ExplorerError("The tokenizer hasn't loaded."),
@@ -83,7 +87,9 @@ class Loader:
 
     def load(self, state: dict[str, torch.Tensor] | None = None) -> Model:
         """`state` has the base's stored tensors, where those are in memory already."""
-        unloaded, (loaded, placed, via_cpu) = self.unloaded, self._load_base(state)
+        unloaded = self.unloaded
+        with hub_kernels_refused(unless=self._spec.trust_remote_code):
+            loaded, placed, via_cpu = self._load_base(state)
         random, notes, adapter = loaded.random, self._notes + placed.notes, None
         if self._adapter and self._checkpoint.adapter:
             self._checkpoint.adapter.fetch_weights(self._report)
@@ -108,7 +114,7 @@ class Loader:
             )
         report = structs.replace(
             unloaded.report,
-            notes=unloaded.report.notes + offload.notes_on(loaded.hf),
+            notes=unloaded.report.notes + self._quantisation_notes(placed) + offload.notes_on(loaded.hf),
             loaded=True,
             unused=loaded.unused,
             random=random,
@@ -118,6 +124,11 @@ class Loader:
         self._stamps.check()
         mapped.watch(loaded.hf, self._stamps)
         return replace(unloaded, hf=loaded.hf, report=report, notes=notes)
+
+    def _quantisation_notes(self, placed: Placement) -> tuple[str, ...]:
+        if not self.outline.quantised or quantisation.stays_packed(self._config_to_load):
+            return ()
+        return (f"The quantised weights run dequantised, in {placement.dtype_name(placed.dtype)}.",)
 
     @cached_property
     def _class(self) -> Any:
@@ -129,7 +140,7 @@ class Loader:
         return self._adapter.model_class(self._config, found) if self._adapter else found
 
     def _skeleton(self, dtype: torch.dtype) -> PreTrainedModel:
-        with quietly_loading(f"the modules of {self._store.name}"), torch.device("meta"):
+        with quietly_loading(f"the modules of {self._store.name}"), torch.device("meta"), hub_kernels_refused():
             skeleton: PreTrainedModel = self._class._from_config(deepcopy(self._config), dtype=dtype)
         if not self._spec.random_weights:
             weights.untie_as_loading_would(skeleton, self._store)
@@ -142,7 +153,7 @@ class Loader:
             weights.check_room_on_cpu(self.outline.hf, "Random weights for this model take", _FEWER_LAYERS)
             placed = self._place(None)
             return weights.load_random(self._skeleton(placed.dtype), self._config), placed, True
-        weights.check_quantisation(self._config, self._store.name)
+        config = self._config_to_load
         if self._store.on_hub and not self._store.local_weights():
             self._place(None)  # refuses before the download. What is free can change during it.
         self._store.fetch_weights(self._report)
@@ -155,15 +166,24 @@ class Loader:
         if via_cpu := bool(self._adapter and len(placed.shares) > 1 and not self.outline.quantised):
             weights.check_room_on_cpu(skeleton, "Before it is spread, this adapter's base takes", _MERGE)
             first = Placement(placed.dtype, {"cpu": 0})
-        return weights.load_stored(skeleton, self._config, self._store, first, state), placed, via_cpu
+        return weights.load_stored(skeleton, config, self._store, first, state), placed, via_cpu
 
     def _place(self, state: dict[str, torch.Tensor] | None) -> Placement:
         if state:
             held = max(state.values(), key=lambda tensor: tensor.device.type != "cpu").device
             return Placement(self.outline.hf.dtype, {str(held): 0})
-        size = sizing.size_of(self.outline.hf, self._config, self._store, is_packed=self.outline.quantised is not None)
-        is_copied = self._spec.random_weights or self._adapter is not None
-        return placement.place(self._spec, size, sizing.room_on_disk(self._store, is_copied))
+        skeleton, quantised = self.outline.hf, self.outline.quantised
+        is_packed = quantised is not None and quantisation.stays_packed(self._config_to_load)
+        size = sizing.size_of(skeleton, self._config, self._store, is_packed)
+        is_copied = bool(self._spec.random_weights or self._adapter or quantised) or sizing.is_reshaped(
+            skeleton, self._store
+        )
+        return placement.place(self._spec, size, sizing.room_on_disk(self._store, size, is_copied))
+
+    @cached_property
+    def _config_to_load(self) -> PreTrainedConfig:
+        allows_hub_kernels = self._spec.trust_remote_code and placement.may_use_accelerator(self._spec)
+        return quantisation.config_to_load(self._config, self._store.name, allows_hub_kernels)
 
     def _read_tokenizer(self) -> Reader:
         check_takes_text(self.outline.hf)

@@ -4,32 +4,33 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
-from msgspec import structs
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from explorer.checkpoint.locate import Checkpoint
 from explorer.checkpoint.stamps import Stamps
 from explorer.engine import anatomy, inspection, mapped, tensor_statistics
-from explorer.engine.causes.answers import averaged
+from explorer.engine.causes.many import ManyPrompts
 from explorer.engine.devices import offload
 from explorer.engine.devices.placement import dtype_name
+from explorer.engine.numerics import with_default_numerics
 from explorer.engine.run import Run
 from explorer.engine.tasks import stored_tasks, tasks_of
 from explorer.engine.tree import Quantised, module_tree
-from explorer.errors import ExplorerError, Unavailable
+from explorer.errors import ExplorerError
 from explorer.records.causes import Causes
-from explorer.records.inputs import Method, Parts, Prompt, RunId, switched_off_notes
+from explorer.records.inputs import Method, MetricName, Parts, Prompt, RunId, switched_off_notes
 from explorer.records.inspection import Settings, Source, TensorStatistics
 from explorer.records.model import ModelInfo, Tree
 from explorer.records.prompts import PromptOptions, prompt_of
 from explorer.records.report import LoadReport
 from explorer.records.tasks import Task
 from explorer.records.tokens import Reading, Tokens
-from explorer.tokenizing.cases import Case, cases_of
+from explorer.tokenizing.cases import cases_of
 from explorer.tokenizing.reader import Reader
 from explorer.tokenizing.samples import repeated_ids, sample_prompt
 
 
+@with_default_numerics
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     hf: PreTrainedModel
@@ -130,44 +131,19 @@ class Model:
         reading = self.reader.read(prompt_of(text, **options), "cut" if truncate else "refuse")
         return self.run_reading(reading, reuse)
 
-    def causes(self, method: Method, prompts: Iterable[Mapping[str, Any]], *, parts: Parts | None = None) -> Causes:
+    def causes(
+        self,
+        method: Method | None,
+        prompts: Iterable[Mapping[str, Any]],
+        *,
+        parts: Parts | None = None,
+        metric: MetricName | None = None,
+    ) -> Causes:
         """Each effect's mean and spread over prompts with a `text`, and perhaps a `target`, `versus` and `baseline`."""
         cases, notes = cases_of((f"Prompt {number}", prompt) for number, prompt in enumerate(prompts))
-        return self.causes_over(cases, method, parts, Prompt(), notes)
-
-    def causes_over(
-        self,
-        cases: Iterable[Case],
-        method: Method,
-        parts: Parts | None,
-        options: Prompt,
-        notes: tuple[str, ...],
-        position: int | None = None,
-        truncate: bool = False,
-    ) -> Causes:
-        records = []
-        for case in cases:
-            try:
-                run = self.run_reading(
-                    self.reader.read(structs.replace(options, text=case.text), "cut" if truncate else "refuse")
-                )
-                baseline = case.baseline if method == "patching" else None
-                records.append(
-                    run.causes(
-                        method,
-                        target=case.target,
-                        versus=case.versus,
-                        baseline=baseline,
-                        position=position,
-                        parts=parts,
-                    )
-                )
-            except Unavailable:
-                raise
-            except ExplorerError as error:
-                raise ExplorerError(f"{case.source}: {error}") from error
-        mean = averaged(records)
-        return structs.replace(mean, notes=(*notes, *mean.notes))
+        many = ManyPrompts(cases, method, metric, parts, Prompt(), notes=notes)
+        many.check(self)
+        return many.causes(self)
 
     def run_reading(
         self, reading: Reading, reuse: Run | None = None, still_wanted: Callable[[], bool] = lambda: True

@@ -11,11 +11,12 @@ from transformers import PreTrainedModel
 
 from explorer.engine import anatomy, patching
 from explorer.engine.attention import recorder
+from explorer.engine.mixed_precision import float32_stream
 from explorer.engine.patching import Function
 from explorer.engine.seeding import random_state, seeded
 from explorer.engine.switches import Switch, switched_off
 from explorer.engine.tasks import logits_in
-from explorer.errors import ExplorerError, check_memory, summarise
+from explorer.errors import ExplorerError, check_device, summarise
 from explorer.records.tasks import TEXT_LABELS, Task
 
 EachBlock = Callable[[nn.Module, "partial[Any]"], Any]
@@ -28,8 +29,15 @@ def as_usual(_: nn.Module, run_block: Callable[[], Any]) -> Any:
 
 class Passes:
     def __init__(
-        self, hf: PreTrainedModel, task: Task | None, inputs: dict[str, Any], switches: tuple[Switch, ...]
+        self,
+        hf: PreTrainedModel,
+        task: Task | None,
+        inputs: dict[str, Any],
+        switches: tuple[Switch, ...],
+        upcast: bool = False,
     ) -> None:
+        """With `upcast`, a half-precision model gets a float32 residual stream and head."""
+        self.upcast = upcast
         self.hf, self.task, self._inputs, self.switches = hf, task, inputs, switches
         self.output_length: int = inputs.get("decoder_input_ids", inputs["input_ids"]).shape[1]
         self.has_logits = task is not None or hf.can_generate()
@@ -102,6 +110,8 @@ class Passes:
             stack.enter_context(patching.around_attention(attend))
             if self.has_logits and isinstance(head := self.hf.get_output_embeddings(), nn.Module):
                 stack.enter_context(head.register_forward_pre_hook(narrow))
+            if self.upcast:
+                stack.enter_context(float32_stream(self.hf, lambda: self.current_layer is not None))
             output = self._call_model(copies)
         if not self.has_logits or (logits := logits_in(output, self.task)) is None:
             self.task, self.has_logits = None, False
@@ -123,8 +133,10 @@ class Passes:
             before = random_state(device)
             try:
                 output = self.hf(**inputs)
+            except ExplorerError:
+                raise
             except Exception as error:
-                check_memory(error)
+                check_device(error)
                 raise ExplorerError(f"{type(self.hf).__name__} failed on this text. {summarise(error)}") from error
             self.draws_random_numbers |= before != random_state(device)
         return output

@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 from transformers.activations import FastGELUActivation, NewGELUActivation
 
-from explorer.engine import mapped
+from explorer.engine import mapped, windows
 from explorer.engine.devices import memory
+from explorer.engine.numerics import default_numerics
+from explorer.errors import ExplorerError
 
 Function = Callable[..., Any]
 
@@ -26,7 +28,14 @@ _one_step = threading.RLock()
 @contextmanager
 def step(hf: PreTrainedModel) -> Iterator[None]:
     """Eval mode, no gradients, and an attention implementation whose masks we can read."""
-    with evaluating(hf), memory.on_its_device(hf), mapped.unchanged(hf), _without_mixed_precision(hf):
+    with (
+        evaluating(hf),
+        memory.on_its_device(hf),
+        mapped.unchanged(hf),
+        _without_mixed_precision(hf),
+        _checked_lookups(),
+        windows.lazy_masks(),
+    ):
         implementation = hf.config._attn_implementation
         readable = implementation in (None, "sdpa", "eager")
         try:
@@ -53,8 +62,30 @@ def _without_mixed_precision(hf: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
+def _checked_lookups() -> Iterator[None]:
+    """For the indices that a model makes itself, such as positions. On a GPU, a wrong one would end the process."""
+    original = nn.functional.embedding
+
+    def embedding(input: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if input.numel() and not input.is_meta:
+            for index in torch.stack(input.aminmax()).tolist():
+                if not 0 <= index < len(weight):
+                    raise ExplorerError(
+                        f"The model looks up row {index:,} of an embedding table that has {len(weight):,}. "
+                        "The text may be longer than it takes, or the tokenizer another model's."
+                    )
+        return original(input, weight, *args, **kwargs)
+
+    nn.functional.embedding = embedding
+    try:
+        yield
+    finally:
+        nn.functional.embedding = original
+
+
+@contextmanager
 def evaluating(root: nn.Module) -> Iterator[None]:
-    with _one_step, torch.no_grad():
+    with _one_step, default_numerics(), torch.no_grad():
         training = [module for module in root.modules() if module.training]
         try:
             for module in training:

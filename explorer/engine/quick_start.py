@@ -23,9 +23,11 @@ _TRACING = "torch._dynamo._trace_wrapped_higher_order_op"
 
 def import_libraries() -> None:
     _import_quickly()
+    from explorer.engine import numerics
     from explorer.engine.devices import cores
 
     cores.keep_to_limit()
+    numerics.switch_tf32_off()
 
 
 def _import_quickly() -> None:

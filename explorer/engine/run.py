@@ -14,14 +14,16 @@ from explorer.engine.attention.stack import Stack
 from explorer.engine.attention.texts import Text
 from explorer.engine.capture import Capture
 from explorer.engine.causes.answers import causes
-from explorer.engine.causes.metric import Metric
 from explorer.engine.causes.wiring import switches_for
 from explorer.engine.finite import notes_on
+from explorer.engine.inputs import check_runnable
 from explorer.engine.inspection import module_at
 from explorer.engine.jobs import Job, finished
+from explorer.engine.numerics import with_default_numerics
 from explorer.engine.output.answers import Output, Tracked
 from explorer.engine.output.endings import rank_endings
 from explorer.engine.output.readout import Readout, no_head
+from explorer.engine.output.rounding import Rounding
 from explorer.engine.output.scoring import check_writes
 from explorer.engine.output.writer import Writer
 from explorer.engine.room import check_room
@@ -29,7 +31,7 @@ from explorer.engine.seeding import SEED
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.records.attention import Arithmetic, Attention
 from explorer.records.base import Array
-from explorer.records.causes import Causes
+from explorer.records.causes import Aim, Causes
 from explorer.records.embedding import Embedding, Neighbour, Similarity
 from explorer.records.generation import Generation
 from explorer.records.heads import Heads
@@ -38,6 +40,7 @@ from explorer.records.inputs import (
     HeadId,
     Kind,
     Method,
+    MetricName,
     Parts,
     Prompt,
     RunId,
@@ -56,6 +59,7 @@ from explorer.tokenizing.reader import Reader
 _UNITS = 8
 
 
+@with_default_numerics
 class Run:
     def __init__(
         self,
@@ -73,6 +77,7 @@ class Run:
         self._has_decoder, self._prompt = bool(hf.config.is_encoder_decoder), prompt or Prompt()
         if id.target_ids is not None and not self._has_decoder:
             raise ExplorerError(f"{type(hf).__name__} isn't an encoder-decoder, so it takes no decoder text.")
+        check_runnable(hf, id)
         check_room(hf, task, id)
         reused, switches = None, switches_for(hf, id)
         earlier = reuse.capture if reuse and reuse._hf is hf else None
@@ -180,17 +185,18 @@ class Run:
 
     def causes(
         self,
-        method: Method,
+        method: Method | None = None,
         *,
         target: Choice | None = None,
         versus: Choice | None = None,
         baseline: str | None = None,
         position: int | None = None,
         parts: Parts | None = None,
+        metric: MetricName | None = None,
     ) -> Causes:
-        """What each part does to the `target`'s logit, less that of `versus`. By default the target is the top one."""
+        """What each part does to the `target`, by default the top prediction, or to its lead over `versus`."""
         other = None if baseline is None else baseline_of(self._prompt, baseline)
-        return finished(self.finding_causes(method, position, target, versus, other, parts))
+        return finished(self.finding_causes(method, Aim(position, target, versus, metric), other, parts))
 
     def logits(self, position: int | None = None) -> Array:
         """(token, class), or (class,) for one `position`. An encoder-decoder's are its decoder's."""
@@ -223,19 +229,12 @@ class Run:
             ).output.readout
 
         check_writes(self._first_output.readout, "continued")
-        return rank_endings(self.id, self._reader, endings, self._has_decoder, readout_of)
+        return rank_endings(self.id, self._reader, endings, self._has_decoder, readout_of, Rounding(self._hf.dtype))
 
     def finding_causes(
-        self,
-        method: Method,
-        position: int | None,
-        target: Choice | None,
-        versus: Choice | None,
-        baseline: Prompt | None,
-        parts: Parts | None,
+        self, method: Method | None, aim: Aim, baseline: Prompt | None = None, parts: Parts | None = None
     ) -> Job[Causes]:
-        metric = Metric(self._output_at(position).readout, position, target, versus)
-        return causes(metric, method, baseline, parts, self._still_wanted)
+        return causes(self._output_at(aim.position).readout, method, aim, baseline, parts, self._still_wanted)
 
     def reusable_for(self, id: RunId) -> int:
         """How many tokens of another run needn't run again."""

@@ -9,15 +9,14 @@ from weakref import WeakKeyDictionary
 import torch
 from safetensors import safe_open
 from transformers import PreTrainedConfig, PreTrainedModel
-from transformers.quantizers.auto import AutoHfQuantizer
 
 from explorer.checkpoint import files
-from explorer.checkpoint.settings import quantisation_of
 from explorer.checkpoint.store import Store
 from explorer.checkpoint.stored import local_safetensors, read_headers
 from explorer.engine.devices import container
 from explorer.engine.devices.placement import Placement
 from explorer.engine.devices.spreading import device_map, fetching_whole_blocks, spread
+from explorer.engine.quantisation import stays_packed
 from explorer.engine.quiet import quietly_loading
 from explorer.engine.seeding import seeded
 from explorer.engine.tree import ties
@@ -61,7 +60,8 @@ def load_stored(
                 state_dict=state,
                 config=config,
                 dtype=placed.dtype,
-                **_placing(skeleton, placed.shares),
+                **_placing(skeleton, placed.shares, stays_packed(config)),
+                use_kernels=False,
                 offload_folder=scratch and scratch.folder,
                 use_safetensors=".safetensors" in name,
                 weights_only=True,
@@ -86,10 +86,10 @@ def load_stored(
     return Loaded(hf, tuple(sorted(unused)), tuple(missing), tuple(dict.fromkeys(warnings)), dropped)
 
 
-def _placing(skeleton: PreTrainedModel, shares: Shares) -> dict[str, Any]:
+def _placing(skeleton: PreTrainedModel, shares: Shares, is_packed: bool) -> dict[str, Any]:
     if len(shares) == 1:
         return {} if "cpu" in shares else {"device_map": {"": next(iter(shares))}}
-    if quantisation_of(skeleton.config.to_dict()):  # only transformers' quantiser knows each module's size
+    if is_packed:  # only transformers' quantiser knows each module's size
         return {"device_map": "sequential", "max_memory": {key: room for key, room in shares.items() if key != "disk"}}
     return {"device_map": device_map(skeleton, shares)}
 
@@ -114,22 +114,6 @@ def move(hf: Any, shares: Shares) -> None:
         else:
             _scratches[hf] = scratch = Scratch()
             spread(hf, shares, scratch.folder)
-
-
-def check_quantisation(config: PreTrainedConfig, name: str) -> None:
-    """Before any download. Given a scheme that it doesn't know, transformers would load the packed bytes as weights."""
-    if not (scheme := quantisation_of(config.to_dict())):
-        return
-    settings = getattr(config, "quantization_config", None) or config.get_text_config().quantization_config
-    problem = f"{name} is quantised ({scheme})"
-    with quietly_loading(f"{name}, which is quantised ({scheme})"):
-        if not AutoHfQuantizer.supports_quant_method(settings):
-            raise ExplorerError(f"{problem}, a scheme that transformers can't run. Open the original model.")
-        try:
-            quantiser = AutoHfQuantizer.from_config(deepcopy(settings), pre_quantized=True)
-            quantiser.validate_environment(device_map=None, weights_only=True)
-        except ImportError as error:
-            raise ExplorerError(f"{problem}, and a package is missing. {' '.join(str(error).split())}") from error
 
 
 def untie_as_loading_would(skeleton: PreTrainedModel, store: Store) -> None:

@@ -1,16 +1,35 @@
 """Which parts of a model make an answer what it is."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
 from explorer.errors import ExplorerError
 from explorer.records.base import Record
-from explorer.records.inputs import Kind, Method, Parts
+from explorer.records.inputs import Choice, Kind, Method, MetricName, Parts
 from explorer.records.prediction import Candidate
 from explorer.records.tasks import Task
 
 PartName = Literal["head", "mlp", "embedding", "bias", "residual", "token"]
+
+METRICS_OF: dict[Method, tuple[MetricName, ...]] = {
+    "direct": ("centred", "logit"),  # only these are sums
+    "ablation": get_args(MetricName),
+    "patching": get_args(MetricName),
+    "saliency": ("logprob", "prob", "centred", "logit"),  # a KL divergence is flat at the text itself
+}
+FALLBACKS: tuple[Method, ...] = ("direct", "ablation", "saliency")
+"""Where no method was chosen, the first of these that works for the model."""
+_SMALLEST_GAP = 1e-3
+
+
+class Aim(Struct, frozen=True):
+    """The number to explain. What is None gets its default."""
+
+    position: int | None = None
+    target: Choice | None = None
+    versus: Choice | None = None
+    metric: MetricName | None = None
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -33,6 +52,12 @@ class Effect(Part, frozen=True, kw_only=True, gc=False):
     """None until a sweep has come to it."""
     spread: float | None = None
     """Over several prompts, the standard deviation."""
+    count: int = 1
+    """How many prompts have this part."""
+    probability: float | None = None
+    """The target's, with this part ablated or patched."""
+    recovered: float | None = None
+    """In patching, the value as a share of the way from the baseline's metric to the text's."""
 
 
 class Causes(Record, frozen=True):
@@ -42,24 +67,55 @@ class Causes(Record, frozen=True):
     target: Candidate | None
     versus: Candidate | None
     """Both are None over several prompts."""
+    metric_name: MetricName
     metric: float
     effects: list[Effect]
     labels: list[str]
     decoder_labels: list[str] | None = None
     baseline_metric: float | None = None
+    probability: float | None = None
+    baseline_probability: float | None = None
+    """The target's."""
+    is_difference: bool = False
+    """Whether another is set against the target."""
+    rounding: float | None = None
+    """In half precision, how far rounding alone was seen to move the metric."""
     prompts: int = 1
     classes: int = 0
+    metrics: tuple[MetricName, ...] = ()
+    """All that this method can measure of this head."""
 
     @property
     def is_partial(self) -> bool:
         return any(effect.value is None for effect in self.effects)
 
 
-def effect_of(part: Part, value: float | None, spread: float | None = None) -> Effect:
-    return Effect(part.part, part.layer, part.head, part.position, part.kind, value=value, spread=spread)
+def effect_of(part: Part, value: float | None, **figures: Any) -> Effect:
+    return Effect(part.part, part.layer, part.head, part.position, part.kind, value=value, **figures)
 
 
-def check_method(method: str, has_baseline: bool, parts: str | None) -> None:
+def share_of(effect: float, gap: float) -> float | None:
+    """Of the gap between the text's metric and the baseline's. A gap that may be rounding has no shares."""
+    return effect / gap if abs(gap) > _SMALLEST_GAP else None
+
+
+def rounding_notes(rounding: float | None) -> tuple[str, ...]:
+    if not rounding:
+        return ()
+    return (
+        f"Rounding moves an effect by about {rounding:.1g}, and a large one by more, so close ones can swap places.",
+    )
+
+
+def methods_to_try(
+    method: Method | None, metric: MetricName | None, has_baseline: bool, parts: Parts | None
+) -> list[Method]:
+    """The one that was chosen, or else all that suit the options. Options that don't go together are refused."""
+    if metric not in (None, *get_args(MetricName)):
+        raise ExplorerError(f"{metric!r} isn't a metric. Choose {', '.join(get_args(MetricName))}.")
+    if method is None and not (has_baseline or parts):
+        return [one for one in FALLBACKS if metric in (None, *METRICS_OF[one])]
+    method = method or "patching"
     if method not in get_args(Method):
         raise ExplorerError(f"{method!r} isn't a method. Choose {', '.join(get_args(Method))}.")
     if method == "patching" and not has_baseline:
@@ -70,3 +126,8 @@ def check_method(method: str, has_baseline: bool, parts: str | None) -> None:
         raise ExplorerError(f"Only patching takes a baseline, or a choice of parts. Leave that out for {method}.")
     if parts not in (None, *get_args(Parts)):
         raise ExplorerError(f"Patching can't restore {parts!r}. Choose heads or residual.")
+    if metric and metric not in METRICS_OF[method]:
+        raise ExplorerError(
+            f"The {method} method can't measure {metric}. Choose {' or '.join(METRICS_OF[method])}, or use ablation."
+        )
+    return [method]

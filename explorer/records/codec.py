@@ -1,5 +1,6 @@
 """Records as bytes. Arrays travel raw in msgpack, and as nested lists in JSON."""
 
+import json as json_module
 from typing import Any
 
 from msgspec import json, msgpack
@@ -7,10 +8,23 @@ from msgspec import json, msgpack
 from explorer.records.base import Array, Record
 
 _ARRAY_EXTENSION = 1
+_DEEPEST = 100
 
 
 def to_json(record: Record) -> bytes:
     return json.encode(record, enc_hook=lambda array: array.tolist())
+
+
+def parse_json(content: str | bytes) -> Any:
+    """A user's. What is nested too deeply for the code that walks it later raises RecursionError here."""
+    level = [parsed := json_module.loads(content)]
+    for _ in range(_DEEPEST):
+        inner = (
+            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
+        )
+        if not (level := [value for values in inner for value in values]):
+            return parsed
+    raise RecursionError
 
 
 def pack(message: object) -> bytes:

@@ -1,5 +1,6 @@
 """What names a model, a text, a run and a head. All are hashable values."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -42,6 +43,9 @@ Kind = Literal["encoder", "decoder", "cross"]
 """Which of an encoder-decoder's attentions. Other models have only one, named None."""
 
 Method = Literal["direct", "ablation", "patching", "saliency"]
+
+MetricName = Literal["logprob", "prob", "centred", "logit", "kl"]
+"""What Causes measures of the target. With another set against it, the difference between the two."""
 
 Parts = Literal["heads", "residual"]
 """What patching restores. The heads come with the MLPs."""
@@ -142,6 +146,11 @@ class Other(Struct, frozen=True):
     spec: ModelSpec
     may_download: bool = False
     """Whether the user has agreed to a large download of it."""
+
+
+def choice_of(given: str) -> Choice:
+    """`id:5335` is that id, and anything else a text."""
+    return int(found[1]) if (found := re.fullmatch(r"id:([0-9]{1,9})", given)) else given
 
 
 def baseline_of(prompt: Prompt, text: str) -> Prompt:

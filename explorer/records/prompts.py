@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypedDict, cast
 
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, summarise
 from explorer.records.inputs import Head, Kind, Prompt
 
 
@@ -39,7 +39,10 @@ def prompt_of(
         raise ExplorerError(f"There is no id {min(generated)}. Ids count from 0.")
     options = pair, bos, special_tokens, decoder_text, generated, heads_of(ablate)
     if messages is not None:
-        return Prompt(json.dumps(messages), "messages", *options)
+        try:
+            return Prompt(json.dumps(messages), "messages", *options)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise ExplorerError(f"The messages can hold only what JSON can. {summarise(error)}") from error
     if ids is not None:
         listed = ids.tolist() if hasattr(ids, "tolist") else [int(id) for id in ids]
         return Prompt(str(listed), "ids", *options)

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from explorer.records.causes import Aim
 from explorer.records.inputs import Choice, HeadId, Kind, Method, Other, Parts, Prompt, RunId, Sampling, Span
 
 
@@ -144,9 +145,7 @@ class AskLensGrid(Struct, frozen=True, tag=True):
 class AskCauses(Struct, frozen=True, tag=True):
     run: RunId
     method: Method
-    position: int
-    target: Choice | None
-    versus: Choice | None
+    aim: Aim
     baseline: Prompt | None = None
     parts: Parts | None = None
 

@@ -1,14 +1,14 @@
 """A view as flat settings. They are the app's options on the command line, and a step's in a tour."""
 
-import re
 from typing import Literal
 
 from msgspec import Struct, structs
 
-from explorer.errors import ExplorerError, check_text
+from explorer.errors import ExplorerError, check_number, check_text
+from explorer.records.causes import METRICS_OF, methods_to_try
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import Score
-from explorer.records.inputs import Choice, Kind, Method, Parts
+from explorer.records.inputs import Choice, Kind, Method, MetricName, Parts, choice_of
 from explorer.records.state import NEW_TOKENS, PAGES, AttentionOptions, CausesOptions, Spot, State, ViewName
 
 Order = Literal[Score, "change"]
@@ -39,6 +39,7 @@ class SavedView(Struct, frozen=True, kw_only=True, rename="kebab", forbid_unknow
     ending: tuple[str, ...] = ()
     max_new_tokens: int = NEW_TOKENS
     method: Method | None = None
+    metric: MetricName | None = None
     parts: Parts | None = None
     target: str | None = None
     versus: str | None = None
@@ -55,7 +56,10 @@ def opened(saved: SavedView, base: State) -> State:
         position, decoder_position = None, position
     elif decoder_position is None and (view in ("predict", "lens", "causes") or saved.kind == "decoder"):
         decoder_position = position
-    method, is_grid = saved.method or ("patching" if saved.baseline else "direct"), saved.page == "grid"
+    usual: Method = (
+        "patching" if saved.baseline else "direct" if saved.metric in (None, *METRICS_OF["direct"]) else "ablation"
+    )
+    method, is_grid = saved.method or usual, saved.page == "grid"
     return structs.replace(
         base,
         prompt=structs.replace(base.prompt, baseline=saved.baseline and check_text(saved.baseline)),
@@ -77,6 +81,7 @@ def opened(saved: SavedView, base: State) -> State:
             (method == "patching" and saved.parts) or "heads",
             saved.target and choice_of(saved.target),
             saved.versus and choice_of(saved.versus),
+            saved.metric,
         ),
         spot=Spot(saved.page, saved.side, saved.row, saved.module, saved.sort, saved.ascending, saved.zoom * is_grid),
     )
@@ -99,6 +104,7 @@ def saved_view(state: State) -> SavedView:
         ending=state.endings,
         max_new_tokens=state.new_tokens,
         method=causes.method if causes.method != "direct" or state.prompt.baseline else None,
+        metric=causes.metric,
         parts=None if causes.parts == "heads" else causes.parts,
         target=None if causes.target is None else _spelled(causes.target),
         versus=None if causes.versus is None else _spelled(causes.versus),
@@ -106,16 +112,15 @@ def saved_view(state: State) -> SavedView:
     )
 
 
-def choice_of(given: str) -> Choice:
-    """`id:5335` is that id, and anything else a text."""
-    return int(found[1]) if (found := re.fullmatch(r"id:([0-9]{1,9})", given)) else given
-
-
 def _spelled(choice: Choice) -> str:
     return f"id:{choice}" if isinstance(choice, int) else choice
 
 
 def _check(saved: SavedView, view: ViewName) -> None:
+    for name, value in structs.asdict(saved).items():
+        check_number(name.replace("_", "-"), value)
+    if saved.method and saved.metric:
+        methods_to_try(saved.method, saved.metric, saved.method == "patching", None)
     if saved.page and saved.page not in PAGES[view]:
         pages = f"Its pages are {', '.join(PAGES[view])}." if PAGES[view] else "It has only one."
         raise ExplorerError(f"The {view} view has no page {saved.page!r}. {pages}")

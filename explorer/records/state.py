@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from explorer.records.heads import Score
-from explorer.records.inputs import Choice, Kind, Method, ModelSpec, Other, Parts, Prompt, Sampling
+from explorer.records.inputs import Choice, Kind, Method, MetricName, ModelSpec, Other, Parts, Prompt, Sampling
 
 ViewName = Literal["model", "tokens", "attention", "predict", "lens", "causes", "compare"]
 PAGES: dict[ViewName, tuple[str, ...]] = {
@@ -39,6 +39,8 @@ class CausesOptions(Struct, frozen=True):
     target: Choice | None = None
     """None follows the top prediction."""
     versus: Choice | None = None
+    metric: MetricName | None = None
+    """None is the method's default."""
 
 
 class Spot(Struct, frozen=True):

@@ -22,12 +22,16 @@ class Progress(Record, frozen=True):
 
 class Failure(Record, frozen=True):
     message: str
+    is_unavailable: bool = False
+    """The question was fine, but this model can't answer it exactly."""
 
 
 class Farewell(Record, frozen=True):
     """Why the connection is about to close."""
 
     message: str
+    is_device_lost: bool = False
+    """Only a new process can run the model again."""
 
 
 Report = Callable[[Progress], None]

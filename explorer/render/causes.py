@@ -1,5 +1,6 @@
 """Effects as a signed map or on the text, and as ranked bars."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from rich.cells import cell_len
@@ -21,6 +22,7 @@ from explorer.render.lines import (
     left,
     note_lines,
     page_start,
+    right,
     wrap,
 )
 from explorer.render.output.candidates import name_of
@@ -28,7 +30,15 @@ from explorer.render.signed import Cell, largest, signed_grid, signed_legend, si
 from explorer.render.strip import flow_of
 
 _KINDS = {None: "", "encoder": "enc ", "decoder": "dec ", "cross": "cross "}
+_METRICS = {
+    "logprob": "log probability",
+    "prob": "probability",
+    "centred": "centred logit",
+    "logit": "logit",
+    "kl": "KL divergence from the text's own distribution",
+}
 _PRINTED_BARS = 15
+_SHORTEST_BARS = 12
 
 
 def only(record: Causes, residual: bool) -> list[Effect]:
@@ -69,7 +79,9 @@ def causes_panel(
         *wrap(_meaning(record), inner, palette.MUTED),
     ]
     room = height and max(height - FRAME_HEIGHT - len(above), 1)
-    top = largest([effect.value for effect in effects if effect.part not in ("embedding", "bias")])
+    # The first MLP's effect can be twenty times any head's, and on its scale no head would seem to matter.
+    heads = [effect for effect in effects if effect.part == "head" and effect.value]
+    top = largest([effect.value for effect in heads or effects if effect.part not in ("embedding", "bias")])
     if record.method == "saliency":
         at = (cursor.position or 0) if cursor else None
         flow = flow_of(_side(record), inner)
@@ -94,8 +106,10 @@ def causes_panel(
             narrowest=6 if residual else 2,
         )
     footer = signed_legend(top, colours)
+    if footer and any(effect.part == "mlp" and abs(effect.value or 0) > top for effect in effects):
+        footer.append(Segment(", MLPs beyond", palette.MUTED))
     if chosen := next((effect for effect in effects if effect.place == cursor), None):
-        figure = "…" if chosen.value is None else text.signed(chosen.value)
+        figure = "…" if chosen.value is None else ", ".join([text.signed(chosen.value), *_outcome(record, chosen)])
         footer = [Segment(f"{part_name(record, chosen)}: {figure}  ", palette.CHOSEN), *footer]
     if record.is_partial:
         done = sum(effect.value is not None for effect in effects)
@@ -114,14 +128,23 @@ def _aim(record: Causes, width: int) -> list[Line]:
     def named(candidate: Candidate) -> str:
         return f"{clip(name_of(candidate, record.task), 24)} (id {candidate.id}, rank {candidate.rank:,})"
 
-    if record.target is None:
-        return wrap(
-            f"The mean over {text.counted(record.prompts, 'prompt')}. Their metric: {record.metric:.3f}",
-            width,
-            palette.STRONG,
-        )
-    subject = f"{named(record.target)} − {named(record.versus)}" if record.versus else named(record.target)
-    return wrap(f"logit of {subject} = {record.metric:.3f}", width, palette.STRONG)
+    lead = "" if record.target else f"The mean over {text.counted(record.prompts, 'prompt')}: "
+    metric = _METRICS[record.metric_name]
+    if record.target:
+        metric += f" of {named(record.target)}" + (f" − {named(record.versus)}" if record.versus else "")
+    elif record.is_difference:
+        metric += " difference"
+    stated = _METRICS["kl"] if record.metric_name == "kl" else f"{metric} = {_figure(record.metric)}"
+    if record.probability is not None and (record.metric_name != "prob" or record.is_difference):
+        target = clip(name_of(record.target, record.task), 24) if record.target else "target"
+        whose = f"p({target})" if record.is_difference or record.metric_name == "kl" else "p"
+        stated += f", {whose} = {text.fraction(record.probability)}"
+    return wrap(lead + stated, width, palette.STRONG)
+
+
+def _figure(value: float) -> str:
+    """A confident answer's log probability isn't zero."""
+    return f"{value:.1e}" if 0 < abs(value) < 0.0005 else f"{value:.3f}"
 
 
 def _meaning(record: Causes) -> str:
@@ -131,9 +154,20 @@ def _meaning(record: Causes) -> str:
         embedding, bias = text.signed(others["embedding"]), text.signed(others["bias"])
         return f"With the embedding {embedding} and biases {bias}, the parts add up to {total:.3f}"
     if record.method == "patching":
-        text_metric, baseline = record.metric, record.baseline_metric
-        return f"Each part of the text's run ({text_metric:.3f}), put into the baseline's ({baseline:.3f})"
+        chance = "" if record.baseline_probability is None else f", p = {text.fraction(record.baseline_probability)}"
+        baseline = f"{record.baseline_metric:.3f}{chance}"
+        return f"Each part of the text's run ({record.metric:.3f}), put into the baseline's ({baseline})"
     return "The change when each part is zeroed" if record.method == "ablation" else "Gradient × input, for each token"
+
+
+def _outcome(record: Causes, effect: Effect) -> list[str]:
+    """What there is to say of an effect besides its value."""
+    facts = [] if effect.recovered is None else [f"{effect.recovered:.0%} recovered"]
+    if effect.probability is not None:
+        facts.append(f"p = {text.fraction(effect.probability)}")
+    if effect.count < record.prompts:
+        facts.append(text.counted(effect.count, "prompt"))
+    return facts
 
 
 @lru_cache(maxsize=2)
@@ -177,23 +211,43 @@ def ranking_panel(
     record: Causes, residual: bool, width: int, height: int | None, cursor: Part | None = None, follows: bool = False
 ) -> list[Line]:
     effects, inner = ranked(record, residual), width - FRAME_WIDTH
-    size = _PRINTED_BARS if height is None else max(height - FRAME_HEIGHT - AXIS_HEIGHT, 1)
+    size = _PRINTED_BARS if height is None else max(height - FRAME_HEIGHT - AXIS_HEIGHT - 1, 1)
     rank = next((at for at, effect in enumerate(effects) if follows and effect.place == cursor), 0)
     shown = effects[(start := page_start(rank, size, len(effects))) : start + size]
     names = [part_name(record, effect) for effect in shown]
     name_width = min(max([9, *map(cell_len, names)]), inner // 2)
-    rows = []
-    for effect, name in zip(shown, names, strict=True):
-        spread = "" if record.prompts == 1 else " " * 8 if effect.spread is None else f" ±{effect.spread:<6.3f}"
-        row = f"{left(name, name_width)} {text.signed(effect.value or 0):>8}{spread} "
-        rows.append([Segment(row, palette.CHOSEN if effect.place == cursor else palette.PLAIN)])
+    columns = _columns(record, effects, shown)
+    while len(columns) > 1 and name_width + sum(len(column[0]) for column in columns) > inner - _SHORTEST_BARS:
+        columns.pop()
+    titles, *figures = ("".join(cells) for cells in zip(*columns, strict=True))
+    rows = [
+        [Segment(f"{left(name, name_width)}{row} ", palette.CHOSEN if effect.place == cursor else palette.PLAIN)]
+        for effect, name, row in zip(shown, names, figures, strict=True)
+    ]
     values = [effect.value or 0 for effect in effects]
     chart = signed_chart(rows, values[start : start + size], (min([0, *values]), max([0, *values])), inner)
-    footer = [Segment("± is the standard deviation over the prompts", palette.MUTED)] if record.prompts > 1 else None
+    footer = [Segment("sd is the standard deviation over the prompts", palette.MUTED)] if record.prompts > 1 else None
     return frame(
-        chart,
+        [[Segment(" " * name_width + titles, palette.MUTED)], *chart],
         width,
         height,
         heading("largest effects", f"{start + 1}–{start + len(shown)} of {len(effects):,}"),
         footer,
     )
+
+
+def _columns(record: Causes, effects: list[Effect], shown: list[Effect]) -> list[list[str]]:
+    """Each with its title first, and the most important first. Those that no effect has a figure for are left out."""
+    is_uneven = any(effect.count < record.prompts for effect in effects)
+    spellings: list[tuple[str, int, Callable[[Effect], str | None]]] = [
+        ("effect", 9, lambda one: text.signed(one.value or 0)),
+        ("sd", 7, lambda one: None if one.spread is None else f"{one.spread:.3f}"),
+        ("prompts", 8, lambda one: f"{one.count:,}" if is_uneven else None),
+        ("recovered", 10, lambda one: None if one.recovered is None else f"{one.recovered:.0%}"),
+        ("p after", 8, lambda one: None if one.probability is None else text.fraction(one.probability)),
+    ]
+    return [
+        [right(cell, width) for cell in (title, *(spell(effect) or "" for effect in shown))]
+        for title, width, spell in spellings
+        if title == "effect" or any(map(spell, effects))
+    ]

@@ -15,7 +15,7 @@ from explorer.tokenizing.reader import Reader
 
 _AS_IDS = "No text gives exactly these tokens, so here are their ids."
 _CONTEXT = 8
-_CONTENT = re.compile(r'(?<!\\)"content"\s*:\s*("(?:[^"\\]|\\.)+")')
+_CONTENT = re.compile(r'(?<!\\)"(?:content|text|system)"\s*:\s*("(?:[^"\\]|\\.)+")')
 
 
 def with_token(reader: Reader, prompt: Prompt, position: int, id: int) -> Edit:

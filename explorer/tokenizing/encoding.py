@@ -1,14 +1,19 @@
 """A prompt in any of its forms, through the tokenizer once."""
 
-import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
-from explorer.errors import ExplorerError, check_text, summarise
+from explorer.errors import ExplorerError, check_text
 from explorer.records.inputs import Prompt, Span, shared_start
+from explorer.tokenizing.chat_template import render
+from explorer.tokenizing.conversations import Conversation, parse
 
 _STAND_IN = "TheAssistantsReply"
+_MOST_TOKENS = 5_000_000
+_CHARACTERS_AT_ONCE = 100_000
 
 
 @dataclass
@@ -24,6 +29,9 @@ class Encoded:
     shift: int = 0
     """How many tokens we put before the encoding's."""
     reply: Span | None = None
+    reply_prompt: int = 0
+    """How many tokens at the end close a conversation's last turn and open the assistant's."""
+    notes: tuple[str, ...] = ()
 
     def segment(self, at: int) -> int:
         if self.added[at] or len(self.texts) == 1:
@@ -60,22 +68,37 @@ def encode(tokenizer: Any, prompt: Prompt) -> Encoded:
         texts = [prompt.text, *([check_text(prompt.pair)] if prompt.pair else [])]
         encoded = _tokenize(tokenizer, texts, prompt.special_tokens)
     else:
-        # A chat template writes its own special tokens.
-        encoded = _tokenize(tokenizer, [_conversation(tokenizer, prompt)], special_tokens=False)
+        encoded = _encode_conversation(tokenizer, prompt)
     if prompt.bos:
         _start_with_bos(tokenizer, encoded)
-    if prompt.form == "messages":
-        encoded.reply = _final_reply(tokenizer, _parse(prompt.text), encoded)
     if prompt.continuation:
         ids = [*encoded.ids, *prompt.continuation]
         type_ids = encoded.type_ids and encoded.type_ids + encoded.type_ids[-1:] * len(prompt.continuation)
-        encoded = Encoded([tokenizer.decode(ids)], ids, [0] * len(ids), type_ids, reply=(len(encoded.ids), len(ids)))
+        encoded = Encoded(
+            [tokenizer.decode(ids)],
+            ids,
+            [0] * len(ids),
+            type_ids,
+            reply=(len(encoded.ids), len(ids)),
+            notes=encoded.notes,
+        )
     if not encoded.ids:
         raise ExplorerError("The text gives no tokens: this tokenizer drops all of it. Type some words.")
     return encoded
 
 
+def has_more_tokens(tokenizer: Any, texts: Sequence[str], most: int) -> bool:
+    """Counted a piece at a time, since a whole text's tokens can take gigabytes. No token is shorter than a byte."""
+    if sum(len(text.encode()) for text in texts) <= most:
+        return False
+    pieces = (text[at : at + _CHARACTERS_AT_ONCE] for text in texts for at in range(0, len(text), _CHARACTERS_AT_ONCE))
+    counts = (len(tokenizer(piece, add_special_tokens=False, verbose=False)["input_ids"]) for piece in pieces)
+    return any(total > most for total in accumulate(counts))
+
+
 def _tokenize(tokenizer: Any, texts: list[str], special_tokens: bool) -> Encoded:
+    if has_more_tokens(tokenizer, texts, _MOST_TOKENS):
+        raise ExplorerError(f"The text has more than {_MOST_TOKENS:,} tokens, which is the limit. Shorten it.")
     result = tokenizer(
         *texts,
         add_special_tokens=special_tokens,
@@ -122,21 +145,28 @@ def _parse_ids(text: str, vocabulary: int) -> list[int]:
     return ids
 
 
-def _conversation(tokenizer: Any, prompt: Prompt) -> str:
-    """A conversation that doesn't end with the assistant's turn gets the prompt for one."""
-    if not tokenizer.chat_template:
-        raise ExplorerError("This tokenizer has no chat template. Give a plain text, or open an instruct model.")
-    data = {"messages": [{"role": "user", "content": prompt.text}]} if prompt.form == "chat" else _parse(prompt.text)
-    return _render(tokenizer, data)
+def _encode_conversation(tokenizer: Any, prompt: Prompt) -> Encoded:
+    conversation = (
+        Conversation([{"role": "user", "content": prompt.text}]) if prompt.form == "chat" else parse(prompt.text)
+    )
+    rendered = render(tokenizer, conversation)
+    # A chat template writes its own special tokens.
+    encoded = _tokenize(tokenizer, [rendered.text], special_tokens=False)
+    encoded.notes = rendered.notes
+    if prompt.bos:
+        _start_with_bos(tokenizer, encoded)
+    if not conversation.wants_reply:
+        encoded.reply = _final_reply(tokenizer, conversation, encoded)
+    elif rendered.after_last:
+        after = _tokenize(tokenizer, [rendered.after_last], special_tokens=False).ids
+        encoded.reply_prompt = shared_start(after[::-1], encoded.ids[: -len(after) - 1 : -1])
+    return encoded
 
 
-def _final_reply(tokenizer: Any, data: dict[str, Any], encoded: Encoded) -> Span | None:
+def _final_reply(tokenizer: Any, conversation: Conversation, encoded: Encoded) -> Span | None:
     """From where the template puts its content, through the first special token that the template has after that."""
-    *earlier, last = data["messages"]
-    if last["role"] != "assistant":
-        return None
-    stand_in = data | {"messages": [*earlier, {"role": "assistant", "content": _STAND_IN}]}
-    head, found, tail = _render(tokenizer, stand_in).rpartition(_STAND_IN)
+    stand_in = [*conversation.messages[:-1], {"role": "assistant", "content": _STAND_IN}]
+    head, found, tail = render(tokenizer, conversation._replace(messages=stand_in)).text.rpartition(_STAND_IN)
     before, after = (_tokenize(tokenizer, [part], special_tokens=False).ids for part in (head, tail))
     ids, added = encoded.ids, tokenizer.added_tokens_decoder
     start, end = encoded.shift + shared_start(before, ids[encoded.shift :]), len(ids)
@@ -144,31 +174,3 @@ def _final_reply(tokenizer: Any, data: dict[str, Any], encoded: Encoded) -> Span
         places = [at for at, id in enumerate(ids) if id == marker][-after.count(marker) :]
         end = places[0] + 1 if places else end
     return (start, end) if found and 0 < start < end else None
-
-
-def _render(tokenizer: Any, data: dict[str, Any]) -> str:
-    try:
-        rendered = tokenizer.apply_chat_template(
-            data["messages"],
-            tools=data.get("tools"),
-            tokenize=False,
-            add_generation_prompt=data["messages"][-1]["role"] != "assistant",
-        )
-    except Exception as error:
-        raise ExplorerError(f"The chat template refuses this conversation. {summarise(error)}") from error
-    return check_text(rendered)
-
-
-def _parse(text: str) -> dict[str, Any]:
-    shape = 'Give one list such as [{"role": "user", "content": "Hello"}], or an object with it under "messages".'
-    try:
-        parsed = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise ExplorerError(f"The conversation isn't JSON at line {error.lineno}: {error.msg}. {shape}") from error
-    data = parsed if isinstance(parsed, dict) else {"messages": parsed}
-    if not isinstance(messages := data.get("messages"), list) or not messages:
-        raise ExplorerError(f"The conversation has no messages. {shape}")
-    for number, message in enumerate(messages, start=1):
-        if not (isinstance(message, dict) and "role" in message and message.keys() & {"content", "tool_calls"}):
-            raise ExplorerError(f'Message {number} lacks a "role" or a "content". {shape}')
-    return data

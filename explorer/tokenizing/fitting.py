@@ -15,6 +15,9 @@ def spans_to_drop(encoded: Encoded, limit: int | None) -> list[Span]:
         return []
     texts = _text_spans(encoded)
     room = max(limit - sum(encoded.added), 0)
+    if 0 < encoded.reply_prompt < room:
+        ((start, end),) = texts
+        texts, room = [(start, end - encoded.reply_prompt)], room - encoded.reply_prompt
     lengths = [end - start for start, end in texts]
     if len(texts) < 2:
         kept = [room] * len(texts)

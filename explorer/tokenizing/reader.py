@@ -10,7 +10,7 @@ from explorer.errors import ExplorerError, Unavailable, check_index, check_text
 from explorer.records.inputs import Prompt, RunId
 from explorer.records.tokens import PAIR_JOINT, Counts, Cut, InsideWord, Reading, Token, Tokens, Vocabulary, Word
 from explorer.tokenizing.alignment import changes
-from explorer.tokenizing.encoding import Encoded, encode
+from explorer.tokenizing.encoding import Encoded, encode, has_more_tokens
 from explorer.tokenizing.fitting import count_words, second_text, spans_to_drop, without
 from explorer.tokenizing.pipeline import describe
 from explorer.tokenizing.remarks import remarks_on
@@ -22,6 +22,11 @@ from explorer.tokenizing.words import within_words
 Overflow = Literal["refuse", "cut", "keep"]
 
 _CUT_LABELS = 40
+_MOST_STEPS = 500_000
+_TOO_MANY_STEPS = (
+    f"The text has more than {_MOST_STEPS:,} tokens, which is the limit for listing every step. "
+    "Split it, keep what the model takes with --truncate, or scroll through it in the app."
+)
 # A stretch grows to whole words, but some tokenizers take a whole text as one word.
 _LONGEST_WORD = 128
 _NO_STEPS = "This tokenizer is written in Python and doesn't expose its steps or offsets."
@@ -66,11 +71,7 @@ class Reader:
                 )
             dropped = dropped if overflow == "cut" else []
             if count := sum(end - start for start, end in dropped):
-                problem += (
-                    f" {count:,} are left out, the longer text's end first."
-                    if prompt.pair
-                    else f" The last {count:,} are left out."
-                )
+                problem += f" {_left_out(count, prompt, encoded)}"
             notes = [] if self.provisional else [problem]
         ids = without(encoded.ids, dropped)
         numbers = encoded.word_numbers()
@@ -104,10 +105,19 @@ class Reader:
         )
 
     def tokens(self, prompt: Prompt, overflow: Overflow = "refuse") -> Tokens:
-        return self.every_step(self.read(prompt, overflow))
+        return self.every_step(self.read_for_steps(prompt, overflow))
+
+    def read_for_steps(self, prompt: Prompt, overflow: Overflow) -> Reading:
+        """A text that has too many steps to list is refused before all of it is tokenized."""
+        texts = [check_text(text) for text in (prompt.text, prompt.pair) if text and prompt.form == "text"]
+        if overflow == "keep" and has_more_tokens(self.tokenizer, texts, _MOST_STEPS):
+            raise ExplorerError(_TOO_MANY_STEPS)
+        return self.read(prompt, overflow)
 
     def every_step(self, reading: Reading) -> Tokens:
         """The steps of the tokens that aren't cut, with what happens inside each word."""
+        if len(reading.labels) > _MOST_STEPS:
+            raise ExplorerError(_TOO_MANY_STEPS)
         positions = without(list(range(reading.counts.tokens)), reading.cut.spans if reading.cut else [])
         return self._steps(reading, positions, explain=True)
 
@@ -150,10 +160,18 @@ class Reader:
         ids = self.tokenizer(check_text(token), add_special_tokens=False)["input_ids"]
         if len(ids) != 1 or (ids[0] == self._unknown_id and token != self._piece(ids[0])):
             pieces = ", ".join(f"{label!r} ({id})" for label, id in zip(self.labels(ids[:8]), ids, strict=False))
-            raise ExplorerError(
-                f"{token[:40]!r} isn't one token of this vocabulary: it reads as {pieces or 'nothing'}."
-            )
+            problem = f"{token[:40]!r} isn't one token of this vocabulary: it reads as {pieces or 'nothing'}."
+            if (spaced := self.spaced_id(token)) is not None:
+                problem += f" You may mean {self.label(spaced)!r}, with its space: id {spaced}."
+            raise ExplorerError(problem)
         return int(ids[0])
+
+    def spaced_id(self, word: str) -> int | None:
+        """The token that is this word with a space before it, if there is one."""
+        if not word[:1].isalnum():
+            return None
+        ids = self.tokenizer(f" {word}", add_special_tokens=False)["input_ids"]
+        return int(ids[0]) if len(ids) == 1 and self.label(ids[0]) == f" {word}" else None
 
     def target_ids(self, text: str) -> tuple[int, ...]:
         ids = self.tokenizer(text_target=check_text(text), verbose=False)["input_ids"]
@@ -286,6 +304,14 @@ class Reader:
             encoded.segment(at),
             left_out=left_out,
         )
+
+
+def _left_out(count: int, prompt: Prompt, encoded: Encoded) -> str:
+    if prompt.pair:
+        return f"{count:,} are left out, the longer text's end first."
+    if encoded.reply_prompt:
+        return f"The last {count:,} before the prompt for the reply are left out."
+    return f"The last {count:,} are left out."
 
 
 def inside_word(record: Tokens, index: int) -> InsideWord:

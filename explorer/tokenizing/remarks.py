@@ -16,7 +16,7 @@ _DECOMPOSED = (
 
 
 def remarks_on(tokenizer: Any, prompt: Prompt, encoded: Encoded, unknown: list[int]) -> list[str]:
-    remarks = []
+    remarks = list(encoded.notes)
     if doubled := _doubled(tokenizer, prompt, encoded):
         piece = tokenizer.convert_ids_to_tokens(encoded.ids[doubled])
         cause = "The input has it twice."

@@ -120,8 +120,7 @@ class Answerer:
             case ask.AskLensGrid():
                 yield from run.output.lens_grid(question.start, question.end)
             case ask.AskCauses():
-                aim = question.position, question.target, question.versus
-                yield from run.finding_causes(question.method, *aim, question.baseline, question.parts)
+                yield from run.finding_causes(question.method, question.aim, question.baseline, question.parts)
             case ask.AskActivity():
                 yield run.activity(question.module, question.position, question.layer)
             case ask.AskEmbedding():

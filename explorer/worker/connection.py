@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from explorer.engine.jobs import Job
-from explorer.errors import Abandoned, FilesChanged, message_of
+from explorer.errors import Abandoned, FilesChanged, Unavailable, message_of
 from explorer.records.inputs import RunId
 from explorer.records.questions import AllowDownload, Question, QuickQuestion, WeightsQuestion, run_of
 from explorer.records.state import State
@@ -63,7 +63,7 @@ class Connection:
         )
         answer = None
         with suppress(Abandoned):
-            answer = _or_failure(partial(next, job))
+            answer = self._or_failure(partial(next, job))
             if answer is None or answer.is_partial:
                 self._jobs[question] = job
             else:
@@ -93,7 +93,7 @@ class Connection:
 
     def _serve_quick(self) -> None:
         for question in self._quick:
-            answer = _or_failure(partial(self._answerer.answer_quickly, question))
+            answer = self._or_failure(partial(self._answerer.answer_quickly, question))
             self._quick.done(question)
             if answer is not None:
                 self._send(question, answer)
@@ -128,9 +128,9 @@ class Connection:
             self._channel.finish()
             self._runs.close()
 
-
-def _or_failure(compute: Callable[[], Answer | None]) -> Answer | None:
-    try:
-        return compute()
-    except Exception as error:
-        return Failure(message_of(error))
+    def _or_failure(self, compute: Callable[[], Answer | None]) -> Answer | None:
+        try:
+            return compute()
+        except Exception as error:
+            self._host.check_device(error)
+            return Failure(message_of(error), isinstance(error, Unavailable))

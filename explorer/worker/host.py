@@ -10,9 +10,9 @@ from explorer.checkpoint.anchoring import as_path
 from explorer.checkpoint.locate import Checkpoint, locate
 from explorer.checkpoint.settings import stored_settings
 from explorer.checkpoint.stamps import Stamps
-from explorer.checkpoint.stored import first_architecture, local_safetensors, stored_tree
+from explorer.checkpoint.stored import local_safetensors, stored_tree
 from explorer.engine import quick_start
-from explorer.errors import ExplorerError, message_of
+from explorer.errors import DeviceLost, ExplorerError, device_problem, message_of
 from explorer.records.inputs import ModelSpec
 from explorer.records.model import ModelInfo
 from explorer.records.status import ASK_ABOVE_BYTES, IMPORTING, Failure, Farewell, Progress
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 
 
 class Host:
-    def __init__(self) -> None:
+    def __init__(self, after_device_loss: str = "") -> None:
+        """`after_device_loss` tells clients what happens after a CUDA error."""
+        self._after_device_loss, self.is_device_lost = after_device_loss, False
         self.turn = Turn()
         self.download_allowed = threading.Event()
         self.settled = threading.Event()
@@ -73,8 +75,14 @@ class Host:
 
     def close(self, reason: str) -> None:
         self.failure = Failure(reason)
-        self._announce(Farewell(reason))
+        self._announce(Farewell(reason, self.is_device_lost))
         self._model = None
+
+    def check_device(self, error: Exception) -> None:
+        """After a CUDA error this process is of no more use, and its clients are told so."""
+        if isinstance(problem := device_problem(error), DeviceLost) and not self.is_device_lost:
+            self.is_device_lost = True
+            self.close(f"{problem.cause} {self._after_device_loss}".strip())
 
     @property
     def model(self) -> "Model":
@@ -107,13 +115,19 @@ class Host:
 
     def tidy(self) -> None:
         """After some work: gives back what it took, and sees how much others have come to need."""
-        if self._model:
-            from explorer.engine.devices import memory
+        if self._model is None:
+            return
+        from explorer.engine.devices import memory
 
+        try:
             memory.release()
             if self._owns_process:
                 memory.keep_headroom()
             self.memory = memory.in_use()
+        except RuntimeError as error:  # CUDA can report an error some calls after the one that caused it
+            self.check_device(error)
+            if not self.is_device_lost:
+                raise
 
     def _announce(self, news: News) -> None:
         with self._announcing:
@@ -174,7 +188,7 @@ class Host:
             self._preview_tree(checkpoint)
         self._provisional = provisional_reader(checkpoint.tokenizer.folder)
         if self._provisional:
-            first = first_architecture(files.read_json(checkpoint.model.folder / files.CONFIG))
+            first = files.first_architecture(files.read_json(checkpoint.model.folder / files.CONFIG))
             task = checkpoint.spec.task or task_named_by(first)
             self._announce(ModelInfo(sample_prompt(self._provisional, task), provisional=True))
         self._announce(stored_settings(checkpoint.model))

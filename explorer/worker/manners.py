@@ -25,7 +25,7 @@ class Told(KeyboardInterrupt):
 
 def settle_in(in_one_arena: bool = False) -> None:
     # torch takes every core, and a key press must not queue behind it.
-    os.nice(10)
+    os.nice(max(10 - os.nice(0), 0))
     with suppress(OSError):  # when memory runs out, we go first, and not the app or someone's training job
         Path("/proc/self/oom_score_adj").write_text("500")
     with suppress(AttributeError):  # only glibc has it

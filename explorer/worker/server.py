@@ -25,18 +25,23 @@ CarryOut = Callable[[Host, Channel, Path], None]
 """Serves a command that was given in that folder."""
 
 _FAREWELL_SECONDS = 0.5
+_RESTARTING = "The server is restarting."
 
 
 class Server:
     def __init__(self, spec: ModelSpec, carry_out: CarryOut, tell: Callable[[News], None]) -> None:
         self._spec, self._carry_out, self._tell = spec, carry_out, tell
         self._greeting = GREETING.format(build=address.build(), pid=os.getpid()).encode()
-        self._host = Host()
+        self._host = Host(_RESTARTING)
         self._channels: set[Channel] = set()
         self._changed = threading.Condition()
 
+    @property
+    def must_restart(self) -> bool:
+        return self._host.is_device_lost
+
     def run(self, idle_seconds: float | None) -> None:
-        """Returns once no client has been there for that long. Clients can attach while the model loads."""
+        """Until no client has been there for that long, or it `must_restart`. Clients can attach while it loads."""
         with _listening(self._spec) as listener:
             threading.Thread(target=self._accept, args=[listener], daemon=True).start()
             try:
@@ -47,7 +52,8 @@ class Server:
                 while self._wait_for_work(idle_seconds):
                     self._open(self._host)
             finally:
-                self._host.close("The server has ended.")
+                if not self.must_restart:
+                    self._host.close("The server has ended.")
                 deadline = time.monotonic() + _FAREWELL_SECONDS
                 for channel in list(self._channels):
                     channel.finish(max(deadline - time.monotonic(), 0))
@@ -62,9 +68,11 @@ class Server:
         gc.enable()
 
     def _wait_for_work(self, idle_seconds: float | None) -> bool:
-        """False when it has been idle for long enough."""
+        """False when it has been idle for long enough, or must restart."""
         with self._changed:
             while self._host.settled.is_set():
+                if self.must_restart:
+                    return False
                 if not self._changed.wait(None if self._channels else idle_seconds) and not self._channels:
                     return False
         return True
@@ -95,9 +103,9 @@ class Server:
     def _admitted(self, channel: Channel) -> Iterator[Host]:
         """Changed files are loaded only for a client that wants them, since until then they may change again."""
         with self._changed:
-            if self._host.is_outdated():
+            if self._host.is_outdated() and not self.must_restart:
                 self._host.close("The model's files have changed since it was opened.")
-                self._host = Host()
+                self._host = Host(_RESTARTING)
             host = self._host
             self._channels.add(channel)
             self._changed.notify()

@@ -8,9 +8,10 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import Notice, dated, latest
 from explorer.app.views.output import OutputView
-from explorer.records.causes import Causes, Part
+from explorer.records.causes import FALLBACKS, METRICS_OF, Aim, Causes, Part
 from explorer.records.inputs import Kind, Method, Parts, RunId, baseline_of
 from explorer.records.questions import AskCauses, Question
+from explorer.records.status import Failure
 from explorer.render import palette
 from explorer.render.causes import causes_panel, neighbour, ranked, ranking_panel
 from explorer.render.lines import Line, refoot, retitle
@@ -29,6 +30,8 @@ _ADVICE = "m turns to the next method."
 class CausesView(OutputView):
     def __init__(self) -> None:
         self._in_ranking = False
+        self._fallbacks = list(FALLBACKS)
+        """The methods to turn to on a refusal. Empty once the user has chosen one."""
         self._picked: tuple[Part, tuple[int, int]] | None = None
         """A part that the shared cursor can't name, for as long as that stays on this layer and head."""
 
@@ -81,11 +84,23 @@ class CausesView(OutputView):
         return Panels(*(panel and dated(panel, current) for panel in panels))
 
     def absorb(self, scene: Scene) -> Scene:
-        """Direct effects are all in the decoder."""
+        scene = self._past_refusal(scene)
+        # Direct effects are all in the decoder.
         starts_there = scene.state.kind is None or scene.state.causes.method == "direct"
         return (
             scene.choosing(kind="decoder") if scene.in_decoder and scene.kind == "encoder" and starts_there else scene
         )
+
+    def _past_refusal(self, scene: Scene) -> Scene:
+        method, question = scene.state.causes.method, _question(scene)
+        answer = scene.answer_to(question) if question else None
+        if not (isinstance(answer, Failure) and answer.is_unavailable and method in self._fallbacks):
+            return scene
+        self._fallbacks.remove(method)
+        if not self._fallbacks:
+            return scene
+        other = self._fallbacks[0]
+        return scene.aiming(method=other).choosing(remark=f"The {method} method doesn't work here, so this is {other}.")
 
     def move(self, scene: Scene, steps: int) -> Scene:
         """Down the ranking, from its top."""
@@ -131,8 +146,15 @@ class CausesView(OutputView):
     def next_method(self, scene: Scene, steps: int) -> Scene:
         methods, options = list(_METHODS.values()), scene.state.causes
         method, parts = methods[(methods.index((options.method, options.parts)) + steps) % len(methods)]
-        self._picked, self._in_ranking = None, False
+        self._picked, self._in_ranking, self._fallbacks = None, False, []
         return scene.aiming(method=method, parts=parts)
+
+    def next_metric(self, scene: Scene) -> Scene:
+        if not isinstance(record := scene.last(AskCauses)[1], Causes):
+            return scene.aiming(metric=None)
+        metrics = record.metrics
+        now = scene.state.causes.metric if scene.state.causes.metric in metrics else record.metric_name
+        return scene.aiming(metric=metrics[(metrics.index(now) + 1) % len(metrics)])
 
     def next_label(self, scene: Scene, role: str) -> Scene:
         """The one set against the target goes through none, too."""
@@ -165,7 +187,9 @@ def _question(scene: Scene) -> AskCauses | None:
     options, prompt = scene.state.causes, scene.prompt
     if scene.run is None or prompt is None:
         return None
-    question = AskCauses(scene.run, options.method, scene.output_position, options.target, options.versus)
+    # A metric that this method lacks waits for the next one that has it.
+    metric = options.metric if options.metric in METRICS_OF[options.method] else None
+    question = AskCauses(scene.run, options.method, Aim(scene.output_position, options.target, options.versus, metric))
     if options.method != "patching":
         return question
     return (

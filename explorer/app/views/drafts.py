@@ -30,7 +30,7 @@ class Drafts:
         self._asking: tuple[AskEdit, Generation | None] | None = None
 
     def generation(self, scene: Scene) -> Generation | None:
-        return self._latest.generation if self._latest and self._latest.prompt == scene.prompt else None
+        return self._latest.generation if self._latest and _is_same(self._latest.prompt, scene.prompt) else None
 
     def step_after(self, scene: Scene, position: int) -> int:
         """Which step of the generation comes after a position. It is negative within the text before it."""
@@ -48,7 +48,7 @@ class Drafts:
         """Not once the user has typed, since that would be lost."""
         if self._latest is None or scene.prompt is None:
             return False
-        if self._latest.prompt == scene.prompt:
+        if _is_same(self._latest.prompt, scene.prompt):
             return bool(self._earlier)
         return _typed(self._latest.prompt) == _typed(scene.prompt)
 
@@ -62,7 +62,8 @@ class Drafts:
         """After an option such as the chat template has dropped what was generated, this brings that back."""
         if self._latest is None or not self.can_undo(scene):
             return scene
-        return self._show(scene, self._earlier.pop() if self._latest.prompt == scene.prompt else self._latest)
+        draft = self._earlier.pop() if _is_same(self._latest.prompt, scene.prompt) else self._latest
+        return self._show(scene, draft._replace(prompt=replace(draft.prompt, baseline=scene.state.prompt.baseline)))
 
     def put(self, scene: Scene, position: int, id: int, generation: Generation | None = None) -> Scene:
         if scene.in_decoder and scene.prompt and scene.output_text:
@@ -125,6 +126,11 @@ class Drafts:
         )
         aside = aside if draft.prompt.form == "ids" else None
         return scene.prompting().choosing(prompt=draft.prompt, uses_sample=False, set_aside=aside)
+
+
+def _is_same(prompt: Prompt, other: Prompt | None) -> bool:
+    """A baseline is no part of the run."""
+    return other is not None and replace(prompt, baseline=other.baseline) == other
 
 
 def _typed(prompt: Prompt) -> tuple[str | None, ...]:

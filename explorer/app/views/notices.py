@@ -65,6 +65,8 @@ def latest(scene: Scene, kind: type[RunQuestion], record: type[R], advice: str) 
         return opening_notice(scene)
     if notice := tokens_notice(scene):
         return notice
+    if scene.is_cancelled and scene.crash and scene.crash[0] == scene.run:
+        return Notice(f"{scene.crash[1]} The model has been loaded again.", palette.WARNING, CANCELLED.advice)
     if scene.is_cancelled:
         return CANCELLED
     question, answer = scene.last(kind)

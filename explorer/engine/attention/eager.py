@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from explorer.engine.devices.offload import at_hand
 from explorer.engine.patching import Function, evaluating
-from explorer.errors import check_memory
+from explorer.engine.windows import WindowMask
+from explorer.errors import check_device
 
 FAILURES = (RuntimeError, TypeError, ValueError, IndexError, AttributeError)
 """What an eager function raises when it can't work on a part."""
@@ -59,6 +60,8 @@ class Eager:
             """This part of a mask or a bias."""
             if not isinstance(value, Tensor) or value.ndim != 4:
                 return value
+            if isinstance(value, WindowMask):
+                return value.rows(queries)[..., :keys]
             value = value[:, heads] if value.shape[1] == self.shape[0] else value
             return (value[:, :, queries] if value.shape[2] == self.shape[1] else value)[..., :keys]
 
@@ -97,7 +100,7 @@ class Eager:
             tolerance = max(1e-5, 4 * torch.finfo(whole.dtype).eps) * float(whole.abs().max())
             return whole.shape[1] == size and torch.allclose(whole[:, size // 2 :], late, rtol=0, atol=tolerance)
         except FAILURES as error:
-            check_memory(error)
+            check_device(error)
             return False
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from explorer.engine.attention.call import MASKING, Call, Working, probe_positions, reproduces
 from explorer.engine.attention.eager import FAILURES, Eager
 from explorer.engine.attention.tracing import Tracer, Weighing
-from explorer.errors import check_memory
+from explorer.errors import check_device
 
 _EARLY_PROBES = 6
 _GATED = "After these weights, the model scales each query's output by a gate, such as a sink's."
@@ -87,7 +87,7 @@ class InterfaceCall(Call):
             real = self._probe_outputs[route.heads].float()
             return reproduces(ours, real, eager.value.dtype) or self._reproduces_with_gate(route, ours, real)
         except FAILURES as error:
-            check_memory(error)
+            check_device(error)
             return False
 
     def _reproduces_with_gate(self, route: _Route, ours: Tensor, real: Tensor) -> bool:

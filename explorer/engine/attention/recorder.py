@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
-from explorer.engine import patching
+from explorer.engine import patching, windows
 from explorer.engine.attention import reformer
 from explorer.engine.attention.call import Call
 from explorer.engine.attention.eager import bind, bind_fused
@@ -32,7 +32,7 @@ def attend(chosen: Function, eager: Function, /, *args: Any, **kwargs: Any) -> A
         whole = bound is None or bound.fused or bound.query.requires_grad  # no gradient passes through the blocks
         if bound and not whole and (output := bound.output_in_blocks()) is not None:
             return output, _stand_in(output, (1, *bound.shape))
-        return chosen(*args, **kwargs)
+        return windows.attend(chosen, eager, *args, **kwargs)
 
 
 class Recorder:

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_map_only
 
 from explorer.engine.capture import stream_into, tensors_in
 from explorer.engine.causes.changes import tapped
-from explorer.engine.causes.frozen import FrozenScales
+from explorer.engine.causes.frozen import FrozenScales, plain_norms
 from explorer.engine.causes.gradients import check_room_for_gradients, gradients_of, gradients_only_for
 from explorer.engine.causes.metric import Metric
 from explorer.engine.causes.wiring import Stage, wiring_of
@@ -44,7 +44,8 @@ class Direct:
         if not all(stage.sites for stage in self._stages.values()):
             raise self._unavailable("some of its layers mix tokens without heads")
         with gradients_only_for(capture, _is_bias) as wanted:
-            value = metric.of(capture.steered(metric.positions, self._each_block, within=self._linearised))
+            logits = capture.steered(metric.positions, self._each_block, within=self._linearised)
+            value = metric.of(logits)
             cut, biases = [leaf for _, _, leaf in self._leaves], wanted()
             if len(self._stream) != 2 or not value.requires_grad:
                 raise self._unavailable("its layers don't add to one residual stream")
@@ -64,14 +65,12 @@ class Direct:
             for part, term in _by_part(stage, path, _term(gradient, leaf)):
                 terms[part] = terms.get(part, 0) + term
         terms[Part("bias")] = sum(float(_term(*pair).sum()) for pair in zip(rest[len(cut) :], biases, strict=True))
-        tolerance = max(2e-5, 4 * torch.finfo(hf.dtype).eps) * (
-            sum(map(abs, terms.values())) + abs(metric.target.logit)
-        )
-        if not abs(sum(terms.values()) - metric.value) <= tolerance:
+        size = sum(map(abs, terms.values()))
+        tolerance = max(2e-5 * (size + abs(metric.target.logit)), torch.finfo(hf.dtype).eps * size / 2)
+        if not (abs(sum(terms.values()) - value.item()) <= tolerance and metric.agree(logits.detach(), metric.logits)):
             raise self._unavailable("its logit isn't a sum of its heads', MLPs' and embedding's terms")
-        return metric.record(
-            "direct", [effect_of(*pair) for pair in terms.items()], notes=(_CAPPED,) * self._frozen.saw_cap
-        )
+        effects = [effect_of(*pair) for pair in terms.items()]
+        return metric.record(effects, notes=(_CAPPED,) if self._frozen.saw_cap else ())
 
     @contextmanager
     def _linearised(self) -> Iterator[None]:
@@ -79,7 +78,7 @@ class Direct:
             self._leaves.append((stage, path, values.detach().requires_grad_()))
             return self._leaves[-1][2].clone()
 
-        with ExitStack() as stack, torch.enable_grad(), self._frozen:
+        with ExitStack() as stack, torch.enable_grad(), plain_norms(self._capture.hf), self._frozen:
             for index, stage in self._stages.items():
                 stack.enter_context(tapped(self._capture, stage, index, partial(cut, stage)))
             yield

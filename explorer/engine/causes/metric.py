@@ -1,97 +1,182 @@
-"""The number whose causes are sought: a target's logit, less that of another."""
+"""The number whose causes are sought, such as the target's log probability or a logit difference."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
+from explorer.engine.attention.call import MASKING
+from explorer.engine.capture import Capture
+from explorer.engine.causes.targets import candidate_for
+from explorer.engine.devices.placement import dtype_name
+from explorer.engine.mixed_precision import HALF_DTYPES
 from explorer.engine.output.readout import Readout
-from explorer.errors import ExplorerError, check_index
-from explorer.records.causes import Causes, Effect
-from explorer.records.inputs import Choice, Method
-from explorer.records.prediction import Candidate
-from explorer.records.tasks import OVER_VOCABULARY
+from explorer.engine.output.rounding import rounding_of
+from explorer.engine.passes import EachBlock
+from explorer.errors import ExplorerError
+from explorer.records.causes import METRICS_OF, Aim, Causes, Effect, rounding_notes
+from explorer.records.inputs import Method, MetricName
+
+_NUDGED_PASSES = 3
 
 
 class Metric:
-    def __init__(self, readout: Readout, position: int | None, target: Choice | None, versus: Choice | None) -> None:
-        self.readout, self.capture, self.position = readout, readout.capture, readout.one_position(position)
+    def __init__(self, readout: Readout, method: Method, aim: Aim) -> None:
+        self.readout, self.method, self.position = readout, method, readout.one_position(aim.position)
         self.positions = None if readout.task == "question-answering" else [self.position or 0]
-        (self._row,) = readout.rows([self.position])
-        if fault := readout.notes_on(self._row.logits):
+        (row,) = readout.rows([self.position])
+        if fault := readout.notes_on(row.logits):
             raise ExplorerError(f"{fault[0]} So there is no answer to explain.")
-        self.notes = [*readout.notes, *readout.notes_at(self.position)]
-        self.rounding = torch.finfo(self.capture.hf.dtype).eps * float(self._row.logits.nan_to_num(0, 0, 0).abs().max())
-        if self.capture.hf.dtype in (torch.float16, torch.bfloat16):
-            self.notes.append(f"In half precision, rounding alone moves a logit by about {self.rounding:.1g}.")
-        self.target = readout.choices.best(self._row, 1)[0] if target is None else self._candidate(target)
-        self.versus = None if versus is None else self._candidate(versus)
+        self._classes, self._has_probability = len(row.logits), row.probabilities is not None
+        self._allowed = row.logits > MASKING  # some heads rule tokens out
+
+        self.target = readout.choices.best(row, 1)[0] if aim.target is None else candidate_for(readout, row, aim.target)
+        self.versus = None if aim.versus is None else candidate_for(readout, row, aim.versus)
+        if readout.task == "replaced-token" and not (self.versus or aim.metric):
+            self.versus = readout.choices.candidate(row, 1 - self.target.id)  # its one logit, in the target's favour
+        self.name = aim.metric or self._default_name()
+        if problem := self._problem_with(self.name):
+            raise ExplorerError(problem)
+        named = [candidate.id for candidate in (self.target, self.versus) if candidate]
+        self.notes = [*readout.notes, *readout.notes_at(self.position), *readout.spacing_notes(row, named)]
         if self.versus and self.versus.id == self.target.id:
             self.notes.append("The target is set against itself, so the metric and every effect are zero.")
-        self.value = self.target.logit - (self.versus.logit if self.versus else 0)
+
+        self.is_half = readout.capture.hf.dtype in HALF_DTYPES
+        self.capture = (readout.capture.upcast_twin if self.is_half else None) or readout.capture
+        """The run that effects are measured in."""
+        self.logits = self.logits_of(self.capture)
+        self.value = float(self.of(self.logits))
+
+    def logits_of(self, capture: Capture) -> Tensor:
+        return capture.logits(self.positions) if self.positions else capture.replay(None)
 
     def of(self, logits: Tensor, copies: int = 1) -> Tensor:
         """(copy,), from the logits at `positions`."""
-        scores = self.readout.choices.scores(logits.view(copies, -1, logits.shape[-1]))[:, 0]
-        return scores[:, self.target.id] - (scores[:, self.versus.id] if self.versus else 0)
+        if self.name == "kl":
+            own, changed = self._log_probabilities(self.logits, 1), self._log_probabilities(logits, copies)
+            return (own.exp() * (own - changed))[:, self._allowed].sum(dim=-1)
+        if self.name in ("logprob", "prob"):
+            values = self._log_probabilities(logits, copies)
+            values = values.exp() if self.name == "prob" else values
+        else:
+            values = self.readout.choices.scores(_by_copy(logits, copies))[:, 0]
+            if self.name == "centred":
+                values = values - values[:, self._allowed].mean(dim=-1, keepdim=True)
+        return values[:, self.target.id] - (values[:, self.versus.id] if self.versus else 0)
+
+    def probabilities(self, logits: Tensor, copies: int = 1) -> list[float | None]:
+        """The target's, in each copy."""
+        if not self._has_probability:
+            return [None] * copies
+        return list(self._log_probabilities(logits, copies)[:, self.target.id].exp().tolist())
+
+    def agree(self, first: Tensor, second: Tensor) -> bool:
+        """Whether two runs' logits differ by no more than rounding. A probability near 0 or 1 would hide more."""
+        return torch.allclose(first, second, rtol=0, atol=self._tolerance, equal_nan=True)
 
     def record(
-        self, method: Method, effects: list[Effect], baseline: float | None = None, notes: tuple[str, ...] = ()
+        self,
+        effects: list[Effect],
+        baseline: Tensor | None = None,
+        notes: tuple[str, ...] = (),
+        rounding: float | None = None,
     ) -> Causes:
-        readout, capture = self.readout, self.capture
-        decoder = readout.reader.labels(capture.decoder_ids) if capture.decoder_ids else None
-        labels, notes = readout.reader.labels(capture.run.ids), (*self.notes, *notes)
+        """`baseline` has that run's logits. `rounding` is the effects', where that isn't the metric's own."""
+        reader, capture = self.readout.reader, self.capture
+        rounding = self._rounding if rounding is None else rounding
         return Causes(
-            method,
-            readout.task,
-            self.position,
-            self.target,
-            self.versus,
-            self.value,
-            effects,
-            labels,
-            decoder,
-            baseline,
-            classes=len(self._row.logits),
-            notes=notes,
+            method=self.method,
+            task=self.readout.task,
+            position=self.position,
+            target=self.target,
+            versus=self.versus,
+            metric_name=self.name,
+            metric=self.value,
+            effects=effects,
+            labels=reader.labels(capture.run.ids),
+            decoder_labels=reader.labels(capture.decoder_ids) if capture.decoder_ids else None,
+            baseline_metric=None if baseline is None else float(self.of(baseline)),
+            probability=self.probabilities(self.logits)[0],
+            baseline_probability=None if baseline is None else self.probabilities(baseline)[0],
+            is_difference=self.versus is not None,
+            rounding=rounding,
+            classes=self._classes,
+            metrics=tuple(name for name in METRICS_OF[self.method] if not self._problem_with(name)),
+            notes=(*self.notes, *notes, *self._precision_notes(), *rounding_notes(rounding)),
         )
 
-    def _candidate(self, given: str | int) -> Candidate:
-        count, choices = len(self._row.logits), self.readout.choices
-        if not isinstance(given, str):
-            check_index("id", given, count, "This head")
-            return self._with_hint(choices.candidate(self._row, int(given)))
-        if self.readout.task in OVER_VOCABULARY:
-            return self._token(given)
-        names = [choices.names(id)[0] for id in range(count)]
-        ids = [id for id, name in enumerate(names) if name == given] or [
-            id for id, name in enumerate(names) if given.casefold() in (name.casefold(), str(id))
-        ]
-        if not ids:
-            listed = ", ".join(candidate.text for candidate in choices.best(self._row, 10))
-            raise ExplorerError(f"This head has no {given[:40]!r}. Its likeliest are {listed}.")
-        return min(choices.these(self._row, ids), key=lambda candidate: candidate.rank)
+    def _log_probabilities(self, logits: Tensor, copies: int) -> Tensor:
+        return self.readout.choices.log_probabilities(_by_copy(logits, copies))[:, 0]
 
-    def _token(self, text: str) -> Candidate:
-        try:
-            return self._with_hint(self.readout.choices.candidate(self._row, self.readout.reader.single_id(text)))
-        except ExplorerError as error:
-            spaced = self._spaced(text)
-            raise ExplorerError(f"{error} {_hint(spaced) if spaced else 'Give one of those.'}") from error
+    def _default_name(self) -> MetricName:
+        """A raw logit includes whatever lifts all choices alike, which a softmax then ignores."""
+        if self.versus or self._classes == 1 or not self._has_probability:
+            return "logit"
+        if self.method != "direct":
+            return "logprob"
+        return "logit" if self.readout.task == "multi-label" else "centred"
 
-    def _with_hint(self, found: Candidate) -> Candidate:
-        if self.readout.task in OVER_VOCABULARY and (spaced := self._spaced(found.label)) and spaced.rank < found.rank:
-            self.notes.append(f"{found.label!r} has rank {found.rank:,} here. {_hint(spaced)}")
-        return found
+    def _problem_with(self, name: MetricName) -> str | None:
+        task = self.readout.task
+        if name in ("logprob", "prob", "kl") and not self._has_probability:
+            return f"A {task} head gives no probabilities, so it has no {name}. Choose logit."
+        if name == "centred" and self._classes == 1:
+            return "This head has one output, so there is no mean to centre it on. Choose logit."
+        if name == "kl" and not self.readout.choices.add_up:
+            return f"The outputs of {task} aren't one distribution, so they have no kl. Choose logprob."
+        if name == "kl" and self.versus:
+            return "kl is of the whole distribution, so it can't go with a versus. Choose another metric."
+        return None
 
-    def _spaced(self, text: str) -> Candidate | None:
-        try:
-            return (
-                self.readout.choices.candidate(self._row, self.readout.reader.single_id(f" {text}"))
-                if text[:1].isalnum()
-                else None
-            )
-        except ExplorerError:
+    @cached_property
+    def _tolerance(self) -> float:
+        largest = float(self.logits.nan_to_num(0, 0, 0).masked_fill(self.logits <= MASKING, 0).abs().max())
+        if not self.is_half:
+            return max(800 * torch.finfo(torch.float32).eps * largest, 1e-6)
+        moved = max(float((logits - self.logits).nan_to_num(0, 0, 0).abs().max()) for logits in self._nudged_logits)
+        return 4 * max(moved, rounding_of(0 if self.capture.upcast else largest, self.capture.hf.dtype))
+
+    @cached_property
+    def _rounding(self) -> float | None:
+        if not self.is_half:
             return None
+        return max(abs(float(self.of(logits)) - self.value) for logits in self._nudged_logits)
+
+    @cached_property
+    def _nudged_logits(self) -> list[Tensor]:
+        return [self.capture.steered(self.positions, nudging(self.capture, seed)) for seed in range(_NUDGED_PASSES)]
+
+    def _precision_notes(self) -> list[str]:
+        if not self.is_half:
+            return []
+        dtype = dtype_name(self.capture.hf.dtype)
+        if self.capture.upcast:
+            return [f"This {dtype} model's effects are measured with a float32 residual stream and head."]
+        return [f"This model's code can't mix dtypes, so effects are measured in {dtype}. Try --dtype float32."]
 
 
-def _hint(spaced: Candidate) -> str:
-    return f"You may mean {spaced.label!r}, with its space: id {spaced.id}, rank {spaced.rank:,}."
+def _by_copy(logits: Tensor, copies: int) -> Tensor:
+    """(copy, position, class). In float32, the log of a probability near 1 would keep few digits."""
+    return logits.double().view(copies, -1, logits.shape[-1])
+
+
+def nudging(capture: Capture, seed: int) -> EachBlock:
+    """Changes the first layer's output by too little to matter, but by enough to make every later layer round anew."""
+    generator = torch.Generator().manual_seed(seed)
+    size = torch.finfo(capture.hf.dtype).eps / (16 if capture.upcast else 2)
+
+    def nudge(values: Tensor) -> Tensor:
+        if not values.is_floating_point() or values.shape != capture.layers[0].shape:
+            return values
+        noise = torch.randn(values.shape, generator=generator).to(values.device)
+        return (values * (1 + size * noise)).to(values.dtype)
+
+    def each_block(_: nn.Module, run_block: Callable[[], Any]) -> Any:
+        output = run_block()
+        return tree_map_only(Tensor, nudge, output) if capture.current_layer == 0 else output
+
+    return each_block

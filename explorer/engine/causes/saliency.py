@@ -6,15 +6,24 @@ import torch
 from torch import Tensor, nn
 
 from explorer.engine.causes.gradients import check_room_for_gradients, gradients_of, gradients_only_for
-from explorer.engine.causes.metric import Metric
+from explorer.engine.causes.metric import Metric, nudging
 from explorer.engine.inputs import token_table
-from explorer.engine.passes import as_usual
+from explorer.engine.passes import EachBlock, as_usual
 from explorer.errors import Unavailable
 from explorer.records.causes import Causes, Part, effect_of
 from explorer.records.inputs import Kind
 
 
 def saliency(metric: Metric) -> Causes:
+    values, rounding = _gradient_times_input(metric, as_usual), None
+    if metric.is_half:
+        rounding = float((_gradient_times_input(metric, nudging(metric.capture, seed=0)) - values).abs().max())
+    kind: Kind | None = "encoder" if metric.capture.decoder_ids else None
+    effects = [effect_of(Part("token", position=at, kind=kind), value) for at, value in enumerate(values.tolist())]
+    return metric.record(effects, rounding=rounding)
+
+
+def _gradient_times_input(metric: Metric, each_block: EachBlock) -> Tensor:
     capture, name = metric.capture, type(metric.capture.hf).__name__
     check_room_for_gradients(capture)
     table = token_table(capture.hf.get_encoder() if capture.decoder_ids else capture.hf)
@@ -34,12 +43,8 @@ def saliency(metric: Metric) -> Causes:
 
     if isinstance(table, nn.Module):
         with table.register_forward_hook(cut), gradients_only_for(capture, lambda *_: False):
-            value = metric.of(capture.steered(metric.positions, as_usual, within=torch.enable_grad))
+            value = metric.of(capture.steered(metric.positions, each_block, within=torch.enable_grad))
             gradients = gradients_of(value, leaves, name) if leaves else []
     if not leaves:
         raise Unavailable(f"Saliency isn't available for {name}, because it doesn't look the text up in one table.")
-    values = (gradients[0].float() * leaves[0].detach().float()).sum(dim=-1).flatten()[: capture.length].tolist()
-    kind: Kind | None = "encoder" if capture.decoder_ids else None
-    return metric.record(
-        "saliency", [effect_of(Part("token", position=at, kind=kind), value) for at, value in enumerate(values)]
-    )
+    return (gradients[0].float() * leaves[0].detach().float()).sum(dim=-1).flatten()[: capture.length]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import torch
+from torch import Tensor
 
 from explorer.engine.capture import Capture, tensors_in
 from explorer.engine.causes.changes import Changes
@@ -12,7 +13,7 @@ from explorer.engine.causes.wiring import Stage, wiring_of
 from explorer.engine.devices import memory
 from explorer.engine.jobs import Job, in_instalments
 from explorer.errors import ExplorerError, Unavailable
-from explorer.records.causes import Causes, Part, effect_of
+from explorer.records.causes import Causes, Effect, Part, effect_of, share_of
 from explorer.records.inputs import Parts
 
 # A larger batch is no quicker for each copy, and takes longer to cancel.
@@ -33,11 +34,10 @@ class Sweep:
         self._metric, self._clean = metric, metric.capture if baseline else None
         self._capture = capture = baseline or metric.capture
         self._stages = wiring_of(capture.hf, capture.run)
-        logits = capture.logits(metric.positions) if metric.positions else capture.replay(None)
-        self._unchanged = float(metric.of(logits))
-        self._tolerance = max((800 if capture.hf.dtype == torch.float32 else 8) * metric.rounding, 1e-6)
+        self._unchanged = metric.logits_of(baseline) if baseline else metric.logits
+        self._gap = metric.value - float(metric.of(self._unchanged))
         self._notes = (_NO_MLP,) * (parts != "residual" and not all(stage.mlp for stage in self._stages))
-        self._values: dict[Part, float | None] = {}
+        self._effects: dict[Part, Effect] = {}
         self._to_run: list[list[Part]] = []
         with_stream = baseline is not None and parts != "heads"
         if with_stream and not self._is_one_stream():
@@ -46,7 +46,7 @@ class Sweep:
             with_stream, self._notes = False, (*self._notes, _NO_STREAM)
         for index, stage in enumerate(self._stages):
             own = heads_and_mlp(stage) if parts != "residual" else []
-            self._values |= dict.fromkeys(own)
+            self._effects |= {part: effect_of(part, None) for part in own}
             self._to_run.append(own + (self._stream(index, stage) if with_stream else []))
 
     def job(self) -> Job[Causes]:
@@ -59,8 +59,7 @@ class Sweep:
             if layer.is_only_attention or len(shape) != 3 or shape[0] != 1 or shape[1] < self._length(stage):
                 return False
         last = Changes(self._capture, self._stages[-1], len(self._stages) - 1, self._clean)
-        (change,) = self._effects(last, [Part("residual")])
-        return abs(self._unchanged + change - self._metric.value) <= self._tolerance
+        return self._metric.agree(self._logits_with(last, [Part("residual")])[1], self._metric.logits)
 
     def _length(self, stage: Stage) -> int:
         return self._capture.output_length if stage.kind == "decoder" else self._capture.length
@@ -75,40 +74,51 @@ class Sweep:
             Part("residual", stage.layer, None, at, stage.kind): changes
             for at, changes in (*enumerate(differs), (None, any(differs)))
         }
-        self._values |= {part: None if changes else 0.0 for part, changes in places.items()}
+        (probability,) = self._metric.probabilities(self._unchanged)
+        for part, changes in places.items():
+            self._effects[part] = effect_of(part, None) if changes else self._effect(part, 0.0, probability)
         return [part for part, changes in places.items() if changes]
 
     def _batches(self) -> Iterator[int]:
         """From the last layer back, since those are the quickest."""
         for index in reversed(range(len(self._stages))):
-            if not (left := [part for part in self._to_run[index] if self._values[part] is None]):
+            if not (left := self._to_run[index]):
                 continue
             changes = Changes(self._capture, self._stages[index], index, self._clean)
             while left:
                 size = self._batch_size()
                 some, left = left[:size], left[size:]
-                self._values |= dict(zip(some, self._effects(changes, some), strict=True))
-                if remaining := sum(value is None for value in self._values.values()):
+                self._measure(changes, some)
+                if remaining := sum(effect.value is None for effect in self._effects.values()):
                     yield remaining
 
-    def _effects(self, changes: Changes, parts: Sequence[Part]) -> list[float]:
-        """An unchanged copy must give the run's own metric, or a plainer way is tried."""
+    def _measure(self, changes: Changes, parts: Sequence[Part]) -> None:
         metric = self._metric
+        control, logits = self._logits_with(changes, parts)
+        values = (metric.of(logits, len(parts)) - metric.of(control)).tolist()
+        for part, value, probability in zip(parts, values, metric.probabilities(logits, len(parts)), strict=True):
+            self._effects[part] = self._effect(part, value, probability)
+
+    def _effect(self, part: Part, value: float, probability: float | None) -> Effect:
+        return effect_of(part, value, probability=probability, recovered=share_of(value, self._gap))
+
+    def _logits_with(self, changes: Changes, parts: Sequence[Part]) -> tuple[Tensor, Tensor]:
+        """An unchanged copy's, and each part's. The first must be the run's own, or a plainer way is tried."""
+        positions = self._metric.positions
         for replay in (True, False) if len(parts) > 1 else ():
             with suppress(ExplorerError):
-                logits = changes.logits([None, *parts], metric.positions, replay)
-                control, *values = metric.of(logits, len(parts) + 1).tolist()
-                if abs(control - self._unchanged) <= self._tolerance:
-                    return [value - control for value in values]
+                control, logits = changes.logits([None, *parts], positions, replay).tensor_split([len(self._unchanged)])
+                if self._metric.agree(control, self._unchanged):
+                    return control, logits
         replay = self._replays_alone(changes)
-        return [float(metric.of(changes.logits([part], metric.positions, replay))) - self._unchanged for part in parts]
+        return self._unchanged, torch.cat([changes.logits([part], positions, replay) for part in parts])
 
     def _replays_alone(self, changes: Changes) -> bool:
         if changes.replays is None:
             changes.replays = False
             with suppress(ExplorerError):
-                control = float(self._metric.of(changes.logits([None], self._metric.positions, replay=True)))
-                changes.replays = abs(control - self._unchanged) <= self._tolerance
+                control = changes.logits([None], self._metric.positions, replay=True)
+                changes.replays = self._metric.agree(control, self._unchanged)
         return changes.replays
 
     def _batch_size(self) -> int:
@@ -122,7 +132,4 @@ class Sweep:
         return max(min(fits, _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_A_GPU) // tokens) - 1, 1)
 
     def _so_far(self) -> Causes:
-        effects = [effect_of(part, value) for part, value in self._values.items()]
-        if self._clean is None:
-            return self._metric.record("ablation", effects, notes=self._notes)
-        return self._metric.record("patching", effects, self._unchanged, self._notes)
+        return self._metric.record(list(self._effects.values()), self._unchanged if self._clean else None, self._notes)

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import torch
-
 from explorer.engine.compare.tensors import Entry, Tensors
 from explorer.engine.jobs import Job, in_instalments
 from explorer.records.comparison import TensorChange, Unmatched, WeightChanges
@@ -51,8 +49,8 @@ def _with_twins(own: Tensors, tied: list[tuple[str, str]], other: Tensors) -> Te
 def _change(a: Entry, b: Entry) -> TensorChange:
     size = moved = 0.0
     for first, second in zip(*(entry.read().flatten().split(_VALUES_AT_ONCE) for entry in (a, b)), strict=True):
-        first = first.to("cpu", torch.float64)
-        difference = second.to("cpu", torch.float64) - first
+        first = first.cpu().double()  # in two steps, since Apple's GPU has no float64
+        difference = second.cpu().double() - first
         size, moved = size + float(first @ first), moved + float(difference @ difference)
     norm, distance = math.sqrt(size), math.sqrt(moved)
     return TensorChange(a.name, distance / norm if norm else math.inf if distance else 0.0, a.shape, norm, distance)

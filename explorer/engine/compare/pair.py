@@ -7,6 +7,7 @@ from explorer.engine.compare.changes import weight_changes
 from explorer.engine.compare.designs import designs
 from explorer.engine.compare.party import Party
 from explorer.engine.compare.shifts import shifts
+from explorer.engine.devices.placement import dtype_name
 from explorer.engine.jobs import Job, finished
 from explorer.engine.run import Run
 from explorer.errors import ExplorerError, Unavailable, check_index
@@ -102,6 +103,9 @@ class Runs:
             *notes,
             *(f"In the second model: {note}" for note in readings[1].notes if note not in readings[0].notes),
         )
+        first, second = (dtype_name(run.capture.hf.dtype) for run in runs)
+        if first != second:
+            self._notes += (f"One model runs in {first} and the other in {second}, so some differences are rounding.",)
 
     def answers(self, position: int | None, top: int) -> BothAnswers:
         """At a position of the first model's tokens, and at the second's token that ends with the same character."""

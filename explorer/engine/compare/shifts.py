@@ -11,6 +11,7 @@ from explorer.engine.finite import notes_on
 from explorer.engine.jobs import Job
 from explorer.engine.output.choices import Vocabulary
 from explorer.engine.output.readout import Readout
+from explorer.engine.output.rounding import Rounding
 from explorer.engine.run import Run
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.comparison import HeadShift, Shifts, TokenShift
@@ -36,12 +37,14 @@ def shifts(a: Run, b: Run, labels: list[str]) -> Job[Shifts]:
             yield None
     except Unavailable as reason:
         heads, problems[0] = [], str(reason)
+    roundings = Rounding(a.capture.hf.dtype), Rounding(b.capture.hf.dtype)
     try:
-        for token in _tokens(a.output.readout, b.output.readout):
+        for token in _tokens(a.output.readout, b.output.readout, roundings):
             tokens.append(token)
             yield None
     except ExplorerError as reason:
         tokens, problems[1] = [], str(reason)
+    notes += dict.fromkeys(note for rounding in roundings for note in rounding.notes)
     yield Shifts(
         labels, similarity.numpy(), heads, tokens, (problems[0], problems[1]), notes=(*notes, *notes_on(similarity))
     )
@@ -51,7 +54,7 @@ def _similarity(a: Run, b: Run) -> Tensor:
     depths = [sum(not layer.in_decoder for layer in run.capture.layers) for run in (a, b)]
     rows = []
     for layer in range(min(depths)):
-        first, second = (embedding.hidden_states(run.capture, layer).to("cpu", torch.float64) for run in (a, b))
+        first, second = (embedding.hidden_states(run.capture, layer).cpu().double() for run in (a, b))
         if first.shape != second.shape or depths[0] != depths[1]:
             break
         rows.append(nn.functional.cosine_similarity(first, second, dim=-1).clamp(-1, 1))
@@ -87,7 +90,7 @@ def _padded(weights: Tensor, keys: int) -> Tensor:
     return nn.functional.pad(weights, (0, keys - weights.shape[-1])).cpu()
 
 
-def _tokens(a: Readout, b: Readout) -> Iterator[TokenShift]:
+def _tokens(a: Readout, b: Readout, roundings: tuple[Rounding, Rounding]) -> Iterator[TokenShift]:
     if a.task != b.task:
         raise Unavailable(f"One does {a.task} and the other {b.task}, so their predictions aren't compared.")
     if a.text.ids != b.text.ids:
@@ -105,4 +108,7 @@ def _tokens(a: Readout, b: Readout) -> Iterator[TokenShift]:
         ]:
             raise Unavailable("Their labels differ, so their predictions aren't compared.")
         moved = float((_padded(first.probabilities, size) - _padded(second.probabilities, size)).abs().sum()) / 2
-        yield TokenShift(position, a.label(position), moved, a.choices.best(first, 1)[0], b.choices.best(second, 1)[0])
+        shift = TokenShift(position, a.label(position), moved, *a.choices.best(first, 1), *b.choices.best(second, 1))
+        roundings[0].check(first.logits, [shift.a.id])
+        roundings[1].check(second.logits, [shift.b.id])
+        yield shift

@@ -13,6 +13,8 @@ from explorer.records.shares import Shares, shares_in
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 # The rest is for running a text.
 _FOR_WEIGHTS = 0.85
+# On a GPU, the most of its free memory that is spent on having exact numbers.
+_FOR_FLOAT32 = 1 / 3
 
 
 class Size(NamedTuple):
@@ -22,11 +24,12 @@ class Size(NamedTuple):
     at_once: int
     """The values that must be in memory together: the largest block's, and all outside the blocks."""
     stored_dtype: torch.dtype
-    packed_bytes: int | None = None
-    """A quantised model takes what its files do."""
+    packed_bytes: int = 0
+    plain_values: int = 0
+    """Of a model that stays quantised in memory, what is packed and what isn't."""
 
     def bytes_in(self, dtype: torch.dtype) -> int:
-        return self.packed_bytes or self.values * dtype.itemsize
+        return self.packed_bytes + (self.plain_values if self.packed_bytes else self.values) * dtype.itemsize
 
     def at_once_in(self, dtype: torch.dtype) -> int:
         return self.bytes_in(dtype) * self.at_once // max(self.values, 1)
@@ -46,19 +49,40 @@ def check_options(spec: ModelSpec) -> None:
     numbers = [place for place in shares_in(spec.max_memory) if isinstance(place, int)]
     device = _named(spec.device)
     if absent := [number for number in numbers if number >= gpus.count()]:
-        raise ExplorerError(f"torch {torch.__version__} finds no GPU {absent[0]} here. Leave it out of --max-memory.")
+        reason = gpus.problem() or f"torch {torch.__version__} finds no GPU {absent[0]} here."
+        raise ExplorerError(f"{reason} Leave it out of --max-memory.")
+    for number in numbers:
+        if problem := gpus.card_problem(number):
+            raise ExplorerError(f"{problem} Or leave it out of --max-memory.")
     if device and numbers and (device.type != "cuda" or device.index not in (None, *numbers)):
         raise ExplorerError(f"--max-memory names other devices than --device {device}. Leave --device out.")
 
 
-def expected_dtype(spec: ModelSpec, stored: torch.dtype) -> torch.dtype:
-    """Unless it turns out not to fit. On a CPU, half precision is both slower and less exact."""
-    return _DTYPES[spec.dtype] if spec.dtype else stored if _accelerator(spec) else torch.float32
+def asked_dtype(spec: ModelSpec) -> torch.dtype | None:
+    return _DTYPES.get(spec.dtype or "")
+
+
+def may_use_accelerator(spec: ModelSpec) -> bool:
+    return _accelerator(spec) is not None
+
+
+def expected_dtype(spec: ModelSpec, size: Size) -> torch.dtype:
+    """Unless it turns out not to fit. Half precision changes answers, and on a CPU it is slower too."""
+    if spec.dtype or not may_use_accelerator(spec):
+        return asked_dtype(spec) or torch.float32
+    if size.packed_bytes:
+        return size.stored_dtype  # the dtype that its kernels were written for
+    needed = size.bytes_in(torch.float32)
+    first, share = next(iter(_on_accelerators(spec, shares_in(spec.max_memory), needed).items()))
+    free = gpus.read(first).free if isinstance(first, int) else share / _FOR_WEIGHTS
+    return torch.float32 if needed <= min(free * _FOR_FLOAT32, share) else size.stored_dtype
 
 
 def place(spec: ModelSpec, size: Size, free_disk: int) -> Placement:
-    asked, dtype, notes = shares_in(spec.max_memory), expected_dtype(spec, size.stored_dtype), tuple[str, ...]()
+    asked, dtype, notes = shares_in(spec.max_memory), expected_dtype(spec, size), tuple[str, ...]()
     shares = _on_accelerators(spec, asked, size.bytes_in(dtype))
+    if not shares and spec.device == "auto" and not asked and (problem := gpus.problem()):
+        notes = (f"This runs on the CPU. {problem}",)
     if shares and (room := next(iter(shares.values()))) < size.at_once_in(dtype):
         if spec.device != "auto" or asked:
             raise _no_room_to_run(spec, size.at_once_in(dtype), room, name_of(next(iter(shares))))
@@ -123,7 +147,7 @@ def _on_accelerators(spec: ModelSpec, asked: Shares, needed: int) -> Shares:
     if numbers := [place for place in asked if isinstance(place, int)]:
         rooms = {number: min(asked[number], gpus.read(number).usable) for number in numbers}
         return dict(sorted(rooms.items(), key=lambda pair: -pair[1]))
-    visible = range(gpus.count()) if device.index is None else [device.index]
+    visible = gpus.supported() if device.index is None else [device.index]
     return _fewest([gpus.read(number) for number in visible], needed)
 
 
@@ -147,7 +171,9 @@ def _accelerator(spec: ModelSpec) -> torch.device | None:
     asked = shares_in(spec.max_memory)
     if asked and asked.keys() <= {"cpu", "disk"}:
         return None
-    return torch.device("cuda") if gpus.count() else torch.device("mps") if torch.backends.mps.is_available() else None
+    return (
+        torch.device("cuda") if gpus.supported() else torch.device("mps") if torch.backends.mps.is_available() else None
+    )
 
 
 def _named(name: str) -> torch.device | None:
@@ -157,6 +183,8 @@ def _named(name: str) -> torch.device | None:
         device = torch.device(name)
     except RuntimeError as error:
         raise ExplorerError(f"{name!r} isn't a device. Choose auto, cpu, cuda, cuda:1 or mps, for example.") from error
+    if device.type == "cuda" and (problem := gpus.problem() or gpus.card_problem(device.index)):
+        raise ExplorerError(f"{problem} Or use --device cpu.")
     if device.type != "cpu":
         accelerator = torch.accelerator.current_accelerator()
         present = accelerator and accelerator.type == device.type

@@ -39,6 +39,10 @@ class Choices:
         scores = self.scores(logits)
         return [Row(*pair) for pair in zip(scores, scores.softmax(dim=-1), strict=True)]
 
+    def log_probabilities(self, logits: Tensor) -> Tensor:
+        """Of each choice, shaped like its `scores`."""
+        return self.scores(logits).log_softmax(dim=-1)
+
     def names(self, id: int) -> tuple[str, str]:
         """Its text, and its label."""
         raise NotImplementedError
@@ -85,12 +89,29 @@ class Labels(Choices):
         named = enumerate(_FIXED_LABELS[task]) if task in _FIXED_LABELS else (config.id2label or {}).items()
         self._names = {int(id): name for id, name in named}
 
+    def __len__(self) -> int:
+        return len(self._names)
+
     def rows(self, logits: Tensor) -> list[Row]:
         if self._task == "regression":
             return [Row(row, None) for row in logits]
         if self._task == "multi-label":
             return [Row(row, row.sigmoid()) for row in logits]
         return super().rows(logits)
+
+    def log_probabilities(self, logits: Tensor) -> Tensor:
+        if self._task == "multi-label":
+            return torch.nn.functional.logsigmoid(logits)
+        return super().log_probabilities(logits)
+
+    def id_of(self, given: str) -> int:
+        """By its name, or else by that in any case, or by its number."""
+        exact = [id for id, name in self._names.items() if name == given]
+        loose = [id for id, name in self._names.items() if given.casefold() in (str(name).casefold(), str(id))]
+        if not (ids := exact or loose):
+            listed = ", ".join(map(str, list(self._names.values())[:10])) + ("…" if len(self._names) > 10 else ".")
+            raise ExplorerError(f"This head has no {given[:40]!r}. Its labels are {listed}")
+        return ids[0]
 
     def scores(self, logits: Tensor) -> Tensor:
         # A softmax over zero and the one logit is that logit's sigmoid.
@@ -128,6 +149,9 @@ class Spans(Choices):
 
     def scores(self, logits: Tensor) -> Tensor:
         return (logits[..., self._starts, 0] + logits[..., self._ends, 1]).unsqueeze(-2)
+
+    def log_probabilities(self, logits: Tensor) -> Tensor:
+        return self.scores(logits.masked_fill(~self._allowed[:, None], -torch.inf).log_softmax(dim=-2))
 
     def span(self, id: int) -> Span:
         return int(self._starts[id]), int(self._ends[id]) + 1

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import torch
 from msgspec.structs import replace
 
 from explorer.engine.jobs import Job
 from explorer.engine.output.readout import SEES_AHEAD, Readout
+from explorer.engine.output.rounding import Rounding
 from explorer.errors import ExplorerError, Unavailable, check_text
 from explorer.records.inputs import RunId, shared_start
 from explorer.records.scores import Ending, Endings
@@ -19,7 +21,12 @@ _UNEVEN = "These endings differ in length, and every token lowers the total. The
 
 
 def rank_endings(
-    run: RunId, reader: Reader, texts: Sequence[str], has_decoder: bool, readout_of: Callable[[RunId], Readout]
+    run: RunId,
+    reader: Reader,
+    texts: Sequence[str],
+    has_decoder: bool,
+    readout_of: Callable[[RunId], Readout],
+    rounding: Rounding,
 ) -> Job[Endings]:
     """For an encoder-decoder an ending is a whole output, through its end marker."""
     if isinstance(texts, str) or not texts:
@@ -51,7 +58,11 @@ def rank_endings(
     shares = torch.tensor([ending.log_probability for ending in endings]).softmax(dim=0).tolist()
     endings = [replace(ending, share=share) for ending, share in zip(endings, shares, strict=True)]
     notes += [_UNEVEN] * (len({len(ending.tokens) for ending in endings}) > 1)
-    yield Endings(sorted(endings, key=lambda ending: -ending.log_probability), notes=tuple(dict.fromkeys(notes)))
+    endings.sort(key=lambda ending: -ending.log_probability)
+    for better, worse in pairwise(endings):
+        logits = (token.logit for token in (*better.tokens, *worse.tokens))
+        rounding.check_gap(better.log_probability - worse.log_probability, logits)
+    yield Endings(endings, notes=(*dict.fromkeys(notes), *rounding.notes))
 
 
 def _whole(run: RunId, reader: Reader, text: str) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 from explorer.engine.jobs import Job
 from explorer.engine.output.choices import Row
 from explorer.engine.output.readout import Readout
+from explorer.engine.output.rounding import Rounding
 from explorer.engine.output.tail import Tail
 from explorer.errors import ExplorerError
 from explorer.records.lens import Lens, LensGrid, LensLayer
@@ -32,7 +33,11 @@ class LensOf:
         ]
         ids = dict.fromkeys((*tracked, *(candidate.id for candidate in layers[-1].candidates[:_CURVES])))
         curves = [_track([choices.candidate(row, id) for row in rows]) for id in ids]
+        rounding = Rounding(readout.capture.hf.dtype)
+        for row, layer in zip(rows, layers, strict=True):
+            rounding.check(row.logits, [*(candidate.id for candidate in layer.candidates), *tracked])
         notes = (*readout.notes, *readout.notes_on(rows[-1].logits), *readout.notes_at(position))
+        notes += (*readout.spacing_notes(rows[-1], tracked), *rounding.notes)
         return Lens(readout.task, position, readout.label(position), layers, curves, notes=notes)
 
     def grid(self, start: int, end: int) -> Job[LensGrid]:
@@ -42,15 +47,18 @@ class LensOf:
         whole = readout.positions(start) == [None]
         positions = None if whole else range(start, min(end, len(readout.text.ids)))
         cells: list[list[Candidate]] = []
-        notes = dict.fromkeys(readout.notes)
+        notes, rounding = dict.fromkeys(readout.notes), Rounding(readout.capture.hf.dtype)
         for rows in self._tail.batches(len(positions or [None])):
             if cells:
                 yield None
             for logits in self._tail.logits(positions, rows):
                 notes |= dict.fromkeys(readout.notes_on(logits))
-                cells.append([self._choices.best(row, 1)[0] for row in self._choices.rows(logits)])
+                cells.append([])
+                for row in self._choices.rows(logits):
+                    cells[-1] += self._choices.best(row, 1)
+                    rounding.check(row.logits, [cells[-1][-1].id])
         labels = [readout.label(at) for at in positions or [None]]
-        yield LensGrid(None if whole else start, labels, cells, notes=tuple(notes))
+        yield LensGrid(None if whole else start, labels, cells, notes=(*notes, *rounding.notes))
 
     def _divergence(self, final: Row, row: Row) -> float | None:
         if not self._choices.add_up:

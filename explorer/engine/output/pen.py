@@ -9,6 +9,7 @@ from torch import Tensor
 
 from explorer.engine.capture import agree
 from explorer.engine.output.choices import Vocabulary
+from explorer.engine.output.rounding import Rounding
 from explorer.engine.output.rules import Rulebook
 from explorer.engine.output.sampler import Sampler
 from explorer.records.generation import GeneratedToken
@@ -24,7 +25,14 @@ class NotFinite(BaseException):
 
 class Pen:
     def __init__(
-        self, rulebook: Rulebook, choices: Vocabulary, sampler: Sampler, top: int, count: int, is_part: bool
+        self,
+        rulebook: Rulebook,
+        choices: Vocabulary,
+        sampler: Sampler,
+        top: int,
+        count: int,
+        is_part: bool,
+        rounding: Rounding,
     ) -> None:
         """With `is_part`, other steps may come before and after these, which `generate` knows nothing of."""
         self._rulebook, self._choices, self._sampler, self._top, self._is_part = (
@@ -34,7 +42,7 @@ class Pen:
             top,
             is_part,
         )
-        self.count = count
+        self.count, self.rounding = count, rounding
         self.steps: list[GeneratedToken] = []
         self.before: tuple[int, ...] = ()
         self.after_step: Callable[[Pen], None] = lambda _: None
@@ -68,6 +76,7 @@ class Pen:
     def _step(self, id: int, chances: Tensor | None) -> GeneratedToken:
         (row,) = self._choices.rows(self._logits[None])
         candidates = self._choices.best(row, self._top)
+        self.rounding.check(row.logits, [id, *(candidate.id for candidate in candidates)])
         listed = next((candidate for candidate in candidates if candidate.id == id), None)
         chosen, stop = listed or self._choices.candidate(row, id), self._rulebook.stop_probability(row)
         if chances is not None:

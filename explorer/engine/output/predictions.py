@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from explorer.engine.output.choices import Choices, Row
 from explorer.engine.output.readout import Readout
+from explorer.engine.output.rounding import Rounding
 from explorer.engine.output.writer import Writer
 from explorer.records.prediction import Candidate, Distribution, Prediction
 
@@ -20,6 +21,7 @@ def predict(
 ) -> Prediction:
     """With a `writer`, also what generation would make of each distribution."""
     distributions, notes, choices = [], list(readout.notes), readout.choices
+    rounding = Rounding(readout.capture.hf.dtype)
     intact_rows = intact.rows(positions) if intact else None
     for position, row in zip(positions, readout.rows(positions), strict=True):
         written = readout.written(position)
@@ -36,7 +38,9 @@ def predict(
         if intact_rows:
             distribution = _beside_intact(distribution, row, next(intact_rows), choices)
         distributions.append(distribution)
-        notes += (*readout.notes_on(row.logits), *readout.notes_at(position))
+        notes += (*readout.notes_on(row.logits), *readout.notes_at(position), *readout.spacing_notes(row, tracked))
+        rounding.check(row.logits, [*(candidate.id for candidate in distribution.candidates), *tracked])
+    notes += rounding.notes
     sampling = writer.sampling if writer else None
     return Prediction(readout.task, distributions, sampling=sampling, notes=tuple(dict.fromkeys(notes)))
 

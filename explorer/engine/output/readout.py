@@ -1,6 +1,6 @@
 """A run's head: what it chooses among, and its rows at any positions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import torch
@@ -50,7 +50,7 @@ class Readout:
             return [position]
         if self.task in WRITING:
             return [len(ids) - 1 if self.task == "next-token" else 0]
-        return self._masks() if self.task == "fill-mask" else range(len(ids))
+        return masks_in(ids, self.reader, self.notes) if self.task == "fill-mask" else range(len(ids))
 
     def one_position(self, position: int | None) -> int | None:
         """By default the first mask, or else the last token. In a decoder, the first."""
@@ -95,9 +95,8 @@ class Readout:
 
     def notes_at(self, position: int | None) -> tuple[str, ...]:
         if self.task == "fill-mask" and self.written(position) is not None:
-            return (
-                f"This token isn't masked, so the model can see it. Write {self._mask} to hide it (in the app, m).",
-            )
+            mask = _mask(self.reader)
+            return (f"This token isn't masked, so the model can see it. Write {mask} to hide it (in the app, m).",)
         if (
             self.task in ("next-sentence", "sentence-order")
             and self.text.ids.count(self.reader.tokenizer.sep_token_id) < 2
@@ -105,6 +104,19 @@ class Readout:
             return ("This head judges two texts, and there is one. Give another with --pair (in the app, press p).",)
         early = self.task in WRITING and position is not None and position < len(self.text.ids) - 1
         return (SEES_AHEAD,) if early and self.sees_ahead else ()
+
+    def spacing_notes(self, row: Row, ids: Iterable[int]) -> list[str]:
+        """For each token that was asked about, if the same word with a space before it is likelier."""
+        notes = []
+        for id in ids if self.task in OVER_VOCABULARY else ():
+            spaced = self.reader.spaced_id(self.reader.label(id))
+            if spaced is not None and spaced < len(row.logits) and row.logits[spaced] > row.logits[id]:
+                given, meant = self.choices.these(row, [id, spaced])
+                notes.append(
+                    f"{given.label!r} has rank {given.rank:,} here. You probably mean {meant.label!r}, "
+                    f"with its space: id {meant.id}, rank {meant.rank:,}."
+                )
+        return notes
 
     def notes_on(self, logits: Tensor) -> tuple[str, ...]:
         """Minus infinity is how some heads rule a token out."""
@@ -129,19 +141,19 @@ class Readout:
     def _fault(self) -> str:
         return fault_note(self.capture)
 
-    def _masks(self) -> list[int]:
-        ids = self.text.ids
-        if not (masks := [at for at, id in enumerate(ids) if id == self.reader.tokenizer.mask_token_id]):
-            subject = "The part of the text that fits" if len(ids) == self.reader.limit else "The text"
-            hints = (note for note in self.notes if "Its mask is" in note)
-            raise ExplorerError(
-                " ".join((f"{subject} has no mask to fill.", *hints, f"Write {self._mask} in it, or give a position."))
-            )
-        return masks
 
-    @property
-    def _mask(self) -> str:
-        return str(self.reader.tokenizer.mask_token or "a mask token")
+def masks_in(ids: tuple[int, ...], reader: Reader, notes: tuple[str, ...]) -> list[int]:
+    if not (masks := [at for at, id in enumerate(ids) if id == reader.tokenizer.mask_token_id]):
+        subject = "The part of the text that fits" if len(ids) == reader.limit else "The text"
+        hints = (note for note in notes if "Its mask is" in note)
+        raise ExplorerError(
+            " ".join((f"{subject} has no mask to fill.", *hints, f"Write {_mask(reader)} in it, or give a position."))
+        )
+    return masks
+
+
+def _mask(reader: Reader) -> str:
+    return str(reader.tokenizer.mask_token or "a mask token")
 
 
 def fault_note(capture: Capture) -> str:

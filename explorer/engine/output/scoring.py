@@ -9,6 +9,7 @@ from torch import Tensor
 from explorer.engine.attention.texts import Text
 from explorer.engine.jobs import Job, in_instalments
 from explorer.engine.output.readout import POSITIONS_PER_PASS, SEES_AHEAD, Readout
+from explorer.engine.output.rounding import Rounding
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.inputs import Span
 from explorer.records.scores import Loss, Scores, Track
@@ -28,6 +29,7 @@ class Scorer:
         if readout.sees_ahead:
             raise Unavailable(f"The text can't be scored. {SEES_AHEAD}")
         self._readout, self._reply, self._notes = readout, reply, dict.fromkeys(readout.notes)
+        self._rounding = Rounding(readout.capture.hf.dtype)
         ids, reader = (readout.text.ids[0], *readout.targets), readout.reader
         self._text = readout.text if ids == readout.text.ids else Text(reader, ids, reader.within_words(ids))
         self._tracks = [Track(id, *readout.choices.names(id), [None], [None], [None]) for id in tracked]
@@ -55,6 +57,8 @@ class Scorer:
         self._entropy += (-(logs.exp() * logs.clamp(min=-1e4)).sum(dim=-1)).tolist()
         self._surprisal += (-logs.gather(1, targets[:, None]))[:, 0].tolist()
         self._rank += _ranks(logits, targets)
+        for row, target in zip(logits, targets.tolist(), strict=True):
+            self._rounding.check(row, [target])
         for track in self._tracks:
             track.probability.extend(logs[:, track.id].contiguous().exp().tolist())
             track.logit.extend(logits[:, track.id].tolist())
@@ -73,7 +77,7 @@ class Scorer:
             whole.loss if whole else None,
             whole.perplexity if whole else None,
             self._loss(self._reply) if done and self._reply else None,
-            notes=tuple(self._notes),
+            notes=(*self._notes, *self._rounding.notes),
         )
 
     def _loss(self, span: Span) -> Loss:

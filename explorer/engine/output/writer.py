@@ -15,6 +15,7 @@ from explorer.engine.generating import call_generate
 from explorer.engine.output.choices import Vocabulary, check_top
 from explorer.engine.output.pen import CacheIsWrong, NotFinite, Pen
 from explorer.engine.output.readout import fault_note
+from explorer.engine.output.rounding import Rounding
 from explorer.engine.output.rules import Rulebook
 from explorer.engine.output.sampler import Sampler
 from explorer.errors import ExplorerError
@@ -50,7 +51,8 @@ class Writer:
         check_new_tokens(count)
         used, limit = (len(self._lead) or 1) if self._has_decoder else len(self._run.ids), self._reader.limit
         room, sampler = count if limit is None else min(count, limit - used), Sampler(self.sampling, drawn or 0)
-        pen = Pen(self.rulebook, Vocabulary(self._reader), sampler, check_top(top), room, is_part=drawn is not None)
+        choices, rounding = Vocabulary(self._reader), Rounding(self._hf.dtype)
+        pen = Pen(self.rulebook, choices, sampler, check_top(top), room, drawn is not None, rounding)
         pen.after_step = lambda pen: watcher(lambda: self._record(pen, None, drawn))
         if room <= 0:
             return self._record(pen, "context", drawn)
@@ -82,7 +84,7 @@ class Writer:
     def _record(self, pen: Pen, reason: StopReason | None, drawn: int | None) -> Generation:
         """Its text has the earlier steps' too, since a character can span two steps."""
         reader, ids = self._reader, pen.ids
-        notes = self._notes + self.rulebook.unheeded_end(ids)
+        notes = self._notes + self.rulebook.unheeded_end(ids) + pen.rounding.notes
         if reason == "nan":
             whole = (*pen.before, *ids)
             run, decoder_ids = (self._run, whole) if self._has_decoder else (RunId(whole), None)

@@ -83,7 +83,8 @@ def _rows(record: Record) -> Iterator[Row]:
                 )
                 yield from _each([*layer.candidates, *followed], _CANDIDATE, layer=layer.layer)
         case Causes():
-            yield from _each(record.effects, "part kind layer head position value spread")
+            for row in _each(record.effects, "part kind layer head position value spread count probability recovered"):
+                yield row | {"metric_name": record.metric_name}
         case Comparison() | WeightChanges() if record.tensors:
             yield from _each(record.tensors, "name shape relative_change")
         case Comparison() | Designs():

@@ -1,0 +1,84 @@
+"""Each effect's mean and spread over many prompts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from statistics import fmean, stdev
+
+from msgspec.structs import replace
+
+from explorer.records.causes import Causes, Effect, Part, effect_of, rounding_notes, share_of
+
+_MOST_NOTES = 8
+
+
+def averaged(records: Sequence[Causes], from_end: bool) -> Causes:
+    """Positions are the longest text's. `from_end` lines the texts up at their last token, and not their first."""
+    longest = max(records, key=lambda record: len(record.labels))
+    by_part: defaultdict[Part, list[Effect]] = defaultdict(list)
+    for record in (longest, *(record for record in records if record is not longest)):
+        shift = len(longest.labels) - len(record.labels) if from_end else 0
+        for effect in record.effects:
+            by_part[_shifted(effect.place, shift)].append(effect)
+    metric, baseline = fmean(one.metric for one in records), _mean(one.baseline_metric for one in records)
+    gap = 0 if baseline is None else metric - baseline
+    rounding = _mean(record.rounding for record in records)
+    notes = [*_notes_of(records), *rounding_notes(rounding)]
+    if any(len(some) < len(records) for some in by_part.values()):
+        notes.append(
+            f"The prompts differ in length, and are lined up at their {'last' if from_end else 'first'} token. "
+            "A position's figures are of the prompts that reach it."
+        )
+    return replace(
+        longest,
+        position=None,
+        target=None,
+        versus=None,
+        metric=metric,
+        effects=[_mean_effect(part, some, gap) for part, some in by_part.items()],
+        labels=_in_common([record.labels for record in records], from_end),
+        decoder_labels=_in_common([record.decoder_labels or [] for record in records], from_end=False) or None,
+        baseline_metric=baseline,
+        probability=_mean(record.probability for record in records),
+        baseline_probability=_mean(record.baseline_probability for record in records),
+        rounding=rounding,
+        prompts=len(records),
+        notes=tuple(notes),
+    )
+
+
+def _shifted(part: Part, shift: int) -> Part:
+    """A decoder's positions count from its start token, whatever the encoder reads."""
+    return part if part.position is None or part.kind == "decoder" else replace(part, position=part.position + shift)
+
+
+def _mean_effect(part: Part, effects: list[Effect], gap: float) -> Effect:
+    values = [effect.value or 0 for effect in effects]
+    return effect_of(
+        part,
+        fmean(values),
+        spread=stdev(values) if len(values) > 1 else None,
+        count=len(values),
+        probability=_mean(effect.probability for effect in effects),
+        recovered=share_of(fmean(values), gap),
+    )
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _notes_of(records: Sequence[Causes]) -> list[str]:
+    """Without each one's rounding, which the mean's replaces."""
+    own = (note for record in records for note in record.notes if note not in rounding_notes(record.rounding))
+    notes = list(dict.fromkeys(own))
+    if len(notes) <= _MOST_NOTES + 1:
+        return notes
+    return [*notes[:_MOST_NOTES], f"Single prompts have {len(notes) - _MOST_NOTES:,} more notes."]
+
+
+def _in_common(texts: list[list[str]], from_end: bool) -> list[str]:
+    step = -1 if from_end else 1
+    columns = (set(labels) - {None} for labels in zip_longest(*(text[::step] for text in texts)))
+    return [labels.pop() if len(labels) == 1 else "…" for labels in columns][::step]

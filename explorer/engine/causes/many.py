@@ -1,0 +1,114 @@
+"""Causes over many prompts. All are checked before any is run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from explorer.engine.causes.answers import baseline_run
+from explorer.engine.causes.averaging import averaged
+from explorer.engine.causes.targets import id_of
+from explorer.engine.inputs import check_runnable
+from explorer.engine.jobs import finished
+from explorer.engine.output.choices import Labels
+from explorer.engine.output.readout import masks_in
+from explorer.errors import ExplorerError, Mishap, Unavailable, check_index
+from explorer.records.causes import Aim, Causes, methods_to_try
+from explorer.records.inputs import Choice, Method, MetricName, Parts, Prompt, baseline_of
+from explorer.records.tasks import OVER_VOCABULARY
+from explorer.records.tokens import Reading
+from explorer.tokenizing.cases import Case
+from explorer.tokenizing.reader import Overflow
+
+if TYPE_CHECKING:
+    from explorer.engine.model import Model
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class ManyPrompts:
+    cases: Sequence[Case]
+    method: Method | None
+    metric: MetricName | None
+    parts: Parts | None
+    options: Prompt
+    """What each case's text goes into."""
+    position: int | None = None
+    overflow: Overflow = "refuse"
+    notes: tuple[str, ...] = ()
+
+    def check(self, model: "Model") -> None:
+        """It needs no weights."""
+        problems = []
+        for case in self.cases:
+            try:
+                self._check_case(model, case)
+            except Unavailable:
+                raise
+            except ExplorerError as error:
+                problems.append(f"{case.source}: {error}")
+        if len(problems) > _MOST_NAMED:
+            problems[_MOST_NAMED:] = [f"{len(problems) - _MOST_NAMED:,} more prompts have a mistake."]
+        if problems:
+            raise ExplorerError(" ".join([*problems, "None was run."]))
+        by_versus = {case.versus is None: case for case in self.cases}
+        if len(by_versus) > 1 and self.metric is None:
+            raise ExplorerError(
+                f'{by_versus[False].source} has a "versus" and {by_versus[True].source} has none, so the mean '
+                "would mix two metrics. Give one for every prompt, or for none."
+            )
+
+    def causes(self, model: "Model", before_each: Callable[[int], None] = lambda _: None) -> Causes:
+        records: list[Causes] = []
+        for case in self.cases:
+            before_each(len(records))
+            method = records[0].method if records else self.method
+            aim = Aim(self.position, case.target, case.versus, self.metric)
+            try:
+                run = model.run_reading(self._read(model, case))
+                records.append(finished(run.finding_causes(method, aim, self._baseline(case), self.parts)))
+            except (Unavailable, Mishap):
+                raise
+            except ExplorerError as error:
+                raise ExplorerError(f"{case.source}: {error}") from error
+        # A position that was given counts from the start, and its column must stay one column.
+        mean = averaged(records, from_end=self.position is None or model.task == "sequence-to-sequence")
+        return replace(mean, notes=(*self.notes, *mean.notes))
+
+    def _read(self, model: "Model", case: Case) -> Reading:
+        return model.reader.read(replace(self.options, text=case.text), self.overflow)
+
+    def _baseline(self, case: Case) -> Prompt | None:
+        is_used = self.method == "patching" and case.baseline is not None
+        return baseline_of(self.options, case.baseline or "") if is_used else None
+
+    def _check_case(self, model: "Model", case: Case) -> None:
+        reading, baseline = self._read(model, case), self._baseline(case)
+        methods_to_try(self.method, self.metric, baseline is not None, self.parts)
+        check_runnable(model.hf, reading.run)
+        if baseline:
+            check_runnable(model.hf, baseline_run(model.reader, reading.run, baseline))
+        if self.position is not None and model.task != "sequence-to-sequence":
+            check_index("position", self.position, len(reading.run.ids), "This text")
+        if self.position is None and model.task == "fill-mask":
+            masks_in(reading.run.ids, model.reader, reading.notes)
+        if case.number is not None and model.task in OVER_VOCABULARY:
+            raise ExplorerError(
+                f'{case.number} could be a text or an id. Write "{case.number}" or " {case.number}" for the text, '
+                f'and "id:{case.number}" for the id.'
+            )
+        for choice in (case.target, case.versus):
+            _check_choice(model, choice)
+
+
+def _check_choice(model: "Model", choice: Choice | None) -> None:
+    """An answer's spans aren't known until its text has run."""
+    if choice is None or model.task is None or model.task == "question-answering":
+        return
+    id = id_of(choice, model.task, model.reader, model.hf.config)
+    if model.task not in OVER_VOCABULARY:
+        check_index("id", id, len(Labels(model.task, model.hf.config)), "This head")
+    elif rows := getattr(model.hf.get_output_embeddings(), "out_features", None):
+        check_index("id", id, rows, "This head")
