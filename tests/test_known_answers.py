@@ -1,5 +1,7 @@
 """Published results of real models."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -195,3 +197,42 @@ def test_gpt2s_name_movers_have_their_published_direct_effects(real_model):
     heads = {(effect.layer, effect.head): effect.value for effect in record.effects if effect.part == "head"}
     assert [heads[9, 9], heads[9, 6], heads[10, 7]] == pytest.approx([1.984, 1.625, -1.399], abs=1e-2)
     assert sum(effect.value for effect in record.effects) == pytest.approx(3.337, abs=1e-2)
+
+
+def test_gpt2s_default_direct_effects_are_of_the_centred_logit(real_model):
+    record = real_model(GPT2).run(SENTENCE).causes("direct")
+    heads = sorted((effect for effect in record.effects if effect.part == "head"), key=lambda one: -abs(one.value))
+    assert [(head.layer, head.head) for head in heads[:3]] == [(9, 9), (10, 7), (9, 6)]
+    assert [head.value for head in heads[:3]] == pytest.approx([2.213, -1.817, 1.799], abs=1e-2)
+    assert [record.metric, sum(effect.value for effect in record.effects)] == pytest.approx([17.598] * 2, abs=1e-3)
+
+
+def test_an_ablation_that_leaves_the_answer_alone_has_a_small_effect(real_model):
+    record = real_model(GPT2).run(SENTENCE).causes("ablation")
+    head = next(effect for effect in record.effects if (effect.layer, effect.head) == (11, 8))
+    assert (record.metric, head.value) == pytest.approx((-0.574, 0.008), abs=2e-3)
+    assert (record.probability, head.probability) == pytest.approx((0.563, 0.568), abs=1e-3)
+
+
+def test_a_word_without_its_space_is_pointed_out(real_model):
+    run = real_model(GPT2).run("The Eiffel Tower is in the city of")
+    for record in (run.causes("direct", target="Paris"), run.predict(track=["Paris"]), run.lens(track=["Paris"])):
+        assert "You probably mean ' Paris'" in " ".join(record.notes)
+    assert run.causes("direct", target=" Paris").notes == ()
+
+
+def test_smollm2s_ablations_in_bfloat16_arent_mostly_rounding(real_model):
+    exact = real_model(SMOL)
+    records = [
+        model.run("When John and Mary left, John called").causes("ablation", target=" Mary", versus=" John")
+        for model in (exact, explorer.load(SMOL, dtype="bfloat16"))
+    ]
+    expected, values = (np.array([one.value for one in record.effects if one.part == "head"]) for record in records)
+    assert len(set(values)) > 250 and np.median(abs(values - expected)) < min(0.04, 3 * records[1].rounding)
+
+
+def test_a_tokenizer_with_only_a_sentencepiece_file_gives_the_same_ids(real_model, tmp_path):
+    whole = real_model("google-t5/t5-small")
+    for name in ("config.json", "spiece.model", "tokenizer_config.json"):
+        shutil.copy(whole.checkpoint.model.folder / name, tmp_path)
+    assert as_json("tokens", tmp_path, SENTENCE)["input_ids"] == whole.tokenizer(SENTENCE)["input_ids"]

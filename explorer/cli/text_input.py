@@ -101,7 +101,7 @@ def read_text(file: Path) -> str:
 def _without_nul(text: str, file: Path) -> str:
     """Without a byte-order mark, English in UTF-16 is valid UTF-8 with a NUL beside each letter."""
     if "\0" in text:
-        raise ExplorerError(f"{_name(file)} has NUL bytes, so it is probably UTF-16. {_CONVERT}")
+        raise ExplorerError(f"{_name(file)} isn't UTF-8 text: it has NUL bytes, as UTF-16 does. {_CONVERT}")
     return text
 
 

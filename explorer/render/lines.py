@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from rich._wrap import divide_line
 from rich.cells import cell_len, set_cell_size
+from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
+from rich.text import Text
 
 from explorer.render import palette
 from explorer.render.text import visible
@@ -15,6 +16,8 @@ Line = list[Segment]
 
 FRAME_WIDTH = 4
 FRAME_HEIGHT = 2
+
+_CONSOLE = Console(quiet=True)
 
 
 def width_of(line: Line) -> int:
@@ -56,11 +59,8 @@ def spread(start: Line, end: Line, width: int) -> Line:
 
 
 def wrap(text: str, width: int, style: Style = palette.PLAIN) -> list[Line]:
-    text = visible(text)
-    breaks = divide_line(text, max(width, 1))
-    return [
-        [Segment(text[start:end].rstrip(), style)] for start, end in zip([0, *breaks], [*breaks, None], strict=True)
-    ]
+    lines = Text(visible(text)).wrap(_CONSOLE, max(width, 1))
+    return [[Segment(line.plain.rstrip(), style)] for line in lines]
 
 
 def note_lines(notes: Sequence[str], width: int, height: int | None = None) -> list[Line]:

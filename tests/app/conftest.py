@@ -7,6 +7,7 @@ from explorer.app.app import ExplorerApp
 from explorer.records.inputs import ModelSpec, Prompt
 from explorer.records.state import State
 from explorer.worker.process import WorkerProcess
+from tests.support.programs import shows
 
 
 class User:
@@ -25,7 +26,7 @@ class User:
 
     async def sees(self, *parts, without="earlier text"):
         for _ in range(2000):
-            if all(part in self.screen for part in parts) and without not in self.screen:
+            if shows(self.screen, parts, without):
                 return
             await asyncio.sleep(0.02)
         pytest.fail(f"Never saw {parts}:\n{self.screen}")

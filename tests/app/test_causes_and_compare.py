@@ -32,9 +32,9 @@ async def test_from_a_cause_to_its_attention_and_switching_it_off(opened, folder
         await user.sees("must have as many tokens", "15")
         await user.press("B", *["backspace"] * 8, *" the", "enter", "m")
         patched = run.causes("patching", versus=" Mary", baseline=SENTENCE.removesuffix(" to") + " the")
-        await user.sees(f"run ({patched.metric:.3f}), put into the baseline's ({patched.baseline_metric:.3f})", "›")
+        await user.sees(f"run ({patched.metric:.3f}), put into the baseline's ({patched.baseline_metric:.3f}, p", "›")
         await user.press(".")
-        await user.sees(f"at all: {patched.metric - patched.baseline_metric:+.3f}")
+        await user.sees(f"at all: {patched.metric - patched.baseline_metric:+.3f}, 100% recovered")
         for size in ((1, 1), (30, 9), (80, 24)):
             await user.pilot.resize_terminal(*size)
             await user.press("m", "j", "tab", "]", "tab")
@@ -52,6 +52,33 @@ async def test_a_sweep_fills_in_and_can_be_cancelled(opened, tmp_path):
         await user.sees("cancelled · r", "zeroed")
         await user.press("m", "m", "m")
         await user.sees("Gradient × input")
+
+
+async def test_causes_opens_on_a_method_that_works_and_the_refusal_is_a_key_away(opened, folder_of):
+    run = tiny.load("bert").run("john [MASK] the bag")
+    async with opened(folder_of("bert"), (80, 24), "john [MASK] the bag") as user:
+        await user.press("6")
+        record = run.causes("ablation")
+        await user.sees("[ablation]", f"= {record.metric:.3f}, p = {record.probability:.4f}", "direct method doesn't")
+        await user.press("s", "s")
+        await user.sees("centred logit of", f"= {run.causes('ablation', metric='centred').metric:.3f}")
+        await user.press("M")
+        await user.sees("[direct]", "has no direct effects")
+
+
+async def test_editing_the_baseline_keeps_a_generated_reply_and_its_target(opened, folder_of):
+    model = tiny.load("gpt2")
+    written = model.run(SENTENCE).generate(3).ids
+    target = model.run(SENTENCE, continuation=written).causes().target
+    async with opened(folder_of("gpt2"), (120, 30), SENTENCE, view="predict", new_tokens=3) as user:
+        await user.sees("next token after")
+        await user.press("g")
+        await user.sees("3 new tokens", "as many tokens")
+        await user.press("6", "B", *["backspace"] * 3, *" the", "enter")
+        await user.sees("put into the baseline's", f"(id {target.id}, rank 1)")
+        assert user.state.prompt.continuation == written
+        await user.press("4")
+        await user.sees("3 new tokens")
 
 
 async def test_electras_game_and_every_page(opened, folder_of):

@@ -61,6 +61,33 @@ def test_a_cache_that_holds_the_config_alone_is_completed(hub, repo):
     assert as_json("tokens", "lab/tiny", "John", env=hub.env)["decoded"] == "John"
 
 
+def test_a_cache_that_autotokenizer_made_gets_its_generation_config_once(hub, repo):
+    (repo / "generation_config.json").write_text('{"eos_token_id": [0, 7]}')
+    as_json("tree", "lab/tiny", env=hub.env)
+    next(hub.cache.rglob("generation_config.json")).unlink()
+    offline = as_json("tree", "lab/tiny", env=hub.env | {"HF_HUB_OFFLINE": "1"})
+    assert "may run past its stop token" in offline["notes"][0]
+    record = as_json("generate", "lab/tiny", "John", "--max-new-tokens", "1", env=hub.env)
+    assert (list(record["rules"]["stop_tokens"]), record["notes"]) == (["0", "7"], [])
+
+
+def test_further_chat_templates_are_fetched_and_absent_files_asked_for_once(hub, repo):
+    tokenizer = tiny.chat_tokenizer()
+    tokenizer.chat_template = {"default": tokenizer.chat_template, "tool_use": "{{ tools[0].name }} is there"}
+    tokenizer.save_pretrained(repo)
+    (repo / "generation_config.json").unlink()
+    conversation = b'{"messages": [{"role": "user", "content": "Hi"}], "tools": [{"name": "sky"}]}'
+    assert as_json("tokens", "lab/tiny", "--messages", "-", stdin=conversation, env=hub.env)["text"] == "sky is there"
+    hub.requests.clear()
+    assert as_json("tree", "lab/tiny", env=hub.env)["notes"] == [] == hub.requests
+
+
+def test_a_token_without_access_isnt_told_to_check_its_network(hub, repo):
+    hub.repos["lab/forbidden"] = repo
+    message = refusal("tree", "lab/forbidden", env=hub.env | {"HF_TOKEN": "hf_" + "a" * 30})
+    assert "refuses your token access" in message and "network" not in message
+
+
 def test_an_unknown_model_is_named(hub):
     assert "no folder named lab/typo" in refusal("tree", "lab/typo", env=hub.env)
 

@@ -145,7 +145,7 @@ def test_another_models_tokenizer_can_be_named(folder, folder_of):
 
 
 def test_a_tokenizer_too_large_for_its_model_is_named(tmp_path):
-    with pytest.raises(ExplorerError, match="don't belong together"):
+    with pytest.raises(ExplorerError, match="isn't this model's"):
         explorer.load(tiny.save(tmp_path, "gpt2", vocab_size=200)).run(SENTENCE)
 
 

@@ -54,6 +54,22 @@ def test_the_freest_gpu_is_taken_and_then_only_idle_ones(place, used, size, plac
     assert (list(placed.shares), placed.dtype) == (places, torch.bfloat16)
 
 
+@pytest.mark.parametrize(
+    ("used", "size", "options", "dtype"),
+    [
+        (0, 6, {}, torch.float32),
+        (0, 7, {}, torch.bfloat16),
+        (30, 4, {}, torch.float32),
+        (40, 4, {}, torch.bfloat16),
+        (0, 4, {"max_memory": "0=10GB"}, torch.bfloat16),
+        (0, 1, {"dtype": "float16"}, torch.float16),
+    ],
+)
+def test_a_gpu_has_float32_where_that_takes_at_most_a_third_of_what_is_free(place, used, size, options, dtype):
+    placed = place((used,), billions(size), **options)
+    assert (list(placed.shares), placed.dtype) == ([0], dtype)
+
+
 def test_someone_elses_gpu_keeps_a_tenth_free_whatever_the_share(place):
     assert place((60,), billions(30), max_memory="0=50GB,cpu=10GB").shares == {
         0: 12 * GB,
@@ -257,10 +273,10 @@ def test_weights_overwritten_in_place_stop_a_loaded_model_and_replaced_ones_dont
 
 
 @pytest.mark.gpu
-def test_the_default_is_a_gpu_in_the_checkpoints_dtype_and_nvml_agrees_with_cuda(tmp_path):
+def test_the_default_is_a_gpu_in_float32_and_nvml_agrees_with_cuda(tmp_path):
     tiny.model("llama").bfloat16().save_pretrained(tmp_path)
     hf = explorer.load(tmp_path).hf
-    assert (hf.device.type, hf.dtype) == ("cuda", torch.bfloat16)
+    assert (hf.device.type, hf.dtype) == ("cuda", torch.float32)
     assert gpus._from_nvml(hf.device.index)[1] == pytest.approx(torch.cuda.mem_get_info(hf.device)[0], abs=GB)
 
 

@@ -62,6 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
         if repo.endswith("/private") or (repo.endswith("/gated") and not path.startswith("/api/")):
             return self._reply(401, b"{}", {"X-Error-Code": "GatedRepo" if "gated" in repo else "RepoNotFound"})
+        if repo.endswith("/forbidden") and not path.startswith("/api/"):
+            return self._reply(403, b"{}", {})  # to a token that may not read gated repositories
         folder = self.hub.repos[repo]
         if path.startswith("/api/"):
             files = [{"rfilename": str(file.relative_to(folder))} for file in folder.rglob("*") if file.is_file()]

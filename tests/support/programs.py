@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from itertools import zip_longest
 
 import psutil
 
@@ -53,11 +55,20 @@ def worker_of(terminal):
 
 
 def sees(terminal, *parts, without="earlier text"):
-    def is_shown():
-        screen = terminal.screen()
-        return all(part in screen for part in parts) and without not in screen
+    assert eventually(lambda: shows(terminal.screen(), parts, without)), f"Never saw {parts}:\n{terminal.screen()}"
 
-    assert eventually(is_shown), f"Never saw {parts}:\n{terminal.screen()}"
+
+def shows(screen, parts, without):
+    """Wherever a message has wrapped, which depends on the length of any path in it."""
+    texts = [screen, *_unwrapped(screen)]
+    return all(any(part in text for text in texts) for part in parts) and not any(without in text for text in texts)
+
+
+def _unwrapped(screen):
+    """Each column of panels as one line, joined with a space and, for a word that was too long, without."""
+    rows = [re.split("││|╮╭|╯╰", line) for line in screen.splitlines()]
+    columns = zip_longest(*rows, fillvalue="")
+    return [joint.join(cell.strip("│ ") for cell in column) for column in columns for joint in (" ", "")]
 
 
 def plain(lines):
