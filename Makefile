@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run install test lint sweep soak bench peers pictures
+.PHONY: run install test lint sweep soak bench peers pictures gpu-check test-lowest
 
 run: $(INSTALLED)
 	@echo "Opening openai-community/gpt2. The first time, this downloads it from huggingface.co (550 MB)."
@@ -15,6 +15,16 @@ install: $(INSTALLED)
 test: $(INSTALLED)
 	@echo "The first time, the tests download nine models from huggingface.co (3.7 GB)."
 	$(BIN)/pytest $(ARGS)
+
+test-lowest: $(INSTALLED)
+	@echo "Downloading the oldest versions that pyproject.toml allows into .venv-lowest: up to 6 GB with torch's CUDA."
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev,adapters]'
+	.venv-lowest/bin/pytest $(ARGS)
+
+# It installs nothing, so that it also runs on a machine without a network, in the environment that is there.
+gpu-check:
+	@$(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,16 +1,19 @@
 """Compares a tiny model of every text model type with transformers' eager output, and writes the docs' table."""
 
 import argparse
+import multiprocessing
+import os
 import sys
 import textwrap
-import warnings
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import transformers
 
 from sweep.building import DECODER_IDS, IDS, MODEL_TYPES
-from sweep.comparing import VIEWS, check
+from sweep.comparing import VIEWS, check_in_worker
 from sweep.verdicts import NOT_BUILT, PASSES, TOLERANCE, UNAVAILABLE, WRONG
 
 PAGE = Path(__file__).parent.parent / "docs" / "model-types.md"
@@ -53,22 +56,32 @@ def _cell(result):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("types", nargs="*", help="only these, and without writing the page")
-    chosen = parser.parse_args().types
-    warnings.simplefilter("ignore")
-    transformers.logging.set_verbosity_error()
-    results = {}
-    for name in chosen or MODEL_TYPES:
-        results[name] = views = check(name)
-        print(f"{name:28}", *(f"{view}: {result.verdict:14}" for view, result in views.items()), flush=True)
-        for reason in dict.fromkeys(result.reason for result in views.values() if result.reason):
-            print(f"    {reason}")
+    parser.add_argument("types", nargs="*", help="only these")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16", "float16"])
+    parser.add_argument("--jobs", type=int, default=min(os.cpu_count(), 8), help="processes")
+    parser.add_argument("--quiet", action="store_true", help="print only what is wrong, and the counts")
+    given = parser.parse_args()
+    names, results = given.types or list(MODEL_TYPES), {}
+    with ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn")) as pool:
+        checking = partial(check_in_worker, device=given.device, dtype=given.dtype)
+        for name, views in zip(names, pool.map(checking, names), strict=True):
+            results[name] = views
+            if not given.quiet or any(result.verdict == WRONG for result in views.values()):
+                _print(name, views)
     verdicts = {view: [views[view].verdict for views in results.values()] for view in VIEWS}
     for view, some in verdicts.items():
         print(view, ", ".join(f"{name}: {some.count(name)}" for name in (PASSES, UNAVAILABLE, NOT_BUILT, WRONG)))
-    if not chosen:
+    if not given.types and (given.device, given.dtype) == ("cpu", "float32"):
         PAGE.write_text(page(results))
-    return any(WRONG in some or (not chosen and some.count(PASSES) < FEWEST_PASSES) for some in verdicts.values())
+    return any(WRONG in some or (not given.types and some.count(PASSES) < FEWEST_PASSES) for some in verdicts.values())
 
 
-sys.exit(main())
+def _print(name, views):
+    print(f"{name:28}", *(f"{view}: {result.verdict:14}" for view, result in views.items()), flush=True)
+    for reason in dict.fromkeys(result.reason for result in views.values() if result.reason):
+        print(f"    {reason}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

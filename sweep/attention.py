@@ -26,10 +26,7 @@ def compare_attention(run, expected, has_decoder):
 def _compare_kind(run, kind, attentions):
     shape = run.attending(kind).shape()
     size = len(shape.queries.labels), len(shape.keys.labels)
-    # One list of heads, since a layer can attend twice, and transformers lists other things for layers that don't.
-    expected = [
-        head for layer in attentions if layer is not None and layer.shape[-2:] == size for head in _heads(layer)
-    ]
+    expected = heads_in(attentions, size)
     places = [(layer, head) for layer, heads in enumerate(shape.heads) for head in range(heads)]
     if len(places) != len(expected):
         raise Mismatch(f"we show {len(places)} heads, and transformers gives {len(expected)}")
@@ -45,6 +42,11 @@ def _compare_kind(run, kind, attentions):
     entropies = np.array([head.entropy for head in run.heads(kind=kind).heads], dtype=float)
     theirs = torch.special.entr(torch.tensor(np.array(expected))).sum(dim=-1).mean(dim=-1).numpy()
     return [*differences, difference("the entropies", entropies, theirs)]
+
+
+def heads_in(attentions, size):
+    """One list, since a layer can attend twice, and transformers lists other things for layers that don't."""
+    return [head for layer in attentions if layer is not None and layer.shape[-2:] == size for head in _heads(layer)]
 
 
 def _heads(layer):

@@ -52,7 +52,7 @@ def _without_first_head(eager_model, decoder_ids):
     def attend(chosen, _, /, *args, **kwargs):
         output, weights = chosen(*args, **kwargs)
         if not calls and output.shape[:2] == (1, len(IDS)):
-            calls.append(output.index_fill_(2, torch.tensor([0]), 0))
+            calls.append(output.index_fill_(2, torch.tensor([0], device=output.device), 0))
         return output, weights
 
     with patching.around_attention(attend):

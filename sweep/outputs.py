@@ -1,5 +1,6 @@
 """Holds predictions, scores, generation and the lens's last row against transformers' own."""
 
+from contextlib import redirect_stdout
 from unittest.mock import patch
 
 import numpy as np
@@ -33,12 +34,17 @@ def compare_predictions(model, run, logits):
 
 
 def _compare_generation(model, run_id):
-    ids = torch.tensor([IDS])
+    ids = torch.tensor([IDS], device=model.hf.device)
     torch.manual_seed(0)
     try:
-        theirs = model.hf.generate(
-            input_ids=ids, attention_mask=torch.ones_like(ids), max_new_tokens=_NEW_TOKENS, do_sample=False, num_beams=1
-        )
+        with redirect_stdout(None):  # Reformer prints its warnings
+            theirs = model.hf.generate(
+                input_ids=ids,
+                attention_mask=torch.ones_like(ids),
+                max_new_tokens=_NEW_TOKENS,
+                do_sample=False,
+                num_beams=1,
+            )
     except Exception:  # transformers can't generate with this tiny model, so there is nothing to equal
         return
     ours = model.run_ids(run_id, lambda: True).generate(_NEW_TOKENS)

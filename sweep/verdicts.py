@@ -31,8 +31,8 @@ def judge(comparison, *arguments):
         return Result(WRONG, str(mismatch))
 
 
-def difference(what, ours, theirs):
+def difference(what, ours, theirs, tolerance=TOLERANCE):
     largest = float(np.abs(ours - theirs).max()) if ours.shape == theirs.shape else np.inf
-    if not largest <= TOLERANCE:
+    if not largest <= tolerance:
         raise Mismatch(f"{what}: off by {largest:.1e}")
     return largest

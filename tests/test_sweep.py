@@ -1,6 +1,8 @@
 """A dozen of the sweep's model types, one for each way of attending. `make sweep` runs them all."""
 
 import copy
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -95,3 +97,17 @@ def test_dropping_a_part_fails_our_own_check_and_without_that_the_sweep(monkeypa
     assert verdict == UNAVAILABLE and "don't reproduce its output" in reason
     monkeypatch.setattr(interface_call, "reproduces", lambda *_: True)
     assert compare(*models)["Attention"].verdict == WRONG
+
+
+@pytest.mark.parametrize("model_type", ["gemma2", "mixtral", "t5", "ergo"])
+def test_a_type_passes_in_bfloat16(model_type):
+    assert {result[:2] for result in check(model_type, dtype=torch.bfloat16).values()} == {(PASSES, "")}
+
+
+def test_the_gpu_check_runs_its_steps_on_the_cpu_and_refuses_to_pass_without_a_gpu():
+    command = [sys.executable, "-m", "benchmarks.gpu_check"]
+    done = subprocess.run([*command, "--device", "cpu", "--small"], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.count(": passed,") == 3, done.stdout + done.stderr
+    assert "| bfloat16: ablating each head | Python |" in done.stdout
+    without = subprocess.run(command, capture_output=True, text=True)
+    assert without.returncode == 1 and "finds no CUDA GPU" in without.stderr

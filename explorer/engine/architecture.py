@@ -29,7 +29,7 @@ def read_config(store: Store, trust_remote_code: bool) -> PreTrainedConfig:
             raise ExplorerError(f'The config.json of {store.name} names no "model_type". Add one, such as "bert".')
         raise ExplorerError(
             f"transformers {transformers.__version__} doesn't know {store.name}'s model type, {model_type!r}. "
-            "A newer release may: pip install -U transformers."
+            "A newer release may, with the newest transformers that it allows."
         )
     with quietly_loading(f"the config of {store.name}"), TemporaryDirectory() as scratch:
         # A clean copy, because transformers refuses the byte-order mark that an editor may leave.

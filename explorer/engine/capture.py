@@ -156,7 +156,7 @@ class Capture(Passes):
     def _replays(self) -> bool:
         """Tried once, and not beside each position: two rows take over twice as long through a large vocabulary."""
         with suppress(ExplorerError):
-            return agree(self.steered([self.output_length - 1], self._recorded), self._last_logits, self.hf.dtype)
+            return agree(self.steered([self.output_length - 1], self._recorded), self._last_logits, self.dtype)
         return False
 
     def _recorded(self, *_: Any) -> Any:
@@ -184,13 +184,13 @@ class Capture(Passes):
             output = self._recorded()
             if self.current_layer == really:
                 fresh = watched(block, run_block)
-                faithful = agree(next(tensors_in(fresh)), next(tensors_in(output)), self.hf.dtype)
+                faithful = agree(next(tensors_in(fresh)), next(tensors_in(output)), self.dtype)
                 return fresh
             return output
 
         with patching.step(self.hf), suppress(ExplorerError):
             logits = self._forward(None if positions is None else [*positions, self.output_length - 1], recorded)
-            if faithful and agree(logits[-1:], self._last_logits, self.hf.dtype):
+            if faithful and agree(logits[-1:], self._last_logits, self.dtype):
                 return logits if positions is None else logits[:-1]
         # This model keeps state outside its blocks' outputs, so only a full pass is right.
         before_full_pass()

@@ -22,9 +22,14 @@ _NORMS = (functional.layer_norm, functional.rms_norm, functional.group_norm)
 _ROWS_AT_ONCE = 2048
 
 
+def coarsest_dtype(hf: PreTrainedModel) -> torch.dtype:
+    """`hf.dtype` is only the first parameter's, and a half-precision model can keep some in float32."""
+    return next((parameter.dtype for parameter in hf.parameters() if parameter.dtype in HALF_DTYPES), hf.dtype)
+
+
 @contextmanager
 def float32_stream(hf: PreTrainedModel, is_in_block: Callable[[], bool]) -> Iterator[None]:
-    with torch.autocast(input_device(hf).type, hf.dtype, cache_enabled=False), _Upcasting(is_in_block):
+    with torch.autocast(input_device(hf).type, coarsest_dtype(hf), cache_enabled=False), _Upcasting(is_in_block):
         yield
 
 

@@ -12,6 +12,7 @@ from explorer.engine import anatomy, inspection, mapped, tensor_statistics
 from explorer.engine.causes.many import ManyPrompts
 from explorer.engine.devices import offload
 from explorer.engine.devices.placement import dtype_name
+from explorer.engine.mixed_precision import coarsest_dtype
 from explorer.engine.numerics import with_default_numerics
 from explorer.engine.run import Run
 from explorer.engine.tasks import stored_tasks, tasks_of
@@ -79,7 +80,7 @@ class Model:
             layers=layers,
             heads=heads,
             device="+".join(sorted(set(offload.places_of(self.hf).values()), key=_slowest_last)) or None,
-            dtype=self.quantised.scheme if self.quantised else dtype_name(self.hf.dtype),
+            dtype=self.quantised.scheme if self.quantised else dtype_name(coarsest_dtype(self.hf)),
             encoder_decoder=bool(self.hf.config.is_encoder_decoder),
             task=self.task,
             tasks=self.tasks,

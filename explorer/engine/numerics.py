@@ -41,8 +41,8 @@ def with_default_numerics(cls: T) -> T:
 def switch_tf32_off() -> None:
     """NVIDIA's containers start with it on, and cuDNN's convolutions always do."""
     torch.set_float32_matmul_precision("highest")
-    for backend in _backends():
-        backend.fp32_precision = "ieee"
+    for backend, name, exact in _backend_settings():
+        setattr(backend, name, exact)
 
 
 @contextmanager
@@ -66,12 +66,16 @@ def _exact_float32() -> Iterator[None]:
 
 def _remember(undo: ExitStack) -> None:
     undo.callback(torch.set_default_dtype, torch.get_default_dtype())
-    for backend in _backends():
-        undo.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+    for backend, name, _ in _backend_settings():
+        undo.callback(setattr, backend, name, getattr(backend, name))
     with suppress(RuntimeError):  # it can't be read once a backend has been set by itself, and is then "highest"
         undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
 
 
-def _backends() -> tuple[Any, ...]:
+def _backend_settings() -> list[tuple[Any, str, object]]:
+    """Each with its value for exact float32."""
     backends: Any = torch.backends
-    return backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul, backends.mkldnn.conv
+    if not hasattr(backends, "fp32_precision"):  # before torch 2.9
+        return [(backends.cudnn, "allow_tf32", False)]
+    each = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul, backends.mkldnn.conv
+    return [(backend, "fp32_precision", "ieee") for backend in each]

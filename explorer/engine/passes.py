@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 
 from explorer.engine import anatomy, patching
 from explorer.engine.attention import recorder
-from explorer.engine.mixed_precision import float32_stream
+from explorer.engine.mixed_precision import coarsest_dtype, float32_stream
 from explorer.engine.patching import Function
 from explorer.engine.seeding import random_state, seeded
 from explorer.engine.switches import Switch, switched_off
@@ -37,7 +37,7 @@ class Passes:
         upcast: bool = False,
     ) -> None:
         """With `upcast`, a half-precision model gets a float32 residual stream and head."""
-        self.upcast = upcast
+        self.upcast, self.dtype = upcast, coarsest_dtype(hf)
         self.hf, self.task, self._inputs, self.switches = hf, task, inputs, switches
         self.output_length: int = inputs.get("decoder_input_ids", inputs["input_ids"]).shape[1]
         self.has_logits = task is not None or hf.can_generate()

@@ -19,7 +19,7 @@ _CHEAPER_THAN_COPYING = 12
 def reusable_length(earlier: Capture, run: RunId, shortest: int | None = None) -> int:
     """How many tokens needn't run. In half precision none, since rounding would then depend on what ran before."""
     length = shared_start(earlier.run.ids, run.ids) - OVERLAP
-    plain = earlier.task == "next-token" and earlier.hf.dtype == torch.float32 and not earlier.draws_random_numbers
+    plain = earlier.task == "next-token" and earlier.dtype == torch.float32 and not earlier.draws_random_numbers
     causal = isinstance(earlier, Extension) or (earlier.layers and all(map(causal_call, earlier.layers)))
     alike = run.type_ids is None and run.off == earlier.run.off
     return length if plain and causal and alike and length >= (shortest or SHORTEST) else 0

@@ -229,7 +229,7 @@ class Run:
             ).output.readout
 
         check_writes(self._first_output.readout, "continued")
-        return rank_endings(self.id, self._reader, endings, self._has_decoder, readout_of, Rounding(self._hf.dtype))
+        return rank_endings(self.id, self._reader, endings, self._has_decoder, readout_of, Rounding(self.capture.dtype))
 
     def finding_causes(
         self, method: Method | None, aim: Aim, baseline: Prompt | None = None, parts: Parts | None = None

@@ -232,7 +232,7 @@ def test_a_broken_config_names_its_line(folder):
 
 def test_an_unknown_model_type_is_named_and_its_stored_tensors_still_show(folder):
     edit_config(folder, model_type="future")
-    with pytest.raises(ExplorerError, match=r"doesn't know .* 'future'.*pip install -U"):
+    with pytest.raises(ExplorerError, match=r"doesn't know .* 'future'.*A newer release"):
         explorer.load(folder)
     assert "c_attn" in command("tree", folder, "--stored").stdout
 

@@ -9,7 +9,7 @@ import torch
 
 import explorer
 from tests.support import tiny
-from tests.support.stand_ins import Tf32
+from tests.support.stand_ins import Tf32, is_tf32_on
 from tests.support.tiny import SENTENCE
 
 BASELINE = "When John and Mary went to the shops, Mary gave the bag to"
@@ -71,7 +71,7 @@ def tf32(switch):
     try:
         with Tf32():
             yield
-        assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+        assert is_tf32_on()
     finally:
         torch.set_float32_matmul_precision("highest")
 
@@ -97,7 +97,10 @@ def everything(folder):
     "setting",
     [
         lambda: tf32(lambda: torch.set_float32_matmul_precision("high")),
-        lambda: tf32(lambda: setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")),
+        pytest.param(
+            lambda: tf32(lambda: setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")),
+            marks=pytest.mark.skipif(torch.__version__ < "2.9", reason="a setting of torch 2.9"),
+        ),
         lambda: torch.autocast("cpu", torch.bfloat16),
         torch.inference_mode,
         lambda: default_dtype(torch.bfloat16),

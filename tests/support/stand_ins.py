@@ -12,12 +12,14 @@ class Tf32(TorchFunctionMode):
     """While torch's setting allows it, a product's float32 inputs keep 10 bits of their mantissa."""
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
-        if (
-            getattr(func, "__name__", "").strip("_") in _PRODUCTS
-            and torch.backends.cuda.matmul.fp32_precision == "tf32"
-        ):
+        if getattr(func, "__name__", "").strip("_") in _PRODUCTS and is_tf32_on():
             args = [_rounded(one) if getattr(one, "dtype", None) == torch.float32 else one for one in args]
         return func(*args, **(kwargs or {}))
+
+
+def is_tf32_on():
+    matmul = torch.backends.cuda.matmul
+    return matmul.fp32_precision == "tf32" if hasattr(torch.backends, "fp32_precision") else matmul.allow_tf32
 
 
 def _rounded(values):

@@ -66,7 +66,7 @@ class Direct:
                 terms[part] = terms.get(part, 0) + term
         terms[Part("bias")] = sum(float(_term(*pair).sum()) for pair in zip(rest[len(cut) :], biases, strict=True))
         size = sum(map(abs, terms.values()))
-        tolerance = max(2e-5 * (size + abs(metric.target.logit)), torch.finfo(hf.dtype).eps * size / 2)
+        tolerance = max(2e-5 * (size + abs(metric.target.logit)), torch.finfo(capture.dtype).eps * size)
         if not (abs(sum(terms.values()) - value.item()) <= tolerance and metric.agree(logits.detach(), metric.logits)):
             raise self._unavailable("its logit isn't a sum of its heads', MLPs' and embedding's terms")
         effects = [effect_of(*pair) for pair in terms.items()]

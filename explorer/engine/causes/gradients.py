@@ -77,9 +77,9 @@ def _unbroken(hf: nn.Module) -> Iterator[None]:
 
 
 def _is_projection(module: nn.Module) -> bool:
-    return hasattr(module, "in_features") or any(
-        kind in type(module).__name__ for kind in ("Linear", "Conv1D", "Experts")
-    )
+    """The innermost, since direct effects cut the gradient inside a wrapper on purpose."""
+    is_named = any(kind in type(module).__name__ for kind in ("Linear", "Conv1D", "Experts"))
+    return (is_named or hasattr(module, "in_features")) and not any(map(_is_projection, module.children()))
 
 
 def _no_backward(module: nn.Module) -> Unavailable:
@@ -108,7 +108,7 @@ def check_room_for_gradients(capture: Capture) -> None:
     width = capture.layers[0].shape[-1] if capture.layers else 0
     per_token = _KEPT_VECTORS * width + (0 if fused else 3 * (heads or 1) * tokens)
     needed, free = (
-        len(capture.layers) * tokens * per_token * capture.hf.dtype.itemsize,
+        len(capture.layers) * tokens * per_token * capture.dtype.itemsize,
         memory.free_memory(memory.input_device(capture.hf)),
     )
     if needed > free:

@@ -45,7 +45,7 @@ class Metric:
         if self.versus and self.versus.id == self.target.id:
             self.notes.append("The target is set against itself, so the metric and every effect are zero.")
 
-        self.is_half = readout.capture.hf.dtype in HALF_DTYPES
+        self.is_half = readout.capture.dtype in HALF_DTYPES
         self.capture = (readout.capture.upcast_twin if self.is_half else None) or readout.capture
         """The run that effects are measured in."""
         self.logits = self.logits_of(self.capture)
@@ -138,7 +138,7 @@ class Metric:
         if not self.is_half:
             return max(800 * torch.finfo(torch.float32).eps * largest, 1e-6)
         moved = max(float((logits - self.logits).nan_to_num(0, 0, 0).abs().max()) for logits in self._nudged_logits)
-        return 4 * max(moved, rounding_of(0 if self.capture.upcast else largest, self.capture.hf.dtype))
+        return 4 * max(moved, rounding_of(0 if self.capture.upcast else largest, self.capture.dtype))
 
     @cached_property
     def _rounding(self) -> float | None:
@@ -153,7 +153,7 @@ class Metric:
     def _precision_notes(self) -> list[str]:
         if not self.is_half:
             return []
-        dtype = dtype_name(self.capture.hf.dtype)
+        dtype = dtype_name(self.capture.dtype)
         if self.capture.upcast:
             return [f"This {dtype} model's effects are measured with a float32 residual stream and head."]
         return [f"This model's code can't mix dtypes, so effects are measured in {dtype}. Try --dtype float32."]
@@ -167,7 +167,7 @@ def _by_copy(logits: Tensor, copies: int) -> Tensor:
 def nudging(capture: Capture, seed: int) -> EachBlock:
     """Changes the first layer's output by too little to matter, but by enough to make every later layer round anew."""
     generator = torch.Generator().manual_seed(seed)
-    size = torch.finfo(capture.hf.dtype).eps / (16 if capture.upcast else 2)
+    size = torch.finfo(capture.dtype).eps / (16 if capture.upcast else 2)
 
     def nudge(values: Tensor) -> Tensor:
         if not values.is_floating_point() or values.shape != capture.layers[0].shape:

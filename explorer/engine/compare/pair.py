@@ -103,7 +103,7 @@ class Runs:
             *notes,
             *(f"In the second model: {note}" for note in readings[1].notes if note not in readings[0].notes),
         )
-        first, second = (dtype_name(run.capture.hf.dtype) for run in runs)
+        first, second = (dtype_name(run.capture.dtype) for run in runs)
         if first != second:
             self._notes += (f"One model runs in {first} and the other in {second}, so some differences are rounding.",)
 

@@ -37,7 +37,7 @@ def shifts(a: Run, b: Run, labels: list[str]) -> Job[Shifts]:
             yield None
     except Unavailable as reason:
         heads, problems[0] = [], str(reason)
-    roundings = Rounding(a.capture.hf.dtype), Rounding(b.capture.hf.dtype)
+    roundings = Rounding(a.capture.dtype), Rounding(b.capture.dtype)
     try:
         for token in _tokens(a.output.readout, b.output.readout, roundings):
             tokens.append(token)

@@ -33,7 +33,7 @@ class LensOf:
         ]
         ids = dict.fromkeys((*tracked, *(candidate.id for candidate in layers[-1].candidates[:_CURVES])))
         curves = [_track([choices.candidate(row, id) for row in rows]) for id in ids]
-        rounding = Rounding(readout.capture.hf.dtype)
+        rounding = Rounding(readout.capture.dtype)
         for row, layer in zip(rows, layers, strict=True):
             rounding.check(row.logits, [*(candidate.id for candidate in layer.candidates), *tracked])
         notes = (*readout.notes, *readout.notes_on(rows[-1].logits), *readout.notes_at(position))
@@ -47,7 +47,7 @@ class LensOf:
         whole = readout.positions(start) == [None]
         positions = None if whole else range(start, min(end, len(readout.text.ids)))
         cells: list[list[Candidate]] = []
-        notes, rounding = dict.fromkeys(readout.notes), Rounding(readout.capture.hf.dtype)
+        notes, rounding = dict.fromkeys(readout.notes), Rounding(readout.capture.dtype)
         for rows in self._tail.batches(len(positions or [None])):
             if cells:
                 yield None

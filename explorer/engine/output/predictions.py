@@ -21,7 +21,7 @@ def predict(
 ) -> Prediction:
     """With a `writer`, also what generation would make of each distribution."""
     distributions, notes, choices = [], list(readout.notes), readout.choices
-    rounding = Rounding(readout.capture.hf.dtype)
+    rounding = Rounding(readout.capture.dtype)
     intact_rows = intact.rows(positions) if intact else None
     for position, row in zip(positions, readout.rows(positions), strict=True):
         written = readout.written(position)

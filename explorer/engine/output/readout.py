@@ -134,7 +134,7 @@ class Readout:
             return False
         lasts = ids[-1], ids[-1] - 1 if ids[-1] else 1
         first, second = (Capture(capture.hf, self.task, RunId((*ids[:2], last))).logits([1]) for last in lasts)
-        tolerance = max(1e-3, 8 * torch.finfo(capture.hf.dtype).eps) * first.nan_to_num(0, 0, 0).abs().max()
+        tolerance = max(1e-3, 8 * torch.finfo(capture.dtype).eps) * first.nan_to_num(0, 0, 0).abs().max()
         return bool((first - second).nan_to_num(0, 0, 0).abs().max() > tolerance)
 
     @cached_property
@@ -159,7 +159,7 @@ def _mask(reader: Reader) -> str:
 def fault_note(capture: Capture) -> str:
     path, _ = watching.first_fault(capture) or (None, None)
     where = f" The first module to give such a value is {path}." if path else ""
-    advice = " Try --dtype float32." if capture.hf.dtype != torch.float32 else ""
+    advice = " Try --dtype float32." if capture.dtype != torch.float32 else ""
     return f"The logits are NaN or infinite.{where}{advice}"
 
 

@@ -29,7 +29,7 @@ class Scorer:
         if readout.sees_ahead:
             raise Unavailable(f"The text can't be scored. {SEES_AHEAD}")
         self._readout, self._reply, self._notes = readout, reply, dict.fromkeys(readout.notes)
-        self._rounding = Rounding(readout.capture.hf.dtype)
+        self._rounding = Rounding(readout.capture.dtype)
         ids, reader = (readout.text.ids[0], *readout.targets), readout.reader
         self._text = readout.text if ids == readout.text.ids else Text(reader, ids, reader.within_words(ids))
         self._tracks = [Track(id, *readout.choices.names(id), [None], [None], [None]) for id in tracked]

@@ -29,7 +29,7 @@ class Tail:
         last = [self._capture.output_length - 1]
         try:
             # With every block giving the last one's output, anything that bypasses the blocks would show.
-            exact = agree(self._through(self.rows - 1, last), self._capture.logits(last), self._capture.hf.dtype)
+            exact = agree(self._through(self.rows - 1, last), self._capture.logits(last), self._capture.dtype)
         except Mishap:
             raise
         except ExplorerError:

@@ -51,7 +51,7 @@ class Writer:
         check_new_tokens(count)
         used, limit = (len(self._lead) or 1) if self._has_decoder else len(self._run.ids), self._reader.limit
         room, sampler = count if limit is None else min(count, limit - used), Sampler(self.sampling, drawn or 0)
-        choices, rounding = Vocabulary(self._reader), Rounding(self._hf.dtype)
+        choices, rounding = Vocabulary(self._reader), Rounding(self._capture.dtype)
         pen = Pen(self.rulebook, choices, sampler, check_top(top), room, drawn is not None, rounding)
         pen.after_step = lambda pen: watcher(lambda: self._record(pen, None, drawn))
         if room <= 0:
