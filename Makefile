@@ -19,7 +19,7 @@ test: $(INSTALLED)
 test-lowest: $(INSTALLED)
 	@echo "Downloading the oldest versions that pyproject.toml allows into .venv-lowest: up to 6 GB with torch's CUDA."
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
-	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable '.[dev,adapters]'
+	$(BIN)/uv pip install --quiet --python .venv-lowest --compile-bytecode --resolution lowest-direct --editable '.[dev,adapters]'
 	.venv-lowest/bin/pytest $(ARGS)
 
 # It installs nothing, so that it also runs on a machine without a network, in the environment that is there.

@@ -14,7 +14,7 @@ from explorer.cli import settings_file, tours
 from tests.support.programs import EXPLORER, sees
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 GPT2 = "openai-community/gpt2"
 # These install things, or never end.
 NOT_RUN = ("make ", "source ", "explorer --install-completion", "explorer serve ")

@@ -35,11 +35,22 @@ def test_causes_over_a_file_of_prompts_as_windows_saves_it(folder_of, tmp_path):
     prompts = [{"text": SENTENCE, "versus": " John"}, {"text": "Hello, my dog is", "target": None}]
     (path := tmp_path / "prompts.jsonl").write_bytes("\r\n\r\n".join(map(json.dumps, prompts)).encode("utf-8-sig"))
     record = as_json(
-        "causes", folder_of("gpt2"), "--prompts", path, "--method", "ablation", "--target", " Mary", "--ablate", "0.1"
+        "causes",
+        folder_of("gpt2"),
+        "--prompts",
+        path,
+        "--method",
+        "ablation",
+        "--target",
+        " Mary",
+        "--ablate",
+        "0.1",
+        "--metric",
+        "logit",
     )
     runs = (tiny.load("gpt2").run(prompt["text"], ablate="0.1") for prompt in prompts)
     values = [
-        run.causes("ablation", target=" Mary", versus=versus).effects[0].value
+        run.causes("ablation", target=" Mary", versus=versus, metric="logit").effects[0].value
         for run, versus in zip(runs, (" John", None), strict=True)
     ]
     first, second = record["effects"][:2]

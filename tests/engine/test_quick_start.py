@@ -2,10 +2,12 @@ import os
 import pickle
 import subprocess
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
-from explorer.engine.quick_start import _remembered
+from explorer.engine.quick_start import _TESTED, _remembered
 
 QUICK = "from explorer.engine import quick_start; quick_start.import_libraries()\n"
 
@@ -26,7 +28,13 @@ def test_results_are_identical_and_the_compiler_stays_out(folder_of, family):
     )
     quick, ordinary = python(QUICK + work).splitlines(), python(work).splitlines()
     assert quick[0] == ordinary[0]
-    assert (quick[1], ordinary[1]) == ("False", "True")
+    is_tested = all(version(name).startswith(start) for name, start in _TESTED.items())
+    assert (quick[1], ordinary[1]) == (str(not is_tested), "True")
+
+
+def test_the_quick_start_is_for_the_pinned_versions():
+    pins = (Path(__file__).parents[2] / "constraints.txt").read_text()
+    assert all(f"\n{name}=={start}" in pins for name, start in _TESTED.items())
 
 
 def test_the_compiler_still_loads_for_code_that_needs_it():

@@ -186,7 +186,7 @@ def _named(name: str) -> torch.device | None:
     if device.type == "cuda" and (problem := gpus.problem() or gpus.card_problem(device.index)):
         raise ExplorerError(f"{problem} Or use --device cpu.")
     if device.type != "cpu":
-        accelerator = torch.accelerator.current_accelerator()
+        accelerator = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
         present = accelerator and accelerator.type == device.type
         if not present or (device.index or 0) >= torch.accelerator.device_count():
             raise ExplorerError(f"torch {torch.__version__} finds no device {name} here. Try --device cpu.")
