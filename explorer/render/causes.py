@@ -155,8 +155,7 @@ def _meaning(record: Causes) -> str:
         return f"With the embedding {embedding} and biases {bias}, the parts add up to {total:.3f}"
     if record.method == "patching":
         chance = "" if record.baseline_probability is None else f", p = {text.fraction(record.baseline_probability)}"
-        baseline = f"{record.baseline_metric:.3f}{chance}"
-        return f"Each part of the text's run ({record.metric:.3f}), put into the baseline's ({baseline})"
+        return f"Each part of this run, put into the baseline's ({record.baseline_metric:.3f}{chance})"
     return "The change when each part is zeroed" if record.method == "ablation" else "Gradient × input, for each token"
 
 

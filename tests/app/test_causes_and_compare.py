@@ -32,7 +32,7 @@ async def test_from_a_cause_to_its_attention_and_switching_it_off(opened, folder
         await user.sees("must have as many tokens", "15")
         await user.press("B", *["backspace"] * 8, *" the", "enter", "m")
         patched = run.causes("patching", versus=" Mary", baseline=SENTENCE.removesuffix(" to") + " the")
-        await user.sees(f"run ({patched.metric:.3f}), put into the baseline's ({patched.baseline_metric:.3f}, p", "›")
+        await user.sees(f"= {patched.metric:.3f}", f"put into the baseline's ({patched.baseline_metric:.3f}, p", "›")
         await user.press(".")
         await user.sees(f"at all: {patched.metric - patched.baseline_metric:+.3f}, 100% recovered")
         for size in ((1, 1), (30, 9), (80, 24)):
