@@ -10,6 +10,7 @@ from explorer.records.codec import parse_json
 Message = dict[str, Any]
 
 _SHAPE = 'Give one list such as [{"role": "user", "content": "Hello"}], or an object with it under "messages".'
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
 
@@ -55,6 +56,10 @@ def _messages_from(message: Any, name: str) -> list[Message]:
     if not (isinstance(message, dict) and "role" in message and message.keys() & {"content", "tool_calls"}):
         raise ExplorerError(f'{name} lacks a "role" or a "content". {_SHAPE}')
     own = {key: value for key, value in message.items() if value is not None}
+    if (role := str(message["role"]).strip().lower()) in _ROLES:
+        own["role"] = role  # a template compares it letter by letter
+    elif not isinstance(message["role"], str):
+        raise ExplorerError(f'{name} has a "role" that is no text. {_SHAPE}')
     if not isinstance(own.get("tool_calls", []), list):
         raise ExplorerError(f'{name} has "tool_calls" that aren\'t a list.')
     results, texts = [], []
@@ -75,13 +80,15 @@ def _messages_from(message: Any, name: str) -> list[Message]:
             case {"type": "tool_result"}:
                 result = {"role": "tool", "tool_call_id": part.get("tool_use_id"), "content": part.get("content", "")}
                 results += _messages_from(result, name)
+            case {"type": kind} if kind in _TEXT_PARTS:
+                raise ExplorerError(f'{name} has a text part without a "text".')
             case _:
                 kind = part.get("type") if isinstance(part, dict) else type(part).__name__
                 raise ExplorerError(
                     f"{name} has a part of type {str(kind)[:40]!r}, and only text can be run. Remove it."
                 )
     if isinstance(own.get("content"), list):
-        own["content"] = texts or ""
+        own["content"] = [part for part in texts if part["text"]] or ""
     elif isinstance(own.get("content"), bool | int | float | dict):
         own["content"] = _as_json(own["content"], name, own["role"])
     elif "tool_calls" not in own:

@@ -71,6 +71,11 @@ def test_tools_and_their_calls_reach_a_template_that_reads_them_and_are_named_ot
     assert "None" not in without.text and 'leaves out "tools", "tool_calls"' in without.notes[0]
 
 
+def test_an_empty_part_and_a_role_in_capitals_read_as_meant():
+    messages = [{"role": "System", "content": [{"type": "text", "text": ""}]}, {"role": "USER ", "content": "Hello"}]
+    assert tokens(STRINGS, messages).text == "system:;user:Hello;<|end|>assistant:"
+
+
 def test_a_message_or_a_field_that_goes_unread_is_named():
     template = "{% for m in messages if m.role != 'system' %}{{ m.content }}{% endfor %}"
     messages = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hello", "name": "Kim"}]
