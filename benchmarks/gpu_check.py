@@ -53,6 +53,7 @@ def main():
         started, allowed = time.monotonic(), allowed + share  # what a step doesn't use goes to the next
         summary[name] = outcome_of(arguments, began + allowed - started), time.monotonic() - started
     print("", *(f"{name}: {outcome}, {took:.0f} s" for name, (outcome, took) in summary.items()), sep="\n")
+    print("The headline rows pass if they run. Their Met column says which targets hold.")
     return any(outcome != "passed" for outcome, _ in summary.values())
 
 

@@ -10,6 +10,8 @@ BAD_INPUT = 2
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|bad_alloc|_ALLOC_FAILED")
 _DEVICE_ERROR = re.compile(r"\b(CUDA|HIP) (driver )?error|device-side assert|CU(BLAS|DNN)_STATUS_|Triton Error \[CUDA")
+# These refuse one call, and leave the device as it was.
+_REFUSED_CALL = re.compile(r"NOT_SUPPORTED|INVALID_VALUE|BAD_PARAM|invalid (configuration )?argument")
 
 
 class ExplorerError(Exception):
@@ -67,7 +69,8 @@ def device_problem(error: BaseException) -> OutOfMemory | DeviceLost | None:
         return error if isinstance(error, OutOfMemory | DeviceLost) else None
     if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
         return OutOfMemory()
-    return DeviceLost(summarise(error)) if _DEVICE_ERROR.search(str(error)) else None
+    is_lost = _DEVICE_ERROR.search(str(error)) and not _REFUSED_CALL.search(str(error))
+    return DeviceLost(summarise(error)) if is_lost else None
 
 
 def check_device(error: BaseException) -> None:

@@ -13,6 +13,7 @@ from transformers.models.auto.modeling_auto import (
     MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
 )
 
+from explorer.errors import check_device
 from sweep.settings import NOT_BUILDABLE
 from sweep.shrinking import tiny_settings
 from sweep.weights import copy_weights, draw_weights
@@ -43,6 +44,7 @@ def build(model_type, device="cpu", dtype=torch.float32):
     except CannotBuild:
         raise
     except Exception as error:
+        check_device(error)
         raise CannotBuild(" ".join(f"{type(error).__name__}: {error}".split())[:160]) from error
     if not output.logits.isfinite().all():
         raise CannotBuild("its logits aren't finite")

@@ -193,8 +193,8 @@ def causes(
     truncate: o.Truncate = False,
 ) -> None:
     """Print what each head, MLP or token does to an answer."""
-    method = method or ("patching" if baseline is not None or parts else None)
-    methods_to_try(method, metric, baseline is not None or (prompts is not None and method == "patching"), parts)
+    in_file = prompts is not None and method in (None, "patching") and bool(method or parts)
+    methods_to_try(method, metric, baseline is not None or in_file, parts)
     aim = Aim(position, target and choice_of(target), versus and choice_of(versus), metric)
     if prompts is None:
         delivery.for_texts(

@@ -143,7 +143,7 @@ class Printer:
             from explorer.engine.compare.pair import Pair
             from explorer.engine.compare.party import Party
 
-            self._pair = Pair(first, Party.of(checkpoint, self._output.progress))
+            self._pair = Pair(first, Party.of(checkpoint, self._output.progress, first))
         record = self._pair.everything(prompt, "cut" if truncate else "refuse", position, top)
         self._output.show(record, lambda: comparison_picture(record, self._width, self._output.colours))
 

@@ -82,14 +82,16 @@ def compare(
     **options: Unpack[PromptOptions],
 ) -> Comparison:
     """Two models, and with a text also what they make of it. One given by name is loaded only if it has to run."""
-    a, b = (
-        Party(one, may_be_edited=True)
-        if isinstance(one, Model)
-        else Party.of(locate(ModelSpec(str(one)), _ignore), _ignore)
-        for one in (model, other)
-    )
+    a = _party(model, None)
+    b = _party(other, a)
     prompt = None if text is None and not options else prompt_of(text, **options)
     return Pair(a, b).everything(prompt, "cut" if truncate else "refuse", position, top)
+
+
+def _party(model: str | PathLike[str] | Model, beside: Party | None) -> Party:
+    if isinstance(model, Model):
+        return Party(model, may_be_edited=True)
+    return Party.of(locate(ModelSpec(str(model)), _ignore), _ignore, beside)
 
 
 def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:

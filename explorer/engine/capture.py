@@ -136,11 +136,12 @@ class Capture(Passes):
     def upcast_twin(self) -> "Capture | None":
         """The same run of a half-precision model, with a float32 stream and head. None if its code can't mix dtypes."""
         try:
-            return Capture(self.hf, self.task, self.run, self.decoder_ids, switches=self.switches, upcast=True)
+            twin = Capture(self.hf, self.task, self.run, self.decoder_ids, switches=self.switches, upcast=True)
         except Mishap:
             raise
         except ExplorerError:
             return None
+        return twin if twin._last_logits.max().isfinite() else None
 
     @property
     def vocabulary(self) -> int:

@@ -45,6 +45,7 @@ def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId
                     attention_mask=torch.ones_like(ids),
                     do_sample=False,
                     num_beams=1,
+                    disable_compile=True,  # on a GPU, a static cache would have our hooks compiled
                     num_return_sequences=1,
                     return_dict_in_generate=False,
                     max_new_tokens=most,

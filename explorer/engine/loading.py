@@ -35,7 +35,9 @@ _MERGE = "Merge the adapter into its base, and open that."
 
 
 class Loader:
-    def __init__(self, checkpoint: Checkpoint, report: Report) -> None:
+    def __init__(self, checkpoint: Checkpoint, report: Report, beside_float32: bool = False) -> None:
+        """With `beside_float32`, it is to be compared with a model in that dtype."""
+        self._beside_float32 = beside_float32
         self._checkpoint, self._spec, self._report = checkpoint, checkpoint.spec, report
         self._store, self._stamps = checkpoint.model, Stamps(checkpoint)
         placement.check_options(self._spec)
@@ -50,7 +52,8 @@ class Loader:
         skeleton = self._skeleton(placement.asked_dtype(self._spec) or torch.float32)
         scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
         if placement.may_use_accelerator(self._spec):
-            dtype = placement.expected_dtype(self._spec, sizing.size_of(skeleton, self._config, self._store))
+            size = sizing.size_of(skeleton, self._config, self._store)
+            dtype = placement.expected_dtype(self._spec, size, self._beside_float32)
             skeleton = skeleton if dtype == skeleton.dtype else self._skeleton(dtype)
         if self._adapter:
             self._adapter.outline(skeleton)
@@ -178,7 +181,9 @@ class Loader:
         is_copied = bool(self._spec.random_weights or self._adapter or quantised) or sizing.is_reshaped(
             skeleton, self._store
         )
-        return placement.place(self._spec, size, sizing.room_on_disk(self._store, size, is_copied))
+        return placement.place(
+            self._spec, size, sizing.room_on_disk(self._store, size, is_copied), self._beside_float32
+        )
 
     @cached_property
     def _config_to_load(self) -> PreTrainedConfig:

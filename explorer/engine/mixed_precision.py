@@ -19,6 +19,7 @@ from explorer.engine.devices.memory import input_device
 HALF_DTYPES = (torch.float16, torch.bfloat16)
 
 _NORMS = (functional.layer_norm, functional.rms_norm, functional.group_norm)
+_PRODUCTS = ("linear", "matmul", "addmm", "bmm", "baddbmm", "einsum")
 _ROWS_AT_ONCE = 2048
 
 
@@ -46,6 +47,12 @@ class _Upcasting(TorchFunctionMode):
             return _upcast(func(*args, **kwargs))
         if func is functional.linear and not self._is_in_block():
             return float32_linear(*args, **kwargs)
+        if getattr(func, "__name__", "").strip("_") in _PRODUCTS:
+            tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor)]
+            if {tensor.dtype for tensor in tensors} == {torch.float32}:
+                # A model keeps in float32 what would overflow in float16, as T5 does its output matrices.
+                with torch.autocast(tensors[0].device.type, enabled=False):
+                    return func(*args, **kwargs)
         return func(*args, **kwargs)
 
 

@@ -2,8 +2,8 @@
 
 import inspect
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -41,8 +41,9 @@ def with_default_numerics(cls: T) -> T:
 def switch_tf32_off() -> None:
     """NVIDIA's containers start with it on, and cuDNN's convolutions always do."""
     torch.set_float32_matmul_precision("highest")
-    for backend, name, exact in _backend_settings():
-        setattr(backend, name, exact)
+    torch.backends.cudnn.allow_tf32 = False
+    for backend in _backends():
+        backend.fp32_precision = "ieee"
 
 
 @contextmanager
@@ -65,17 +66,26 @@ def _exact_float32() -> Iterator[None]:
 
 
 def _remember(undo: ExitStack) -> None:
-    undo.callback(torch.set_default_dtype, torch.get_default_dtype())
-    for backend, name, _ in _backend_settings():
-        undo.callback(setattr, backend, name, getattr(backend, name))
-    with suppress(RuntimeError):  # it can't be read once a backend has been set by itself, and is then "highest"
-        undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
-
-
-def _backend_settings() -> list[tuple[Any, str, object]]:
-    """Each with its value for exact float32."""
     backends: Any = torch.backends
-    if not hasattr(backends, "fp32_precision"):  # before torch 2.9
-        return [(backends.cudnn, "allow_tf32", False)]
-    each = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul, backends.mkldnn.conv
-    return [(backend, "fp32_precision", "ieee") for backend in each]
+    undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+    for backend in _backends():
+        is_inherited = backend.fp32_precision == backends.fp32_precision
+        undo.callback(setattr, backend, "fp32_precision", "none" if is_inherited else backend.fp32_precision)
+    # torch's older switches can't be read once the newer ones disagree with them, and then have their defaults.
+    undo.callback(torch.set_float32_matmul_precision, _read(torch.get_float32_matmul_precision, "highest"))
+    undo.callback(setattr, backends.cudnn, "allow_tf32", _read(lambda: backends.cudnn.allow_tf32, True))
+
+
+def _read(setting: Callable[[], Any], default: object) -> Any:
+    try:
+        return setting()
+    except RuntimeError:
+        return default
+
+
+def _backends() -> tuple[Any, ...]:
+    """Those with a precision of their own, which came with torch 2.9."""
+    backends: Any = torch.backends
+    if not hasattr(backends, "fp32_precision"):
+        return ()
+    return backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul, backends.mkldnn.conv

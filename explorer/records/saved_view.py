@@ -56,10 +56,8 @@ def opened(saved: SavedView, base: State) -> State:
         position, decoder_position = None, position
     elif decoder_position is None and (view in ("predict", "lens", "causes") or saved.kind == "decoder"):
         decoder_position = position
-    usual: Method = (
-        "patching" if saved.baseline else "direct" if saved.metric in (None, *METRICS_OF["direct"]) else "ablation"
-    )
-    method, is_grid = saved.method or usual, saved.page == "grid"
+    method = saved.method or methods_to_try(None, saved.metric, bool(saved.baseline), None)[0]
+    is_grid = saved.page == "grid"
     return structs.replace(
         base,
         prompt=structs.replace(base.prompt, baseline=saved.baseline and check_text(saved.baseline)),
@@ -104,7 +102,7 @@ def saved_view(state: State) -> SavedView:
         ending=state.endings,
         max_new_tokens=state.new_tokens,
         method=causes.method if causes.method != "direct" or state.prompt.baseline else None,
-        metric=causes.metric,
+        metric=causes.metric if causes.metric in METRICS_OF[causes.method] else None,
         parts=None if causes.parts == "heads" else causes.parts,
         target=None if causes.target is None else _spelled(causes.target),
         versus=None if causes.versus is None else _spelled(causes.versus),

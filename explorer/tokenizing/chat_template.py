@@ -91,7 +91,7 @@ def _marked(conversation: Conversation) -> Conversation:
     messages = []
     for number, message in enumerate(conversation.messages):
         mark, content = _MARK.format(number), message.get("content")
-        marked = [{"type": "text", "text": mark}] if isinstance(content, list) else mark
+        marked = [part | {"text": mark} for part in content] if isinstance(content, list) else mark
         messages.append(message | {"content": marked} if text_of(content) else message)
     return conversation._replace(messages=messages)
 

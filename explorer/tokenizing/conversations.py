@@ -67,8 +67,8 @@ def _messages_from(message: Any, name: str) -> list[Message]:
         match part:
             case str():
                 texts.append({"type": "text", "text": part})
-            case {"type": kind, "text": str(text)} if kind in _TEXT_PARTS:
-                texts.append({"type": "text", "text": text})
+            case {"type": kind, "text": str()} if kind in _TEXT_PARTS:
+                texts.append(part | {"type": "text"})
             case {"type": "thinking", "thinking": str(thought)}:
                 own["reasoning_content"] = thought
             case {"type": "tool_use", "name": function}:

@@ -153,7 +153,7 @@ def _encode_conversation(tokenizer: Any, prompt: Prompt) -> Encoded:
     # A chat template writes its own special tokens.
     encoded = _tokenize(tokenizer, [rendered.text], special_tokens=False)
     encoded.notes = rendered.notes
-    if prompt.bos:
+    if prompt.bos:  # before the reply's positions are counted
         _start_with_bos(tokenizer, encoded)
     if not conversation.wants_reply:
         encoded.reply = _final_reply(tokenizer, conversation, encoded)

@@ -75,7 +75,8 @@ class Comparing:
                 self._pair = self._runs = None
                 give_memory_back()
             found = locate(anchored(spec, self._folder) if self._folder else spec, self._report)
-            self._pair = spec, Pair(Party(model), Party.of(found, self._report))
+            first = Party(model)
+            self._pair = spec, Pair(first, Party.of(found, self._report, first))
         return self._pair[1]
 
     def _report(self, progress: Progress) -> None:

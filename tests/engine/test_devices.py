@@ -29,13 +29,13 @@ def billions(count):
 def place(monkeypatch):
     """On a machine with these cards of 80 GB, each given by what others hold of it."""
 
-    def on(used, size, free=100, disk=500, **options):
+    def on(used, size, free=100, disk=500, beside_float32=False, **options):
         cards = [Gpu(number, 80 * GB, (80 - taken) * GB, taken > 0) for number, taken in enumerate(used)]
         monkeypatch.setattr(gpus, "count", lambda: len(cards))
         monkeypatch.setattr(gpus, "read", cards.__getitem__)
         monkeypatch.setattr(container, "free_memory", lambda: free * GB)
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-        return placement.place(ModelSpec("lab/big", **options), size, disk * GB)
+        return placement.place(ModelSpec("lab/big", **options), size, disk * GB, beside_float32)
 
     return on
 
@@ -68,6 +68,11 @@ def test_the_freest_gpu_is_taken_and_then_only_idle_ones(place, used, size, plac
 def test_a_gpu_has_float32_where_that_takes_at_most_a_third_of_what_is_free(place, used, size, options, dtype):
     placed = place((used,), billions(size), **options)
     assert (list(placed.shares), placed.dtype) == ([0], dtype)
+
+
+def test_a_model_that_is_compared_with_one_in_float32_gets_that_too_if_it_fits(place):
+    dtypes = [place((24,), billions(size), beside_float32=True).dtype for size in (6, 15)]
+    assert dtypes == [torch.float32, torch.bfloat16]
 
 
 def test_someone_elses_gpu_keeps_a_tenth_free_whatever_the_share(place):

@@ -161,6 +161,19 @@ def test_experts_that_must_be_rewritten_to_be_offloaded_need_room_for_that(tmp_p
     assert explorer.load(tiny.save(tmp_path / "dense", "llama"), max_memory="cpu=1kB").info().device == "cpu+disk"
 
 
+@pytest.mark.parametrize(
+    ("cause", "message"),
+    [("device-side assert triggered", "can't use it again"), ("CUBLAS_STATUS_NOT_SUPPORTED", "failed on this text")],
+)
+def test_only_a_cuda_error_that_lasts_asks_for_a_new_process(cause, message):
+    def fail(*_):
+        raise RuntimeError(f"CUDA error: {cause}")
+
+    (model := tiny.load("gpt2")).hf.lm_head.register_forward_hook(fail)
+    with pytest.raises(explorer.ExplorerError, match=message):
+        model.run(SENTENCE)
+
+
 @pytest.fixture
 def a_v100(monkeypatch):
     """NVML sees it, with a driver for CUDA 12.4."""

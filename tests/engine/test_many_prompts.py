@@ -68,3 +68,19 @@ def test_a_mistake_in_the_last_prompt_is_found_before_any_is_run(family, method,
     with pytest.raises(explorer.ExplorerError, match=f"(?=.*Prompt 2\\b).*{message}"):
         model.causes(method, [good, good, good | last])
     assert not passes
+
+
+def test_a_share_recovered_is_of_the_prompts_that_have_that_cell():
+    model = load("gpt2")
+    prompts = [{"text": "Mary gave the bag to", "baseline": "John gave the bag to"}, {"text": "a b", "baseline": "c b"}]
+    prompts[0] = {key: f" {text}" for key, text in prompts[0].items()}
+    mean, alone = model.causes(None, prompts), model.run(prompts[0]["text"]).causes(baseline=prompts[0]["baseline"])
+    cells = [[one.recovered for one in record.effects if one.position == 0] for record in (mean, alone)]
+    assert mean.method == "patching" and cells[0] == pytest.approx(cells[1])
+
+
+def test_a_classifiers_first_token_stays_one_column():
+    model = load("bert", head="BertForSequenceClassification")
+    record = model.causes("saliency", [{"text": "john"}, {"text": "john gave the bag"}])
+    assert [effect.count for effect in record.effects] == [2, 1, 1, 1, 2, 2]
+    assert record.labels == ["[CLS]", "john", "gave", "the", "…", "[SEP]"]

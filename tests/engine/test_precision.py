@@ -65,6 +65,26 @@ def test_other_layouts_get_the_float32_stream_too(family):
     assert np.median(abs(values(ours) - values(theirs))) < 0.02
 
 
+def test_what_a_model_keeps_in_float32_since_it_would_overflow_stays_so(tmp_path):
+    hf = tiny.model("t5")
+    hf.encoder.block[0].layer[1].DenseReluDense.wo.weight.data *= 1e5
+    hf.save_pretrained(tmp_path)
+    tiny.byte_level_tokenizer().save_pretrained(tmp_path)
+    ours, theirs = (explorer.load(tmp_path, dtype=name).run(SENTENCE).causes("ablation") for name in ("float16", None))
+    assert abs(values(ours) - values(theirs)).max() < 0.02 and "float32 residual stream" in " ".join(ours.notes)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="a setting of torch 2.9")
+def test_a_precision_that_was_inherited_still_is_afterwards():
+    torch.backends.cuda.matmul.fp32_precision, torch.backends.fp32_precision = "none", "tf32"
+    try:
+        tiny.load("gpt2").run(SENTENCE)
+        assert is_tf32_on()
+    finally:
+        torch.backends.fp32_precision = "none"
+    assert not is_tf32_on()
+
+
 @contextmanager
 def tf32(switch):
     switch()

@@ -76,6 +76,13 @@ def test_an_empty_part_and_a_role_in_capitals_read_as_meant():
     assert tokens(STRINGS, messages).text == "system:;user:Hello;<|end|>assistant:"
 
 
+def test_a_parts_other_fields_reach_a_template_that_reads_them():
+    template = "{% for p in messages[0].content %}[{{ p.lang }}]{{ p.text }}{% endfor %}"
+    assert (
+        tokens(template, [{"role": "user", "content": [{"type": "text", "lang": "de", "text": "Hi"}]}]).text == "[de]Hi"
+    )
+
+
 def test_a_message_or_a_field_that_goes_unread_is_named():
     template = "{% for m in messages if m.role != 'system' %}{{ m.content }}{% endfor %}"
     messages = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hello", "name": "Kim"}]

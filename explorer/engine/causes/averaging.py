@@ -12,16 +12,15 @@ from explorer.records.causes import Causes, Effect, Part, effect_of, rounding_no
 _MOST_NOTES = 8
 
 
-def averaged(records: Sequence[Causes], from_end: bool) -> Causes:
-    """Positions are the longest text's. `from_end` lines the texts up at their last token, and not their first."""
+def averaged(records: Sequence[Causes], from_end: bool, fixed: int) -> Causes:
+    """Positions are the longest text's. `from_end` lines all but the first `fixed` up at the texts' last token."""
     longest = max(records, key=lambda record: len(record.labels))
-    by_part: defaultdict[Part, list[Effect]] = defaultdict(list)
+    by_part: defaultdict[Part, list[tuple[Effect, float]]] = defaultdict(list)
     for record in (longest, *(record for record in records if record is not longest)):
         shift = len(longest.labels) - len(record.labels) if from_end else 0
+        gap = 0 if record.baseline_metric is None else record.metric - record.baseline_metric
         for effect in record.effects:
-            by_part[_shifted(effect.place, shift)].append(effect)
-    metric, baseline = fmean(one.metric for one in records), _mean(one.baseline_metric for one in records)
-    gap = 0 if baseline is None else metric - baseline
+            by_part[_shifted(effect.place, shift, fixed)].append((effect, gap))
     rounding = _mean(record.rounding for record in records)
     notes = [*_notes_of(records), *rounding_notes(rounding)]
     if any(len(some) < len(records) for some in by_part.values()):
@@ -34,11 +33,11 @@ def averaged(records: Sequence[Causes], from_end: bool) -> Causes:
         position=None,
         target=None,
         versus=None,
-        metric=metric,
-        effects=[_mean_effect(part, some, gap) for part, some in by_part.items()],
-        labels=_in_common([record.labels for record in records], from_end),
+        metric=fmean(record.metric for record in records),
+        effects=[_mean_effect(part, some) for part, some in by_part.items()],
+        labels=longest.labels[:fixed] + _in_common([record.labels[fixed:] for record in records], from_end),
         decoder_labels=_in_common([record.decoder_labels or [] for record in records], from_end=False) or None,
-        baseline_metric=baseline,
+        baseline_metric=_mean(record.baseline_metric for record in records),
         probability=_mean(record.probability for record in records),
         baseline_probability=_mean(record.baseline_probability for record in records),
         rounding=rounding,
@@ -47,12 +46,15 @@ def averaged(records: Sequence[Causes], from_end: bool) -> Causes:
     )
 
 
-def _shifted(part: Part, shift: int) -> Part:
+def _shifted(part: Part, shift: int, fixed: int) -> Part:
     """A decoder's positions count from its start token, whatever the encoder reads."""
-    return part if part.position is None or part.kind == "decoder" else replace(part, position=part.position + shift)
+    if part.position is None or part.position < fixed or part.kind == "decoder":
+        return part
+    return replace(part, position=part.position + shift)
 
 
-def _mean_effect(part: Part, effects: list[Effect], gap: float) -> Effect:
+def _mean_effect(part: Part, with_gaps: list[tuple[Effect, float]]) -> Effect:
+    effects, gaps = zip(*with_gaps, strict=True)
     values = [effect.value or 0 for effect in effects]
     return effect_of(
         part,
@@ -60,7 +62,7 @@ def _mean_effect(part: Part, effects: list[Effect], gap: float) -> Effect:
         spread=stdev(values) if len(values) > 1 else None,
         count=len(values),
         probability=_mean(effect.probability for effect in effects),
-        recovered=share_of(fmean(values), gap),
+        recovered=share_of(fmean(values), fmean(gaps)),
     )
 
 

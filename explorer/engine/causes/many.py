@@ -16,7 +16,7 @@ from explorer.engine.output.readout import masks_in
 from explorer.errors import ExplorerError, Mishap, Unavailable, check_index
 from explorer.records.causes import Aim, Causes, methods_to_try
 from explorer.records.inputs import Choice, Method, MetricName, Parts, Prompt, baseline_of
-from explorer.records.tasks import OVER_VOCABULARY
+from explorer.records.tasks import OVER_VOCABULARY, WHOLE_TEXT
 from explorer.records.tokens import Reading
 from explorer.tokenizing.cases import Case
 from explorer.tokenizing.reader import Overflow
@@ -53,6 +53,8 @@ class ManyPrompts:
             problems[_MOST_NAMED:] = [f"{len(problems) - _MOST_NAMED:,} more prompts have a mistake."]
         if problems:
             raise ExplorerError(" ".join([*problems, "None was run."]))
+        if len({self._baseline(case) is None for case in self.cases}) > 1:
+            raise ExplorerError('Only some prompts have a "baseline". Give one for each, or choose another method.')
         by_versus = {case.versus is None: case for case in self.cases}
         if len(by_versus) > 1 and self.metric is None:
             raise ExplorerError(
@@ -74,14 +76,15 @@ class ManyPrompts:
             except ExplorerError as error:
                 raise ExplorerError(f"{case.source}: {error}") from error
         # A position that was given counts from the start, and its column must stay one column.
-        mean = averaged(records, from_end=self.position is None or model.task == "sequence-to-sequence")
+        from_end = self.position is None or model.task == "sequence-to-sequence"
+        mean = averaged(records, from_end, fixed=int(model.task in WHOLE_TEXT and _adds_first_token(model)))
         return replace(mean, notes=(*self.notes, *mean.notes))
 
     def _read(self, model: "Model", case: Case) -> Reading:
         return model.reader.read(replace(self.options, text=case.text), self.overflow)
 
     def _baseline(self, case: Case) -> Prompt | None:
-        is_used = self.method == "patching" and case.baseline is not None
+        is_used = self.method in (None, "patching") and case.baseline is not None
         return baseline_of(self.options, case.baseline or "") if is_used else None
 
     def _check_case(self, model: "Model", case: Case) -> None:
@@ -101,6 +104,11 @@ class ManyPrompts:
             )
         for choice in (case.target, case.versus):
             _check_choice(model, choice)
+
+
+def _adds_first_token(model: "Model") -> bool:
+    """Such as [CLS], which is where a classifier reads its answer."""
+    return bool(model.tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"][0])
 
 
 def _check_choice(model: "Model", choice: Choice | None) -> None:

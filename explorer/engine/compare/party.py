@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import torch
 from torch import Tensor
 
 from explorer.checkpoint.locate import Checkpoint
@@ -25,8 +26,8 @@ class Party:
         )
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, report: Report) -> Self:
-        loader = Loader(checkpoint, report)
+    def of(cls, checkpoint: Checkpoint, report: Report, beside: "Party | None" = None) -> Self:
+        loader = Loader(checkpoint, report, beside is not None and beside.model.hf.dtype == torch.float32)
         return cls(loader.unloaded, loader, report)
 
     def loaded(self, beside: "Party") -> Model:

@@ -66,7 +66,7 @@ def may_use_accelerator(spec: ModelSpec) -> bool:
     return _accelerator(spec) is not None
 
 
-def expected_dtype(spec: ModelSpec, size: Size) -> torch.dtype:
+def expected_dtype(spec: ModelSpec, size: Size, beside_float32: bool = False) -> torch.dtype:
     """Unless it turns out not to fit. Half precision changes answers, and on a CPU it is slower too."""
     if spec.dtype or not may_use_accelerator(spec):
         return asked_dtype(spec) or torch.float32
@@ -75,11 +75,13 @@ def expected_dtype(spec: ModelSpec, size: Size) -> torch.dtype:
     needed = size.bytes_in(torch.float32)
     first, share = next(iter(_on_accelerators(spec, shares_in(spec.max_memory), needed).items()))
     free = gpus.read(first).free if isinstance(first, int) else share / _FOR_WEIGHTS
-    return torch.float32 if needed <= min(free * _FOR_FLOAT32, share) else size.stored_dtype
+    # A comparison with a model in float32 would otherwise show this one's rounding as a change.
+    room = share if beside_float32 else min(free * _FOR_FLOAT32, share)
+    return torch.float32 if needed <= room else size.stored_dtype
 
 
-def place(spec: ModelSpec, size: Size, free_disk: int) -> Placement:
-    asked, dtype, notes = shares_in(spec.max_memory), expected_dtype(spec, size), tuple[str, ...]()
+def place(spec: ModelSpec, size: Size, free_disk: int, beside_float32: bool = False) -> Placement:
+    asked, dtype, notes = shares_in(spec.max_memory), expected_dtype(spec, size, beside_float32), tuple[str, ...]()
     shares = _on_accelerators(spec, asked, size.bytes_in(dtype))
     if not shares and spec.device == "auto" and not asked and (problem := gpus.problem()):
         notes = (f"This runs on the CPU. {problem}",)
