@@ -1,11 +1,13 @@
 """The comparisons in half precision. Two ways to compute a layer round differently, so most are with the same model."""
 
 from copy import deepcopy
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
 import explorer
+from explorer.engine import mixed_precision
 from explorer.engine.jobs import finished
 from explorer.errors import Unavailable
 from explorer.records.causes import Aim
@@ -41,9 +43,12 @@ def compare_lens(run, logits, dtype):
 def compare_causes(model, run, logits, dtype):
     """With the same weights in float32. The median allows for a token that rounding sends to another expert."""
     exact = explorer.load(deepcopy(model.hf).float(), model.tokenizer).run_ids(run.id, lambda: True)
-    ours, theirs = (finished(one.finding_causes("ablation", _AIM)) for one in (run, exact))
-    errors = [abs(one.value - other.value) for one, other in zip(ours.effects, theirs.effects, strict=True)]
-    allowed = max(4 * torch.finfo(dtype).eps * float(logits.nan_to_num(0, 0, 0).abs().max()), 4 * ours.rounding)
-    if not np.median(errors) <= allowed:
-        raise Mismatch(f"ablation: off by {np.median(errors):.1e}, where it says {ours.rounding:.1e}")
-    yield float(np.median(errors))
+    theirs = finished(exact.finding_causes("ablation", _AIM))
+    for small in (0, mixed_precision.SMALL_PARAMETERS):  # as a large model is run, and as a small one
+        with patch.object(mixed_precision, "SMALL_PARAMETERS", small):
+            ours = finished(model.run_ids(run.id, lambda: True).finding_causes("ablation", _AIM))
+        errors = [abs(one.value - other.value) for one, other in zip(ours.effects, theirs.effects, strict=True)]
+        allowed = max(4 * torch.finfo(dtype).eps * float(logits.nan_to_num(0, 0, 0).abs().max()), 4 * ours.rounding)
+        if not np.median(errors) <= allowed:
+            raise Mismatch(f"ablation: off by {np.median(errors):.1e}, where it says {ours.rounding:.1e}")
+        yield float(np.median(errors))

@@ -221,7 +221,8 @@ def test_a_word_without_its_space_is_pointed_out(real_model):
     assert run.causes("direct", target=" Paris").notes == ()
 
 
-def test_smollm2s_ablations_in_bfloat16_arent_mostly_rounding(real_model):
+def test_smollm2s_ablations_in_bfloat16_arent_mostly_rounding(real_model, monkeypatch):
+    monkeypatch.setattr("explorer.engine.mixed_precision.SMALL_PARAMETERS", 0)  # as a large model is run
     exact = real_model(SMOL)
     records = [
         model.run("When John and Mary left, John called").causes("ablation", target=" Mary", versus=" John")
@@ -229,6 +230,13 @@ def test_smollm2s_ablations_in_bfloat16_arent_mostly_rounding(real_model):
     ]
     expected, values = (np.array([one.value for one in record.effects if one.part == "head"]) for record in records)
     assert len(set(values)) > 250 and np.median(abs(values - expected)) < min(0.04, 3 * records[1].rounding)
+
+
+def test_pythias_ablations_in_its_stored_float16_are_float32s():
+    """Its attention scores are so large that half precision gave head 3.5 an effect of +0.51, for +0.03."""
+    runs = [explorer.load("EleutherAI/pythia-70m", dtype=name).run(SENTENCE) for name in ("float16", "float32")]
+    ours, theirs = ([effect.value for effect in run.causes("ablation", target=" Mary").effects] for run in runs)
+    assert ours == pytest.approx(theirs, abs=0.02)
 
 
 def test_a_tokenizer_with_only_a_sentencepiece_file_gives_the_same_ids(real_model, tmp_path):

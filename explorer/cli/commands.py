@@ -193,7 +193,9 @@ def causes(
     truncate: o.Truncate = False,
 ) -> None:
     """Print what each head, MLP or token does to an answer."""
-    in_file = prompts is not None and method in (None, "patching") and bool(method or parts)
+    if method is None and (parts or baseline is not None):
+        method = "patching"
+    in_file = prompts is not None and method == "patching"
     methods_to_try(method, metric, baseline is not None or in_file, parts)
     aim = Aim(position, target and choice_of(target), versus and choice_of(versus), metric)
     if prompts is None:

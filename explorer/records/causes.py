@@ -21,6 +21,7 @@ METRICS_OF: dict[Method, tuple[MetricName, ...]] = {
 FALLBACKS: tuple[Method, ...] = ("direct", "ablation", "saliency")
 """Where no method was chosen, the first of these that works for the model."""
 _SMALLEST_GAP = 1e-3
+_CERTAIN = 0.99
 
 
 class Aim(Struct, frozen=True):
@@ -99,12 +100,26 @@ def share_of(effect: float, gap: float) -> float | None:
     return effect / gap if abs(gap) > _SMALLEST_GAP else None
 
 
-def rounding_notes(rounding: float | None) -> tuple[str, ...]:
-    if not rounding:
-        return ()
-    return (
-        f"Rounding moves an effect by about {rounding:.1g}, and a large one by more, so close ones can swap places.",
-    )
+def cautions(record: Causes) -> tuple[str, ...]:
+    """Where its figures, though right, are easily misread."""
+    notes = []
+    is_saturated = (record.probability or 0) > _CERTAIN and record.metric_name in ("logprob", "prob", "kl")
+    if is_saturated and record.method != "patching" and not record.is_difference:
+        notes.append(
+            "With p this near 1, even a part that matters hardly moves the metric. "
+            "Set another answer against the target (--versus), or choose --metric centred."
+        )
+    if record.baseline_metric is not None and record.metric_name != "kl" and record.baseline_metric > record.metric:
+        notes.append(
+            "The baseline favours the target more than the text does, so a part that helps the target recovers a "
+            "negative share. The model may not do this task."
+        )
+    if record.rounding:
+        notes.append(
+            f"Rounding moves most effects by up to about {record.rounding:.1g}, and a few by much more, so they can "
+            "swap places. --dtype float32 is exact."
+        )
+    return tuple(notes)
 
 
 def methods_to_try(

@@ -83,6 +83,8 @@ def signed_chart(
     styles = styles or [palette.NEGATIVE if value < 0 else palette.ACCENT for value in values]
     lines = [[*row, Segment(bar.rstrip(), style)] for row, bar, style in zip(rows, bars, styles, strict=False)]
     first, last, at = spell(low), spell(high), min(zero, room - 1)
+    if len(first) + len(last) >= room:  # only the end that is further from zero
+        first, last = (first, "") if -low > high else ("", last)
     ticks = first + last.rjust(room - len(first))
     if len(first) < at < room - len(last) - 1:
         ticks = ticks[:at] + "0" + ticks[at + 1 :]

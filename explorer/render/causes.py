@@ -59,7 +59,12 @@ def part_name(record: Causes, part: Part) -> str:
     if part.part in ("embedding", "bias"):
         return "embedding" if part.part == "embedding" else "biases"
     labels = record.decoder_labels if part.kind == "decoder" and record.decoder_labels else record.labels
-    token = "all" if part.position is None else f"{clip(text.token(labels[part.position]), 14)} {part.position}"
+    if part.position is None:
+        token = "all"
+    elif record.prompts > 1 and labels[part.position] == "…":  # the prompts differ there
+        token = f"token {part.position}"
+    else:
+        token = f"{clip(text.token(labels[part.position]), 14)} {part.position}"
     return token if part.part == "token" else f"{kind}{part.layer} at {token}"
 
 
@@ -155,7 +160,7 @@ def _meaning(record: Causes) -> str:
         return f"With the embedding {embedding} and biases {bias}, the parts add up to {total:.3f}"
     if record.method == "patching":
         chance = "" if record.baseline_probability is None else f", p = {text.fraction(record.baseline_probability)}"
-        return f"Each part of this run, put into the baseline's ({record.baseline_metric:.3f}{chance})"
+        return f"Each part of this run, put into the baseline's ({_figure(record.baseline_metric or 0)}{chance})"
     return "The change when each part is zeroed" if record.method == "ablation" else "Gradient × input, for each token"
 
 

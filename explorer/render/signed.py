@@ -92,6 +92,7 @@ def signed_grid(
     for start in range(0, len(columns), across) if height is None else [left_column]:
         shown = range(start, min(start + across, len(columns)))
         more = "‹" * (start > 0) + "›" * (shown.stop < len(columns))
+        more = more or "▴" * (top_row > 0) + "▾" * (top_row + down < len(rows))
         lines.append([Segment(left(more, margin + 1), palette.ACCENT), *map(title, shown)])
         for y in range(top_row, min(top_row + down, len(rows))):
             for part in range(tall):

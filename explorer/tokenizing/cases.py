@@ -25,6 +25,8 @@ class Case(NamedTuple):
 
 def cases_in(content: str, name: str, defaults: dict[str, str | None]) -> tuple[list[Case], tuple[str, ...]]:
     """From JSON Lines, with notes. The `defaults` stand in for the fields that a line lacks."""
+    if content.lstrip().startswith("["):
+        raise ExplorerError(f"{name} starts a JSON list, and JSON Lines are needed. {_SHAPE}")
     entries: list[tuple[str, Any]] = []
     for number, line in enumerate(content.split("\n"), start=1):
         try:

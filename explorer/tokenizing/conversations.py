@@ -79,7 +79,7 @@ def _messages_from(message: Any, name: str) -> list[Message]:
                 ]
             case {"type": "tool_result"}:
                 result = {"role": "tool", "tool_call_id": part.get("tool_use_id"), "content": part.get("content", "")}
-                results += _messages_from(result, name)
+                results += _messages_from(result | {"is_error": part.get("is_error") or None}, name)
             case {"type": kind} if kind in _TEXT_PARTS:
                 raise ExplorerError(f'{name} has a text part without a "text".')
             case _:

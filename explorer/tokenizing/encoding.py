@@ -159,7 +159,8 @@ def _encode_conversation(tokenizer: Any, prompt: Prompt) -> Encoded:
         encoded.reply = _final_reply(tokenizer, conversation, encoded)
     elif rendered.after_last:
         after = _tokenize(tokenizer, [rendered.after_last], special_tokens=False).ids
-        encoded.reply_prompt = shared_start(after[::-1], encoded.ids[: -len(after) - 1 : -1])
+        shared = shared_start(after[::-1], encoded.ids[: -len(after) - 1 : -1])
+        encoded.reply_prompt = shared + (shared < len(after))  # a token can span the content's end and the marker
     return encoded
 
 

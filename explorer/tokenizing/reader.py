@@ -310,7 +310,7 @@ def _left_out(count: int, prompt: Prompt, encoded: Encoded) -> str:
     if prompt.pair:
         return f"{count:,} are left out, the longer text's end first."
     if encoded.reply_prompt:
-        return f"The last {count:,} before the prompt for the reply are left out."
+        return f"The last {count:,} before the prompt for the reply are left out, so the last message is cut or gone."
     return f"The last {count:,} are left out."
 
 

@@ -74,9 +74,9 @@ def test_a_share_recovered_is_of_the_prompts_that_have_that_cell():
     model = load("gpt2")
     prompts = [{"text": "Mary gave the bag to", "baseline": "John gave the bag to"}, {"text": "a b", "baseline": "c b"}]
     prompts[0] = {key: f" {text}" for key, text in prompts[0].items()}
-    mean, alone = model.causes(None, prompts), model.run(prompts[0]["text"]).causes(baseline=prompts[0]["baseline"])
+    mean, alone = model.causes("patching", prompts), model.run(prompts[0]["text"]).causes(baseline=prompts[0]["baseline"])
     cells = [[one.recovered for one in record.effects if one.position == 0] for record in (mean, alone)]
-    assert mean.method == "patching" and cells[0] == pytest.approx(cells[1])
+    assert cells[0] == pytest.approx(cells[1])
 
 
 def test_a_classifiers_first_token_stays_one_column():
@@ -84,3 +84,10 @@ def test_a_classifiers_first_token_stays_one_column():
     record = model.causes("saliency", [{"text": "john"}, {"text": "john gave the bag"}])
     assert [effect.count for effect in record.effects] == [2, 1, 1, 1, 2, 2]
     assert record.labels == ["[CLS]", "john", "gave", "the", "…", "[SEP]"]
+
+
+def test_baselines_alone_dont_choose_patching_and_are_named_as_unused():
+    prompts = [{"text": "John gave the bag to", "baseline": "Mary gave the bag to"}]
+    record = load("gpt2").causes(None, prompts)
+    assert record.method == "direct" and "baselines aren't used" in record.notes[0]
+    assert load("gpt2").causes(None, prompts, parts="heads").method == "patching"

@@ -113,3 +113,18 @@ def test_without_a_method_the_first_that_works_is_taken(family, method):
 def test_a_metric_that_cant_apply_is_refused(options, message):
     with pytest.raises(explorer.ExplorerError, match=message):
         load("gpt2").run(SENTENCE).causes(**options)
+
+
+def test_a_metric_that_has_no_room_to_move_says_so():
+    hf = tiny.model("bert", head="BertForSequenceClassification")
+    hf.classifier.bias.data = torch.tensor([6.0, -6.0])
+    run = explorer.load(hf, tiny.wordpiece_tokenizer()).run(SENTENCE)
+    assert "near 1" in run.causes("ablation").notes[-1]
+    assert run.causes("ablation", versus=1).notes == run.causes("ablation", metric="centred").notes == ()
+
+
+def test_a_baseline_that_favours_the_target_more_is_pointed_out():
+    run = load("gpt2").run(SENTENCE)
+    records = [run.causes("patching", target=a, versus=b, baseline=BASELINE) for a, b in ((7, 11), (11, 7))]
+    usual, backwards = sorted(records, key=lambda record: record.baseline_metric - record.metric)
+    assert usual.notes == () and "negative share" in backwards.notes[-1]

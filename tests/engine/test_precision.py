@@ -23,6 +23,11 @@ def with_large_logits(dtype):
     return explorer.load(hf.to(dtype), tiny.byte_level_tokenizer())
 
 
+@pytest.fixture
+def as_if_large(monkeypatch):
+    monkeypatch.setattr("explorer.engine.mixed_precision.SMALL_PARAMETERS", 0)
+
+
 def values(record):
     return np.array([effect.value for effect in record.effects])
 
@@ -46,18 +51,28 @@ def test_a_ranking_that_rounding_cant_change_has_no_note():
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("method", ["direct", "ablation", "patching", "saliency"])
-def test_effects_in_half_precision_are_close_to_float32s(dtype, method):
+def test_effects_in_half_precision_are_close_to_float32s(as_if_large, dtype, method):
     half = with_large_logits(dtype)
     exact = explorer.load(deepcopy(half.hf).float(), half.tokenizer)
     options = {"target": 7, "versus": 11} | ({"baseline": BASELINE} if method == "patching" else {})
     ours, theirs = (model.run(SENTENCE).causes(method, **options) for model in (half, exact))
     assert abs(values(ours) - values(theirs)).max() < 0.05 < abs(values(theirs)).max()
-    assert 0 < ours.rounding < 0.05 and "Rounding moves an effect" in ours.notes[-1]
+    assert 0 < ours.rounding < 0.05 and "Rounding moves most effects" in ours.notes[-1]
     assert {parameter.dtype for parameter in half.hf.parameters()} == {dtype}
 
 
+@pytest.mark.parametrize("family", ["gpt2", "bert", "llama"])
+@pytest.mark.parametrize("method", ["ablation", "saliency"])
+def test_a_small_half_precision_models_effects_are_float32s(family, method):
+    half = tiny.model(family).bfloat16()
+    runs = [explorer.load(hf, tiny.tokenizer_for(family)).run(SENTENCE) for hf in (half, deepcopy(half).float())]
+    ours, theirs = (run.causes(method, target=7, position=3) for run in runs)
+    np.testing.assert_allclose(values(ours), values(theirs), atol=1e-4)
+    assert "weights upcast to float32" in " ".join(ours.notes)
+
+
 @pytest.mark.parametrize("family", ["bert", "t5", "gpt_oss", "albert", "bloom"])
-def test_other_layouts_get_the_float32_stream_too(family):
+def test_other_layouts_get_the_float32_stream_too(as_if_large, family):
     half = tiny.model(family).bfloat16()
     runs = [explorer.load(hf, tiny.tokenizer_for(family)).run(SENTENCE) for hf in (half, deepcopy(half).float())]
     ours, theirs = (run.causes("ablation", target=7, position=0) for run in runs)
@@ -65,7 +80,7 @@ def test_other_layouts_get_the_float32_stream_too(family):
     assert np.median(abs(values(ours) - values(theirs))) < 0.02
 
 
-def test_what_a_model_keeps_in_float32_since_it_would_overflow_stays_so(tmp_path):
+def test_what_a_model_keeps_in_float32_since_it_would_overflow_stays_so(as_if_large, tmp_path):
     hf = tiny.model("t5")
     hf.encoder.block[0].layer[1].DenseReluDense.wo.weight.data *= 1e5
     hf.save_pretrained(tmp_path)

@@ -110,3 +110,13 @@ def test_cutting_a_chat_keeps_the_prompt_for_the_reply(bos):
     record = reader_with(STRINGS, 24).tokens(Prompt("John gave the bag to Mary " * 9, "chat", bos=bos), "cut")
     assert len(record.input_ids) == 24 and "before the prompt for the reply" in record.notes[0]
     assert record.decoded.removeprefix("<s>").startswith("user:John") and record.decoded.endswith(";<|end|>assistant:")
+
+
+def test_a_tools_error_flag_is_named_where_the_template_skips_it():
+    failed = {"role": "user", "content": [{"type": "tool_result", "content": "no sky", "is_error": True}]}
+    assert '"is_error"' in tokens(STRINGS, [failed]).notes[0]
+
+
+def test_cutting_a_chat_keeps_a_marker_that_merged_with_the_contents_end():
+    reader = reader_with("{{ messages[0].content }}e shops", 12)
+    assert reader.tokens(Prompt("John gave the bag to th" * 9, "chat"), "cut").decoded.endswith("e shops")

@@ -15,6 +15,7 @@ from explorer.engine.attention.call import Call
 from explorer.engine.attention.eager import bind, bind_fused
 from explorer.engine.attention.interface_call import InterfaceCall
 from explorer.engine.attention.tracing import Tracer, Weighing
+from explorer.engine.mixed_precision import kept_in_float32
 from explorer.engine.patching import Function
 
 
@@ -27,7 +28,7 @@ class Written(NamedTuple):
 def attend(chosen: Function, eager: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A call through the interface, without its whole matrix where that is large."""
     # A tracer has no business in here: these calls are recorded by their arguments.
-    with torch._C.DisableTorchFunction():
+    with torch._C.DisableTorchFunction(), kept_in_float32(args[:4]):
         bound = bind(eager, chosen is not eager, args, kwargs)
         whole = bound is None or bound.fused or bound.query.requires_grad  # no gradient passes through the blocks
         if bound and not whole and (output := bound.output_in_blocks()) is not None:

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 from msgspec.structs import replace
 
-from explorer.records.causes import Causes, Effect, Part, effect_of, rounding_notes, share_of
+from explorer.records.causes import Causes, Effect, Part, cautions, effect_of, share_of
 
 _MOST_NOTES = 8
 
@@ -21,14 +21,13 @@ def averaged(records: Sequence[Causes], from_end: bool, fixed: int) -> Causes:
         gap = 0 if record.baseline_metric is None else record.metric - record.baseline_metric
         for effect in record.effects:
             by_part[_shifted(effect.place, shift, fixed)].append((effect, gap))
-    rounding = _mean(record.rounding for record in records)
-    notes = [*_notes_of(records), *rounding_notes(rounding)]
+    notes = _notes_of(records)
     if any(len(some) < len(records) for some in by_part.values()):
         notes.append(
             f"The prompts differ in length, and are lined up at their {'last' if from_end else 'first'} token. "
             "A position's figures are of the prompts that reach it."
         )
-    return replace(
+    mean = replace(
         longest,
         position=None,
         target=None,
@@ -40,10 +39,10 @@ def averaged(records: Sequence[Causes], from_end: bool, fixed: int) -> Causes:
         baseline_metric=_mean(record.baseline_metric for record in records),
         probability=_mean(record.probability for record in records),
         baseline_probability=_mean(record.baseline_probability for record in records),
-        rounding=rounding,
+        rounding=_mean(record.rounding for record in records),
         prompts=len(records),
-        notes=tuple(notes),
     )
+    return replace(mean, notes=(*notes, *cautions(mean)))
 
 
 def _shifted(part: Part, shift: int, fixed: int) -> Part:
@@ -72,8 +71,8 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 
 def _notes_of(records: Sequence[Causes]) -> list[str]:
-    """Without each one's rounding, which the mean's replaces."""
-    own = (note for record in records for note in record.notes if note not in rounding_notes(record.rounding))
+    """Without each one's cautions, which the mean's replace."""
+    own = (note for record in records for note in record.notes if note not in cautions(record))
     notes = list(dict.fromkeys(own))
     if len(notes) <= _MOST_NOTES + 1:
         return notes

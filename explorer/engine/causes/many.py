@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from explorer.engine.model import Model
 
 _MOST_NAMED = 5
+_UNUSED_BASELINES = "The prompts' baselines aren't used. For those, give --method patching."
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,14 @@ class ManyPrompts:
         # A position that was given counts from the start, and its column must stay one column.
         from_end = self.position is None or model.task == "sequence-to-sequence"
         mean = averaged(records, from_end, fixed=int(model.task in WHOLE_TEXT and _adds_first_token(model)))
-        return replace(mean, notes=(*self.notes, *mean.notes))
+        is_unused = self.method is None and any(case.baseline and not self._baseline(case) for case in self.cases)
+        return replace(mean, notes=(*self.notes, *[_UNUSED_BASELINES] * is_unused, *mean.notes))
 
     def _read(self, model: "Model", case: Case) -> Reading:
         return model.reader.read(replace(self.options, text=case.text), self.overflow)
 
     def _baseline(self, case: Case) -> Prompt | None:
-        is_used = self.method in (None, "patching") and case.baseline is not None
+        is_used = (self.method == "patching" or self.parts) and case.baseline is not None
         return baseline_of(self.options, case.baseline or "") if is_used else None
 
     def _check_case(self, model: "Model", case: Case) -> None:

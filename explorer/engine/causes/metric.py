@@ -1,10 +1,11 @@
 """The number whose causes are sought, such as the target's log probability or a logit difference."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
@@ -12,15 +13,15 @@ from explorer.engine.attention.call import MASKING
 from explorer.engine.capture import Capture
 from explorer.engine.causes.targets import candidate_for
 from explorer.engine.devices.placement import dtype_name
-from explorer.engine.mixed_precision import HALF_DTYPES
+from explorer.engine.mixed_precision import HALF_DTYPES, has_float32_products
 from explorer.engine.output.readout import Readout
 from explorer.engine.output.rounding import rounding_of
 from explorer.engine.passes import EachBlock
 from explorer.errors import ExplorerError
-from explorer.records.causes import METRICS_OF, Aim, Causes, Effect, rounding_notes
+from explorer.records.causes import METRICS_OF, Aim, Causes, Effect, cautions
 from explorer.records.inputs import Method, MetricName
 
-_NUDGED_PASSES = 3
+_ROUNDING_SAMPLES = 3
 
 
 class Metric:
@@ -88,7 +89,7 @@ class Metric:
         """`baseline` has that run's logits. `rounding` is the effects', where that isn't the metric's own."""
         reader, capture = self.readout.reader, self.capture
         rounding = self._rounding if rounding is None else rounding
-        return Causes(
+        record = Causes(
             method=self.method,
             task=self.readout.task,
             position=self.position,
@@ -106,8 +107,9 @@ class Metric:
             rounding=rounding,
             classes=self._classes,
             metrics=tuple(name for name in METRICS_OF[self.method] if not self._problem_with(name)),
-            notes=(*self.notes, *notes, *self._precision_notes(), *rounding_notes(rounding)),
+            notes=(*self.notes, *notes, *self._precision_notes()),
         )
+        return replace(record, notes=(*record.notes, *cautions(record)))
 
     def _log_probabilities(self, logits: Tensor, copies: int) -> Tensor:
         return self.readout.choices.log_probabilities(_by_copy(logits, copies))[:, 0]
@@ -137,26 +139,29 @@ class Metric:
         largest = float(self.logits.nan_to_num(0, 0, 0).masked_fill(self.logits <= MASKING, 0).abs().max())
         if not self.is_half:
             return max(800 * torch.finfo(torch.float32).eps * largest, 1e-6)
-        moved = max(float((logits - self.logits).nan_to_num(0, 0, 0).abs().max()) for logits in self._nudged_logits)
+        moved = max(float(error.abs().max()) for error in self._errors)
         return 4 * max(moved, rounding_of(0 if self.capture.upcast else largest, self.capture.dtype))
 
     @cached_property
     def _rounding(self) -> float | None:
         if not self.is_half:
             return None
-        return max(abs(float(self.of(logits)) - self.value) for logits in self._nudged_logits)
+        return max(abs(float(self.of(self.logits + error)) - self.value) for error in self._errors)
 
     @cached_property
-    def _nudged_logits(self) -> list[Tensor]:
-        return [self.capture.steered(self.positions, nudging(self.capture, seed)) for seed in range(_NUDGED_PASSES)]
+    def _errors(self) -> list[Tensor]:
+        measure = partial(self.capture.steered, self.positions)
+        return [rounding_error(self.capture, measure, self.logits, seed) for seed in range(_ROUNDING_SAMPLES)]
 
     def _precision_notes(self) -> list[str]:
         if not self.is_half:
             return []
         dtype = dtype_name(self.capture.dtype)
+        if self.capture.upcast and has_float32_products(self.capture.hf):
+            return [f"This {dtype} model's effects are measured with its weights upcast to float32."]
         if self.capture.upcast:
             return [f"This {dtype} model's effects are measured with a float32 residual stream and head."]
-        return [f"This model's code can't mix dtypes, so effects are measured in {dtype}. Try --dtype float32."]
+        return [f"This model's code can't mix dtypes, so effects are measured in {dtype}."]
 
 
 def _by_copy(logits: Tensor, copies: int) -> Tensor:
@@ -164,10 +169,16 @@ def _by_copy(logits: Tensor, copies: int) -> Tensor:
     return logits.double().view(copies, -1, logits.shape[-1])
 
 
-def nudging(capture: Capture, seed: int) -> EachBlock:
-    """Changes the first layer's output by too little to matter, but by enough to make every later layer round anew."""
+def rounding_error(capture: Capture, measure: Callable[[EachBlock], Tensor], own: Tensor, seed: int) -> Tensor:
+    """Two opposite nudges make every later layer round anew. Their real effects cancel, and the rounding is left."""
+    up, down = (measure(_nudging(capture, seed, steps)) - own for steps in (2, -2))
+    return (up + down).nan_to_num(0, 0, 0)
+
+
+def _nudging(capture: Capture, seed: int, steps: int) -> EachBlock:
+    """Moves each number of the first layer's output by about so many of the dtype's steps."""
     generator = torch.Generator().manual_seed(seed)
-    size = torch.finfo(capture.dtype).eps / (16 if capture.upcast else 2)
+    size = steps * torch.finfo(capture.dtype).eps
 
     def nudge(values: Tensor) -> Tensor:
         if not values.is_floating_point() or values.shape != capture.layers[0].shape:

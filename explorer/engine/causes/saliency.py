@@ -1,12 +1,13 @@
 """Gradient × input, at the token embeddings."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from explorer.engine.causes.gradients import check_room_for_gradients, gradients_of, gradients_only_for
-from explorer.engine.causes.metric import Metric, nudging
+from explorer.engine.causes.metric import Metric, rounding_error
 from explorer.engine.inputs import token_table
 from explorer.engine.passes import EachBlock, as_usual
 from explorer.errors import Unavailable
@@ -17,7 +18,8 @@ from explorer.records.inputs import Kind
 def saliency(metric: Metric) -> Causes:
     values, rounding = _gradient_times_input(metric, as_usual), None
     if metric.is_half:
-        rounding = float((_gradient_times_input(metric, nudging(metric.capture, seed=0)) - values).abs().max())
+        error = rounding_error(metric.capture, partial(_gradient_times_input, metric), values, seed=0)
+        rounding = float(error.abs().max())
     kind: Kind | None = "encoder" if metric.capture.decoder_ids else None
     effects = [effect_of(Part("token", position=at, kind=kind), value) for at, value in enumerate(values.tolist())]
     return metric.record(effects, rounding=rounding)
