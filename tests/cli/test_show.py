@@ -51,7 +51,7 @@ def test_the_app_shows_the_model_in_memory_and_training_goes_on_unchanged():
             sees(terminal, shown, without="running")
         terminal.send("4gq")
         assert terminal.process.wait(30) == 0
-        sees(terminal, "as it was")
+        sees(terminal, "as it was", without="changed")  # the last frame stays, and may be of a run under way
 
 
 def test_without_a_terminal_it_says_so():
