@@ -101,7 +101,7 @@ def test_the_ramp_is_ordered_for_every_eye_and_all_text_can_be_read(model, setti
             else:
                 assert contrast(worst := min(letters, key=contrast)) >= 3, (key, worst)
                 assert (luminance(page) > 0.5) == (theme == "light")
-        for keys, shown in (("?i", "new line"), ("\ro", "open a model"), ("\x1b", "quit"), ("\x10", "Search")):
+        for keys, shown in (("?i", "Enter done"), ("\ro", "open a model"), ("\x1b", "quit"), ("\x10", "Search")):
             terminal.send(keys)
             sees(terminal, shown)
             terminal.settle(0.15)

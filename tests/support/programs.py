@@ -37,9 +37,9 @@ def refusal(*arguments, **options):
 
 def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
+    while not (holds := condition()) and time.monotonic() < deadline:
         time.sleep(0.02)
-    return condition()
+    return holds
 
 
 def is_gone(process):
