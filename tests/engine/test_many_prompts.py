@@ -74,7 +74,10 @@ def test_a_share_recovered_is_of_the_prompts_that_have_that_cell():
     model = load("gpt2")
     prompts = [{"text": "Mary gave the bag to", "baseline": "John gave the bag to"}, {"text": "a b", "baseline": "c b"}]
     prompts[0] = {key: f" {text}" for key, text in prompts[0].items()}
-    mean, alone = model.causes("patching", prompts), model.run(prompts[0]["text"]).causes(baseline=prompts[0]["baseline"])
+    mean, alone = (
+        model.causes("patching", prompts),
+        model.run(prompts[0]["text"]).causes(baseline=prompts[0]["baseline"]),
+    )
     cells = [[one.recovered for one in record.effects if one.position == 0] for record in (mean, alone)]
     assert cells[0] == pytest.approx(cells[1])
 
