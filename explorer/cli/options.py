@@ -45,6 +45,9 @@ Messages = Annotated[
     Path | None, Option(metavar="PATH", help="Read a conversation from a JSON file.", rich_help_panel=_TEXT)
 ]
 Ids = Annotated[str | None, Option(metavar="464,412", help="Give token ids instead of a text.", rich_help_panel=_TEXT)]
+Mask = Annotated[
+    str | None, Option(metavar="0,1,1", help="The attention mask of --ids: 0 is padding.", rich_help_panel=_TEXT)
+]
 Pair = Annotated[str | None, Option(metavar="TEXT", help="The second text of a pair.", rich_help_panel=_TEXT)]
 DecoderText = Annotated[
     str | None,

@@ -17,12 +17,18 @@ _COMPLETING = "_EXPLORER_COMPLETE"
 _OTHER_COMMANDS = (
     "New here? Try: explorer tour\n\n"
     f"The other commands are {', '.join(COMMANDS)}. "
-    "Each has its own --help. Most print a view, or save it with --output."
+    "Each has its own --help. Most print a view, or save it with --output. "
+    "explorer --version prints the version."
 )
 
 
 def run(arguments: list[str]) -> int:
     try:
+        if arguments == ["--version"]:
+            from importlib.metadata import version
+
+            print(f"explorer {version('transformer-explorer')}", flush=True)
+            return 0
         _program_for(arguments or _being_completed())(arguments, prog_name="explorer")
     except SystemExit as end:
         return int(end.code or 0)

@@ -7,10 +7,10 @@ import subprocess
 import sys
 import termios
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
-from typing import Any, Unpack, get_args
+from typing import Any, Unpack, cast, get_args
 
 from explorer.cli.settings_file import preferences
 from explorer.engine.api import load
@@ -18,7 +18,7 @@ from explorer.engine.model import Model
 from explorer.engine.numerics import default_numerics
 from explorer.engine.quiet import quietly
 from explorer.errors import ExplorerError
-from explorer.records.inputs import ModelSpec
+from explorer.records.inputs import BatchRow, ModelSpec
 from explorer.records.prompts import PromptOptions, prompt_of
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
@@ -28,12 +28,13 @@ from explorer.worker.host import Host
 
 # The main screen with its cursor, line wrapping and plain pasting, and no reports of focus.
 _USUAL_SCREEN = b"\x1b[0m\x1b[?1049l\x1b[?25h\x1b[?7h\x1b[?2004l\x1b[?1004l"
+_OTHER_INPUTS = ("decoder_input", "inputs_embeds", "pixel_", "input_features", "global_attention")
 
 
 def show(
     model: Any,
     tokenizer: Any = None,
-    text: str | None = None,
+    text: str | Mapping[str, Any] | None = None,
     *,
     view: ViewName = "model",
     layer: int = 0,
@@ -45,20 +46,34 @@ def show(
     """Open the app on a model in memory, until `q`. The model isn't copied, and afterwards it is as it was."""
     if view not in get_args(ViewName):
         raise ExplorerError(f"{view!r} isn't a view. Choose {', '.join(get_args(ViewName))}.")
-    if isinstance(model, Model) and isinstance(tokenizer, str) and text is None:
+    if isinstance(model, Model) and isinstance(tokenizer, str | Mapping) and text is None:
         tokenizer, text = None, tokenizer
     preferences.cache_clear()
     preferences()  # a mistake in the settings is raised here, and not in the child
     if isinstance(model, Model) and task not in (None, model.task):
         raise ExplorerError(f"This model was loaded for {model.task}. Give the task to explorer.load.")
-    is_given = any(source is not None for source in (text, options.get("messages"), options.get("ids")))
+    hint = ""
+    if isinstance(text, Mapping):
+        options, text = cast(PromptOptions, {**_model_inputs(text), **options}), None
+        if "row" not in options:
+            hint = "This is row 0 of the batch. Choose another with row=."
+    is_given = text is not None or any(options.get(name) is not None for name in ("messages", "ids", "input_ids"))
     prompt = prompt_of(text if is_given else "", **options)
     with _terminal() as terminal:
         shown = model if isinstance(model, Model) else load(model, tokenizer, task=task)
         name = f"{shown.hf.config.name_or_path or type(shown.hf).__name__} (in memory)"
-        state = State(ModelSpec(name), prompt, not is_given, view, layer, head, position)
+        state = State(ModelSpec(name), prompt, not is_given, view, layer, head, position, hint)
         # Its weights may have been trained since they were read, so its files say nothing about it.
         _lend(replace(shown, checkpoint=None, stamps=None), state, terminal)
+
+
+def _model_inputs(batch: Mapping[str, Any]) -> dict[str, Any]:
+    """A collator's batch also has labels and the like, which aren't input."""
+    if "input_ids" not in batch:
+        raise ExplorerError("This batch has no input_ids. Give what the tokenizer returned, or a text.")
+    if other := next((name for name in batch if name.startswith(_OTHER_INPUTS)), None):
+        raise ExplorerError(f"A batch's {other} can't be shown. Take it out of the batch.")
+    return {name: batch[name] for name in BatchRow.__struct_fields__ if name in batch}
 
 
 def _lend(model: Model, state: State, terminal: int) -> None:

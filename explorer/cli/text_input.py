@@ -1,5 +1,6 @@
 """The prompt, from the command line or a file."""
 
+import json
 import os
 import stat
 import sys
@@ -15,6 +16,7 @@ from explorer.cli import options as o
 from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
 from explorer.records.inputs import Form, Prompt
 from explorer.records.prompts import heads_of
+from explorer.tokenizing.given_ids import parse_numbers
 
 _CONVERT = "Save it as UTF-8, or convert it with iconv."
 
@@ -63,6 +65,7 @@ def text_from(
     file: o.File = None,
     messages: o.Messages = None,
     ids: o.Ids = None,
+    mask: o.Mask = None,
     pair: o.Pair = None,
     decoder_text: o.DecoderText = None,
     continuation: o.Continuation = "",
@@ -71,6 +74,10 @@ def text_from(
     no_special_tokens: o.NoSpecialTokens = False,
     ablate: o.Ablate = "",
 ) -> Given:
+    if mask is not None:
+        if ids is None:
+            raise ExplorerError("--mask is the attention mask of --ids. Give the ids too.")
+        ids = json.dumps({"input_ids": parse_numbers(ids, "id"), "attention_mask": parse_numbers(mask, "mask value")})
     sources = {"a TEXT": text, "--file": file, "--messages": messages, "--ids": ids}
     if len(given := [name for name, source in sources.items() if source is not None]) > 1:
         raise ExplorerError(f"There is both {given[0]} and {given[1]}. Give one of them.")

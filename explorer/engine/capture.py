@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -106,8 +107,8 @@ class Capture(Passes):
 
     def has_encoded(self, run: RunId) -> bool:
         """Whether that run's encoder would do just what this one's did."""
-        own = self.run
-        return self.encoded is not None and (run.ids, run.type_ids, run.off) == (own.ids, own.type_ids, own.off)
+        read = attrgetter("ids", "type_ids", "position_ids", "off")
+        return self.encoded is not None and read(run) == read(self.run)
 
     def standing_for(self, run: RunId) -> "Capture":
         """This same pass, for a run that differs only in a decoder's text that the pass doesn't read."""

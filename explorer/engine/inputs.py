@@ -47,6 +47,10 @@ def _check_ids(ids: tuple[int, ...], rows: int | None, source: str) -> None:
         )
 
 
+def takes(hf: PreTrainedModel, argument: str) -> bool:
+    return argument in _accepted(hf)
+
+
 def _accepted(hf: PreTrainedModel) -> Container[str]:
     return inspect.signature(hf.forward).parameters
 
@@ -59,18 +63,27 @@ def token_table(hf: PreTrainedModel) -> object:
 
 
 def inputs_of(
-    hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None, cache: Cache | None = None
+    hf: PreTrainedModel,
+    run: RunId,
+    decoder_ids: tuple[int, ...] | None,
+    cache: Cache | None = None,
+    mask: tuple[int, ...] | None = None,
 ) -> dict[str, Any]:
     """What `model(**tokenizer(text))` would pass, less what this model doesn't take."""
     device = input_device(hf)
     ids = torch.tensor([run.ids], device=device)
     optional: dict[str, Any] = {"attention_mask": torch.ones_like(ids), "use_cache": False}
+    if mask:
+        optional["attention_mask"] = torch.tensor([mask], device=device)
+    if given := run.position_ids:
+        further = range(given[-1] + 1, given[-1] + len(run.ids))
+        optional["position_ids"] = torch.tensor([(*given, *further)[: len(run.ids)]], device=device)
     if run.type_ids is not None:
         optional["token_type_ids"] = torch.tensor([run.type_ids], device=device)
     if decoder_ids is not None:
         optional["decoder_input_ids"] = torch.tensor([decoder_ids], device=device)
     if cache is not None:
-        mask = ids.new_ones(1, cache.get_seq_length() + len(run.ids))
-        optional |= {"cache": cache, "use_cache": True, "attention_mask": mask}
+        ones = ids.new_ones(1, cache.get_seq_length() + len(run.ids))
+        optional |= {"cache": cache, "use_cache": True, "attention_mask": ones}
     accepted = _accepted(hf)
     return {"input_ids": ids, "return_dict": True} | {name: optional[name] for name in optional if name in accepted}

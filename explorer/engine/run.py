@@ -26,6 +26,7 @@ from explorer.engine.output.readout import Readout, no_head
 from explorer.engine.output.rounding import Rounding
 from explorer.engine.output.scoring import check_writes
 from explorer.engine.output.writer import Writer
+from explorer.engine.padding import without_padding
 from explorer.engine.room import check_room
 from explorer.engine.seeding import SEED
 from explorer.errors import ExplorerError, Unavailable, check_index
@@ -79,6 +80,8 @@ class Run:
             raise ExplorerError(f"{type(hf).__name__} isn't an encoder-decoder, so it takes no decoder text.")
         check_runnable(hf, id)
         check_room(hf, task, id)
+        id, padding_notes = without_padding(hf, task, id)
+        self._notes += padding_notes
         reused, switches = None, switches_for(hf, id)
         earlier = reuse.capture if reuse and reuse._hf is hf else None
         if earlier and earlier.has_encoded(id):
@@ -229,7 +232,9 @@ class Run:
             ).output.readout
 
         check_writes(self._first_output.readout, "continued")
-        return rank_endings(self.id, self._reader, endings, self._has_decoder, readout_of, Rounding(self.capture.dtype))
+        return rank_endings(
+            self.capture.run, self._reader, endings, self._has_decoder, readout_of, Rounding(self.capture.dtype)
+        )
 
     def finding_causes(
         self, method: Method | None, aim: Aim, baseline: Prompt | None = None, parts: Parts | None = None
@@ -326,7 +331,7 @@ class Run:
         first, wanted = self.capture, self._still_wanted
         decoded = decoding.decoded(first, self._reader.limit, wanted)
         text = Text(self._reader, decoded.ids, self._reader.within_words(decoded.ids))
-        whole = Capture(self._hf, first.task, self.id, decoded.ids, wanted, switches=first.switches, earlier=first)
+        whole = Capture(self._hf, first.task, first.run, decoded.ids, wanted, switches=first.switches, earlier=first)
         return whole, text, decoded
 
     @property

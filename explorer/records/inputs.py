@@ -1,7 +1,8 @@
 """What names a model, a text, a run and a head. All are hashable values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -68,7 +69,8 @@ class Prompt(Struct, frozen=True):
 
     text: str = ""
     form: Form = "text"
-    """How to take `text`: as it is, as a user's message, as a conversation in JSON, or as a list of ids."""
+    """How to take `text`: as it is, as a user's message, as a conversation in JSON, or as ids: a list, or a
+    `BatchRow` in JSON."""
     pair: str | None = None
     bos: bool = False
     special_tokens: bool = True
@@ -88,6 +90,19 @@ class SecondText(Struct, frozen=True):
     """Each of its tokens as the user spelled it, with the space before. Empty where the tokenizer has no offsets."""
 
 
+class BatchRow(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One row of a tokenizer's batch, under transformers' names."""
+
+    input_ids: tuple[int, ...]
+    attention_mask: tuple[int, ...] | None = None
+    token_type_ids: tuple[int, ...] | None = None
+    position_ids: tuple[int, ...] | None = None
+
+    def unmasked(self, values: Iterable[int]) -> tuple[int, ...]:
+        """Of one value for each id, those that aren't padding's."""
+        return tuple(values if self.attention_mask is None else compress(values, self.attention_mask))
+
+
 class RunId(Struct, frozen=True):
     """Exactly what goes into the model, and where its words are. A text only serves to produce this."""
 
@@ -103,6 +118,10 @@ class RunId(Struct, frozen=True):
     """A conversation's final assistant turn with its end marker, or what was generated."""
     pair: SecondText | None = None
     off: tuple[Head, ...] = ()
+    padded: BatchRow | None = None
+    """The row that the ids are from, where it had padding or positions of its own."""
+    position_ids: tuple[int, ...] | None = None
+    """Of the first ids. Any further ones count on from there."""
 
 
 class Sampling(Struct, frozen=True):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, TypedDict, cast
 
-from explorer.errors import ExplorerError, summarise
+from explorer.errors import ExplorerError, check_index, summarise
 from explorer.records.inputs import Head, Kind, Prompt
 
 
@@ -19,6 +19,11 @@ class PromptOptions(TypedDict, total=False):
     decoder_text: str | None
     continuation: Iterable[int]
     ablate: str | Iterable[str | tuple[int, int]]
+    input_ids: Any
+    attention_mask: Any
+    token_type_ids: Any
+    position_ids: Any
+    row: int
 
 
 def prompt_of(
@@ -32,7 +37,18 @@ def prompt_of(
     decoder_text: str | None = None,
     continuation: Iterable[int] = (),
     ablate: str | Iterable[str | tuple[int, int]] = (),
+    input_ids: Any = None,
+    attention_mask: Any = None,
+    token_type_ids: Any = None,
+    position_ids: Any = None,
+    row: int | None = None,
 ) -> Prompt:
+    batch = {"attention_mask": attention_mask, "token_type_ids": token_type_ids, "position_ids": position_ids}
+    batch = {name: values for name, values in batch.items() if values is not None}
+    is_batch = bool(batch) or input_ids is not None or row is not None
+    if is_batch and (ids is None) == (input_ids is None):
+        raise ExplorerError("A batch needs its ids, as either input_ids= or ids=.")
+    ids = ids if input_ids is None else input_ids
     if sum(source is not None for source in (text, messages, ids)) != 1:
         raise ExplorerError("Give exactly one of a text, messages= and ids=.")
     if min(generated := tuple(map(int, continuation)), default=0) < 0:
@@ -43,10 +59,27 @@ def prompt_of(
             return Prompt(json.dumps(messages), "messages", *options)
         except (TypeError, ValueError, RecursionError) as error:
             raise ExplorerError(f"The messages can hold only what JSON can. {summarise(error)}") from error
+    if is_batch:
+        return Prompt(json.dumps(_row_of({"input_ids": ids} | batch, row or 0)), "ids", *options)
     if ids is not None:
         listed = ids.tolist() if hasattr(ids, "tolist") else [int(id) for id in ids]
         return Prompt(str(listed), "ids", *options)
     return Prompt("" if text is None else text, "chat" if chat else "text", *options)
+
+
+def _row_of(batch: dict[str, Any], row: int) -> dict[str, list[int]]:
+    """Each value is a tensor, an array or a list, of one row or of several."""
+    found = {}
+    for name, given in batch.items():
+        values = given.tolist() if hasattr(given, "tolist") else list(given)
+        rows = values if values and isinstance(values[0], Iterable) else [values]
+        if name == "input_ids" or len(rows) > 1:  # one row of positions can serve a whole batch
+            check_index("row", row, len(rows), "This batch")
+        try:
+            found[name] = [int(value) for value in rows[row if len(rows) > 1 else 0]]
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ExplorerError(f"{name} must have one whole number for each token of each row.") from error
+    return found
 
 
 def heads_of(given: str | Iterable[str | tuple[int, int]]) -> tuple[Head, ...]:

@@ -37,9 +37,10 @@ def with_token(reader: Reader, prompt: Prompt, position: int, id: int) -> Edit:
     if id >= len(reader.tokenizer):
         raise ExplorerError(f"Id {id} is past the tokenizer's vocabulary, so it can't be written into the text.")
     notes = () if prompt.form == "ids" else (_AS_IDS,)
-    return Edit(
-        Prompt(", ".join(map(str, wanted)), "ids", decoder_text=prompt.decoder_text, off=prompt.off), notes=notes
-    )
+    as_ids = Prompt(", ".join(map(str, wanted)), "ids", decoder_text=prompt.decoder_text, off=prompt.off)
+    if _ids(reader.tokenizer, as_ids) != wanted:  # a pad token at an end would be masked
+        as_ids = replace(as_ids, text=json.dumps({"input_ids": wanted, "attention_mask": [1] * len(wanted)}))
+    return Edit(as_ids, notes=notes)
 
 
 def _spellings(reader: Reader, prompt: Prompt, own: Encoded, position: int, id: int) -> Iterator[Prompt]:

@@ -1,15 +1,15 @@
 """A prompt in any of its forms, through the tokenizer once."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
 from explorer.errors import ExplorerError, check_text
-from explorer.records.inputs import Prompt, Span, shared_start
+from explorer.records.inputs import BatchRow, Prompt, Span, shared_start
 from explorer.tokenizing.chat_template import render
 from explorer.tokenizing.conversations import Conversation, parse
+from explorer.tokenizing.given_ids import read_ids
 
 _STAND_IN = "TheAssistantsReply"
 _MOST_TOKENS = 5_000_000
@@ -32,6 +32,7 @@ class Encoded:
     reply_prompt: int = 0
     """How many tokens at the end close a conversation's last turn and open the assistant's."""
     notes: tuple[str, ...] = ()
+    padded: BatchRow | None = None
 
     def segment(self, at: int) -> int:
         if self.added[at] or len(self.texts) == 1:
@@ -62,8 +63,7 @@ def encode(tokenizer: Any, prompt: Prompt) -> Encoded:
     if prompt.pair is not None and prompt.form != "text":
         raise ExplorerError("A pair is two plain texts, so it can't go with a chat, messages or ids. Leave one out.")
     if prompt.form == "ids":
-        ids = _parse_ids(prompt.text, len(tokenizer))
-        encoded = Encoded([tokenizer.decode(ids)], ids, [0] * len(ids), _segments(tokenizer, ids))
+        encoded = _encode_ids(tokenizer, prompt.text)
     elif prompt.form == "text":
         texts = [prompt.text, *([check_text(prompt.pair)] if prompt.pair else [])]
         encoded = _tokenize(tokenizer, texts, prompt.special_tokens)
@@ -115,7 +115,7 @@ def _start_with_bos(tokenizer: Any, encoded: Encoded) -> None:
         raise ExplorerError("This tokenizer has no BOS token to put first. Leave out --bos (in the app, press b).")
     if encoded.ids[:1] != [bos]:
         encoded.ids, encoded.added, encoded.shift = [bos, *encoded.ids], [1, *encoded.added], 1
-        encoded.type_ids = encoded.type_ids and [0, *encoded.type_ids]
+        encoded.type_ids, encoded.padded = encoded.type_ids and [0, *encoded.type_ids], None
 
 
 def _segments(tokenizer: Any, ids: list[int]) -> list[int] | None:
@@ -131,18 +131,14 @@ def _segments(tokenizer: Any, ids: list[int]) -> list[int] | None:
     return split(ids) if example.get("token_type_ids") == split(example["input_ids"]) else None
 
 
-def _parse_ids(text: str, vocabulary: int) -> list[int]:
-    """Also as Python or torch prints them."""
-    if re.search(r"\]\s*,?\s*\[", text):
-        raise ExplorerError("These are several lists of ids. Give one.")
-    ids = []
-    for part in re.findall(r"[^\s,\[\]()]+", text.strip().removeprefix("tensor")):
-        if not re.fullmatch(r"-?[0-9]{1,18}", part):
-            raise ExplorerError(f"{part[:20]!r} isn't an id. Give whole numbers, such as 464,412.")
-        if not 0 <= int(part) < vocabulary:
-            raise ExplorerError(f"There is no id {part}. This vocabulary has 0 to {vocabulary - 1}.")
-        ids.append(int(part))
-    return ids
+def _encode_ids(tokenizer: Any, text: str) -> Encoded:
+    row, notes = read_ids(text, tokenizer)
+    ids = list(row.unmasked(row.input_ids))
+    type_ids = list(row.unmasked(row.token_type_ids)) if row.token_type_ids else _segments(tokenizer, ids)
+    if type_ids and not row.token_type_ids:
+        notes.append("These ids look like a pair, so those after the first separator get token_type_id 1.")
+    padded = row if row.position_ids or len(ids) < len(row.input_ids) else None
+    return Encoded([tokenizer.decode(ids)], ids, [0] * len(ids), type_ids, notes=tuple(notes), padded=padded)
 
 
 def _encode_conversation(tokenizer: Any, prompt: Prompt) -> Encoded:

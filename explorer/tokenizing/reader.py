@@ -87,6 +87,7 @@ class Reader:
                 None if dropped else encoded.reply,
                 second_text(encoded, dropped),
                 prompt.off,
+                None if dropped else encoded.padded,
             ),
             labels=labels,
             special=self.special,

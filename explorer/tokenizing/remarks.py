@@ -27,8 +27,6 @@ def remarks_on(tokenizer: Any, prompt: Prompt, encoded: Encoded, unknown: list[i
         remarks.append(
             "This tokenizer gives out no token_type_ids, so the model gets none to tell the two texts apart."
         )
-    if prompt.form == "ids" and encoded.type_ids:
-        remarks.append("These ids look like a pair, so those after the first separator get token_type_id 1.")
     if (mask := tokenizer.mask_token) and (typed := _other_mask(mask, encoded)):
         remarks.append(f"{typed} is plain text to this model. Its mask is {mask}.")
     loose = next((source for at in unknown if _LOOSE_HANGUL.search(source := encoded.source(at))), None)

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import torch
+
 from benchmarks.terminal import Terminal
 from tests.support import tiny
 from tests.support.programs import sees
@@ -59,3 +61,17 @@ def test_without_a_terminal_it_says_so():
         [sys.executable, "-c", SCRIPT], cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
     )
     assert b"ExplorerError: There is no terminal" in done.stderr
+
+
+def test_a_padded_batch_opens_on_a_row_with_the_batchs_own_prediction():
+    script = """
+import torch, explorer
+from tests.support import tiny
+
+ids = torch.tensor([[0, 0, 5, 6], [5, 6, 7, 8]])
+batch = {"input_ids": ids, "attention_mask": (ids > 0).long(), "labels": ids}
+explorer.show(tiny.model("gpt2"), tiny.tokenizer_for("gpt2"), batch, view="predict")
+"""
+    logits = tiny.model("gpt2")(torch.tensor([[0, 0, 5, 6]]), attention_mask=torch.tensor([[0, 0, 1, 1]])).logits
+    with Terminal([sys.executable, "-c", script], (160, 30), cwd=ROOT) as terminal:
+        sees(terminal, "row 0", "position 1", f"{logits[0, -1].softmax(0).max():.4f}", "counts padding as positions")

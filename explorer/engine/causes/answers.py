@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from explorer.engine.causes.direct import Direct
 from explorer.engine.causes.metric import Metric
 from explorer.engine.causes.saliency import saliency
@@ -68,4 +70,4 @@ def baseline_run(reader: Reader, run: RunId, prompt: Prompt) -> RunId:
             f"The baseline must have as many tokens as the text. The text has {len(run.ids):,}: {text}. "
             f"The baseline has {len(reading.run.ids):,}: {other}."
         )
-    return reading.run
+    return replace(reading.run, padded=None, position_ids=run.position_ids)  # or the positions would differ too

@@ -30,12 +30,15 @@ Watcher = Callable[[Callable[[], Generation]], None]
 _HASHES = (
     "This model sorts tokens into buckets anew as it writes, so a step can differ from one pass over the whole text."
 )
+_RENUMBERED = "As in generate, positions count from the first token here, so a step can differ from the prediction."
 
 
 class Writer:
     def __init__(self, capture: Capture, reader: Reader, sampling: Sampling, notes: tuple[str, ...]) -> None:
         self._capture, self._hf, self._reader, self._run = capture, capture.hf, reader, capture.run
         self._notes = notes + (_HASHES,) * ("lsh" in getattr(self._hf.config, "attn_layers", ()))
+        if capture.run.position_ids:
+            self._notes += (_RENUMBERED,)
         self.sampling, self.rulebook = sampling, Rulebook(capture, reader)
         self._has_decoder = capture.task == "sequence-to-sequence"
         given = decoding.given(self._hf, self._run) if self._has_decoder else None
