@@ -40,10 +40,12 @@ def test_the_shell_examples_run(real_model, tmp_path):
 
 def test_the_python_example_gives_what_it_says(real_model):
     real_model(GPT2)
-    (example,) = examples("python", ROOT / "docs/python.md")
+    example, padded = examples("python", ROOT / "docs/python.md")
     exec(example, names := {})
     last, _, said = example.splitlines()[-1].partition("# ")
     assert eval(last, names) == eval(said)
+    exec(padded, names)
+    assert names["run"].id.ids == tuple(names["model"].tokenizer("Hello")["input_ids"])
 
 
 def test_the_toml_examples_are_taken(tmp_path, monkeypatch):

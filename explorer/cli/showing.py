@@ -12,6 +12,8 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from dataclasses import replace
 from typing import Any, Unpack, cast, get_args
 
+from msgspec import structs
+
 from explorer.cli.settings_file import preferences
 from explorer.engine.api import load
 from explorer.engine.model import Model
@@ -63,6 +65,8 @@ def show(
         shown = model if isinstance(model, Model) else load(model, tokenizer, task=task)
         name = f"{shown.hf.config.name_or_path or type(shown.hf).__name__} (in memory)"
         state = State(ModelSpec(name), prompt, not is_given, view, layer, head, position, hint)
+        if view in ("predict", "lens", "causes"):  # in an encoder-decoder, these read the decoder's text
+            state = structs.replace(state, decoder_position=position)
         # Its weights may have been trained since they were read, so its files say nothing about it.
         _lend(replace(shown, checkpoint=None, stamps=None), state, terminal)
 

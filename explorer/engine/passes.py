@@ -84,26 +84,20 @@ class Passes:
             narrowed = True
             return (at_head(args[0][:, chosen]), *args[1:])
 
-        def enter(*_: Any) -> None:
+        def around(block: nn.Module, call: Function, /, *args: Any, **kwargs: Any) -> Any:
+            if self.current_layer is not None:  # the block's `forward`, inside its call
+                return call(*args, **kwargs)
             self.current_layer, self.layers_begun = self.layers_begun, self.layers_begun + 1
-
-        def leave(*_: Any) -> None:
+            output = each_block(block, partial(call, *args, **kwargs))
             self.current_layer = None
-
-        def around(block: nn.Module, forward: Function, /, *args: Any, **kwargs: Any) -> Any:
-            if hookless := self.current_layer is None:  # SqueezeBERT calls its blocks' `forward` directly
-                enter()
-            output = each_block(block, partial(forward, *args, **kwargs))
-            if hookless:
-                leave()
             return output
 
         self.current_layer, self.layers_begun = None, 0
         with ExitStack() as stack:
             for block in self.blocks:
-                # As the last hook, `leave` comes after any that watch the block itself.
-                stack.enter_context(block.register_forward_pre_hook(enter))
-                stack.enter_context(block.register_forward_hook(leave))
+                # Around the whole call, so that what the user's own hooks do is part of a block's output.
+                stack.enter_context(patching.around_call(block, partial(around, block)))
+                # SqueezeBERT calls its blocks' `forward` directly.
                 stack.enter_context(patching.around_forward([block], partial(around, block)))
             stack.enter_context(switched_off(self.hf, self.switches, lambda: self.current_layer))
             stack.enter_context(patching.cache_sized_activations(self.hf))

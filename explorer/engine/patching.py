@@ -129,6 +129,16 @@ def around_forward(modules: list[nn.Module], wrapper: Function) -> Iterator[None
 
 
 @contextmanager
+def around_call(module: nn.Module, wrapper: Function) -> Iterator[None]:
+    """Calls `wrapper(call, *args, **kwargs)` in place of the module, where `call` runs its hooks and its `forward`."""
+    vars(module)["_call_impl"] = partial(wrapper, module._call_impl)  # what torch's `__call__` looks up
+    try:
+        yield
+    finally:
+        del vars(module)["_call_impl"]
+
+
+@contextmanager
 def around_attention(wrapper: Function) -> Iterator[None]:
     """Calls `wrapper(chosen, eager, *args, **kwargs)` in place of each attention function on this thread.
 
