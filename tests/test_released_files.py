@@ -1,4 +1,4 @@
-"""What users stored with a release opens whole. That release's own app wrote the places and `recent.json` in `released`.
+"""What users stored with a release opens whole. Its own app wrote the places and `recent.json` in `released`.
 
 The command lines beside them are what it made of the same places and tours.
 """

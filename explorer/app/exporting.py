@@ -10,6 +10,7 @@ from explorer.app.scene import Scene
 from explorer.errors import ExplorerError
 from explorer.records.base import Record
 from explorer.records.formats import format_of
+from explorer.records.generation import Generation
 from explorer.records.inputs import switched_off_notes
 from explorer.records.questions import Question, run_of
 from explorer.records.status import Failure
@@ -29,6 +30,8 @@ class Export:
 
     def content(self, scene: Scene) -> Record | bytes | None:
         """None while it is still to come."""
+        if isinstance(self.wanted, Generation):
+            return _with_circumstances(self.wanted, scene)
         if isinstance(self.wanted, Record | bytes):
             return self.wanted
         if scene.failure or scene.is_cancelled or run_of(self.wanted) not in (None, scene.run):
@@ -36,7 +39,7 @@ class Export:
         answer = scene.answer_to(self.wanted)
         if answer is None or answer.is_partial or isinstance(answer, Failure):
             return answer if isinstance(answer, Failure) else None
-        return structs.replace(answer, notes=tuple(dict.fromkeys(answer.notes + _circumstances(scene))))
+        return _with_circumstances(answer, scene)
 
     def write(self, content: Record | bytes) -> str:
         """Returns what to tell the user."""
@@ -50,6 +53,7 @@ class Export:
         return f"Saved {self.file}."
 
 
-def _circumstances(scene: Scene) -> tuple[str, ...]:
-    """What the screen says in other places, and a file must say itself."""
-    return (*(scene.tokens.notes if scene.tokens else ()), *switched_off_notes(scene.state.prompt.off))
+def _with_circumstances(record: Record, scene: Scene) -> Record:
+    """What the screen says in other places, a file must say itself."""
+    notes = (*record.notes, *(scene.tokens.notes if scene.tokens else ()), *switched_off_notes(scene.state.prompt.off))
+    return structs.replace(record, notes=tuple(dict.fromkeys(notes)))

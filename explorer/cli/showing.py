@@ -84,7 +84,11 @@ def _lend(model: Model, state: State, terminal: int) -> None:
     ours, theirs = socket.socketpair()
     with theirs:
         command = [sys.executable, "-P", "-m", "explorer.cli.visitor", str(theirs.fileno())]
-        app = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=terminal, stdout=terminal, stderr=terminal)
+        # readline, which a debugger loads, sets these, and the app would keep that size for good.
+        env = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
+        app = subprocess.Popen(
+            command, pass_fds=[theirs.fileno()], env=env, stdin=terminal, stdout=terminal, stderr=terminal
+        )
     channel, host = Channel(ours), Host("This program can't use it again until it is restarted.")
     channel.send(state)
     answering = threading.Thread(target=Connection(host, channel).serve, daemon=True)

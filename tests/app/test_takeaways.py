@@ -109,3 +109,14 @@ def test_every_view_has_data_to_save(models, tmp_path):
             sees(terminal, f"Saved {kind}.json")
             assert json.loads((tmp_path / f"{kind}.json").read_text())["record"] == kind
     assert json.loads((tmp_path / "Tokens.json").read_text())["words"][0]["merges"]
+
+
+def test_a_saved_generation_says_which_heads_were_off(models, tmp_path):
+    arguments = [models["gpt2"], SENTENCE, "--view", "predict", "--ablate", "2.0"]
+    with Terminal([*EXPLORER, *arguments], SIZE, cwd=tmp_path) as terminal:
+        sees(terminal, "ready")
+        press(terminal, " ")
+        terminal.send("ea.json\r")
+        sees(terminal, "Saved a.json")
+    saved = json.loads((tmp_path / "a.json").read_text())
+    assert saved["record"] == "Generation" and "switched off: 2.0" in " ".join(saved["notes"])

@@ -75,3 +75,16 @@ explorer.show(tiny.model("gpt2"), tiny.tokenizer_for("gpt2"), batch, view="predi
     logits = tiny.model("gpt2")(torch.tensor([[0, 0, 5, 6]]), attention_mask=torch.tensor([[0, 0, 1, 1]])).logits
     with Terminal([sys.executable, "-c", script], (160, 30), cwd=ROOT) as terminal:
         sees(terminal, "row 0", "position 1", f"{logits[0, -1].softmax(0).max():.4f}", "counts padding as positions")
+
+
+def test_it_follows_a_resize_also_once_a_debugger_has_loaded_readline():
+    script = """
+import readline, explorer
+from tests.support import tiny
+
+explorer.show(tiny.model("gpt2"), tiny.tokenizer_for("gpt2"), "John")
+"""
+    with Terminal([sys.executable, "-c", script], (100, 30), cwd=ROOT) as terminal:
+        sees(terminal, "ready")
+        terminal.resize(140, 40)
+        sees(terminal, f"╰{'─' * 138}╯")
