@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from explorer.engine.attention.call import MASKING
 from explorer.engine.capture import tensors_in
 from explorer.engine.decoding import first_ids
 from explorer.engine.inputs import check_runnable, inputs_of, takes
@@ -21,6 +22,13 @@ from explorer.engine.room import check_room
 from explorer.errors import ExplorerError
 from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
+
+_CHECKED_TOKENS = 16
+_ROUNDING = 2e-5
+"""In float32, the mean difference between two ways to compute the same logits, as a share of their mean size."""
+_SHIFTED = (
+    "Without position_ids, this model counts padding as positions, so these results aren't those of the text alone."
+)
 
 
 def without_padding(hf: PreTrainedModel, task: Task | None, run: RunId) -> tuple[RunId, tuple[str, ...]]:
@@ -41,44 +49,40 @@ def without_padding(hf: PreTrainedModel, task: Task | None, run: RunId) -> tuple
     check_runnable(hf, whole)
     check_room(hf, task, whole)
     decoder_ids = first_ids(hf, plain)
-    expected = _output(hf, task, inputs_of(hf, whole, decoder_ids, mask=row.attention_mask), kept[-1])
+    checked = torch.linspace(0, len(kept) - 1, _CHECKED_TOKENS).long().unique().tolist()
+    padded_inputs = inputs_of(hf, whole, decoder_ids, mask=row.attention_mask)
+    expected = _output(hf, task, padded_inputs, [kept[at] for at in checked])
+    size = float(expected.abs().mean())
 
     def error_of(one: RunId) -> float:
-        found = _output(hf, task, inputs_of(hf, one, decoder_ids), len(kept) - 1)
-        return float((found - expected).nan_to_num(0, 0, 0).abs().max())
+        return float((_output(hf, task, inputs_of(hf, one, decoder_ids), checked) - expected).abs().mean())
 
-    candidates = [numbered] if row.position_ids else [plain]
-    if not row.position_ids and kept[-1] >= len(kept) and takes(hf, "position_ids"):
-        candidates.append(numbered)
-    errors = [error_of(one) for one in candidates]
-    scale = float(expected.nan_to_num(0, 0, 0).abs().max())
-    rounding = scale * max(1e-4, 4 * torch.finfo(coarsest_dtype(hf)).eps)
-    notes = []
-    if min(errors) > rounding:
-        notes.append(
-            f"{type(hf).__name__}'s result depends on its padding, and these are the results without it. "
-            f"The padded row's output differs by up to {min(errors):.2g}."
-        )
-    elif errors[0] > rounding:
-        notes.append(
-            f"Without position_ids, this model counts padding as positions, so the text starts at {kept[0]:,} and its "
-            "results aren't those of the text alone."
-        )
-    is_same = errors[0] <= 1e-5 * scale  # as under rotary positions, where only distances count
-    return candidates[0 if is_same else errors.index(min(errors))], tuple(notes)
+    best, notes = numbered if row.position_ids else plain, tuple[str, ...]()
+    error = error_of(best)
+    could_be_shifted = not row.position_ids and kept[-1] >= len(kept) and takes(hf, "position_ids")
+    # Where positions don't matter, as rotary ones mostly don't, both errors are rounding and about alike.
+    if could_be_shifted and error > _ROUNDING * size and (shifted := error_of(numbered)) < error / 2:
+        best, error, notes = numbered, shifted, (_SHIFTED,)
+    if error <= size * max(_ROUNDING, 4 * torch.finfo(coarsest_dtype(hf)).eps):
+        return best, notes
+    note = (
+        f"{type(hf).__name__}'s result depends on its padding, and these are the results without it. "
+        "They differ from what it gave for the padded row."
+    )
+    return numbered if row.position_ids else plain, (note,)
 
 
-def _output(hf: PreTrainedModel, task: Task | None, inputs: dict[str, Any], position: int) -> Tensor:
-    """The logits at one position, or without a head the last block's output there."""
+def _output(hf: PreTrainedModel, task: Task | None, inputs: dict[str, Any], positions: list[int]) -> Tensor:
+    """The logits at the positions, or without a head the last block's output there. Masked logits count as zero."""
     latest: list[Any] = []
 
     def keep(_: nn.Module, run_block: Callable[[], Any]) -> Any:
         latest[:] = [run_block()]
         return latest[0]
 
-    position = 0 if hf.config.is_encoder_decoder else position
-    logits = Passes(hf, task, inputs, ()).steered([position], keep)
-    if logits.numel() or not latest:
-        return logits
-    stream = next(tensors_in(latest[0]))
-    return stream.reshape(-1, stream.shape[-1])[position].float().cpu()
+    positions = [0] if hf.config.is_encoder_decoder else positions
+    values = Passes(hf, task, inputs, ()).steered(positions, keep)
+    if latest and not values.numel():
+        stream = next(tensors_in(latest[0]))
+        values = stream.reshape(-1, stream.shape[-1])[positions].float().cpu()
+    return values.masked_fill(values <= MASKING, 0).nan_to_num(0, 0, 0)

@@ -131,11 +131,19 @@ def around_forward(modules: list[nn.Module], wrapper: Function) -> Iterator[None
 @contextmanager
 def around_call(module: nn.Module, wrapper: Function) -> Iterator[None]:
     """Calls `wrapper(call, *args, **kwargs)` in place of the module, where `call` runs its hooks and its `forward`."""
-    vars(module)["_call_impl"] = partial(wrapper, module._call_impl)  # what torch's `__call__` looks up
+    call: Function = module._call_impl  # what torch's `__call__` looks up
+    if module._forward_pre_hooks:
+        call = partial(_on_copies, call)
+    vars(module)["_call_impl"] = partial(wrapper, call)
     try:
         yield
     finally:
         del vars(module)["_call_impl"]
+
+
+def _on_copies(call: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A pre-hook can change its input in place, and that is the output which a run has kept of the layer before."""
+    return call(*(one.clone() if isinstance(one, Tensor) and one.ndim == 3 else one for one in args), **kwargs)
 
 
 @contextmanager

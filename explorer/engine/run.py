@@ -80,6 +80,7 @@ class Run:
             raise ExplorerError(f"{type(hf).__name__} isn't an encoder-decoder, so it takes no decoder text.")
         check_runnable(hf, id)
         check_room(hf, task, id)
+        # `self.id` stays what was asked for, and `self.capture.run` is what runs.
         id, padding_notes = without_padding(hf, task, id)
         self._notes += padding_notes
         reused, switches = None, switches_for(hf, id)

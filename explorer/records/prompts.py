@@ -76,10 +76,16 @@ def _row_of(batch: dict[str, Any], row: int) -> dict[str, list[int]]:
         if name == "input_ids" or len(rows) > 1:  # one row of positions can serve a whole batch
             check_index("row", row, len(rows), "This batch")
         try:
-            found[name] = [int(value) for value in rows[row if len(rows) > 1 else 0]]
+            found[name] = [_whole(value) for value in rows[row if len(rows) > 1 else 0]]
         except (TypeError, ValueError, OverflowError) as error:
             raise ExplorerError(f"{name} must have one whole number for each token of each row.") from error
     return found
+
+
+def _whole(value: Any) -> int:
+    if int(value) != value:
+        raise ValueError(value)
+    return int(value)
 
 
 def heads_of(given: str | Iterable[str | tuple[int, int]]) -> tuple[Head, ...]:

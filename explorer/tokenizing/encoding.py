@@ -114,6 +114,8 @@ def _start_with_bos(tokenizer: Any, encoded: Encoded) -> None:
     if (bos := tokenizer.bos_token_id) is None:
         raise ExplorerError("This tokenizer has no BOS token to put first. Leave out --bos (in the app, press b).")
     if encoded.ids[:1] != [bos]:
+        if encoded.padded and encoded.padded.position_ids:
+            raise ExplorerError("These position_ids have no place for a BOS token. Leave one of the two out.")
         encoded.ids, encoded.added, encoded.shift = [bos, *encoded.ids], [1, *encoded.added], 1
         encoded.type_ids, encoded.padded = encoded.type_ids and [0, *encoded.type_ids], None
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from msgspec import DecodeError, convert
@@ -19,6 +19,7 @@ def read_ids(text: str, tokenizer: Any) -> tuple[BatchRow, list[str]]:
     if (wrong := next((id for id in row.input_ids if not 0 <= id < len(tokenizer)), None)) is not None:
         raise ExplorerError(f"There is no id {wrong}. This vocabulary has 0 to {len(tokenizer) - 1}.")
     _check_lengths(row)
+    _check_not_packed(row)
     mask, notes = row.attention_mask, list[str]()
     if mask is None:
         mask, notes = _guess_mask(row.input_ids, tokenizer)
@@ -32,7 +33,7 @@ def read_ids(text: str, tokenizer: Any) -> tuple[BatchRow, list[str]]:
 def parse_numbers(text: str, name: str) -> tuple[int, ...]:
     """Also as Python or torch prints them."""
     if re.search(r"\]\s*,?\s*\[", text):
-        raise ExplorerError(f"These are several lists of {name}s. Give one.")
+        raise ExplorerError(f"These are several lists of {name}s. Give one (in Python, choose it with row=).")
     parts = re.findall(r"[^\s,\[\]()]+", text.strip().removeprefix("tensor"))
     if wrong := next((part for part in parts if not re.fullmatch(r"-?[0-9]{1,18}", part)), None):
         article = "an" if name == "id" else "a"
@@ -55,6 +56,15 @@ def _check_lengths(row: BatchRow) -> None:
             raise ExplorerError(f"There are {len(row.input_ids):,} ids, and the {name} has {len(values):,} values.")
         if not all(0 <= value < 2**31 for value in values):
             raise ExplorerError(f"The {name} has a value that is negative or too large.")
+
+
+def _check_not_packed(row: BatchRow) -> None:
+    """transformers keeps attention within each sequence there, or not, depending on the cache and the kernel."""
+    steps = {after - before for before, after in pairwise(row.unmasked(row.position_ids or ()))}
+    if min(steps, default=1) < 0 or (row.attention_mask is None and steps - {1}):
+        raise ExplorerError(
+            "These position_ids don't count up by one, as in a row of several packed sequences. Give one sequence."
+        )
 
 
 def _guess_mask(ids: tuple[int, ...], tokenizer: Any) -> tuple[tuple[int, ...], list[str]]:

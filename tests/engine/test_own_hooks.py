@@ -44,3 +44,26 @@ def test_an_ablation_equals_a_hooked_run_with_that_head_off(steered):
     record = steered.run(SENTENCE).causes("ablation", target=7, metric="logit")
     effect = next(one for one in record.effects if (one.layer, one.head) == (2, 1))
     assert effect.value == pytest.approx(steered.run(SENTENCE, ablate="2.1").logits()[-1, 7] - record.metric, abs=1e-4)
+
+
+def one_row_only(_, __, output):
+    output = output.clone()
+    output[0, -1] += VECTOR
+    return output
+
+
+def in_place(_, args):
+    args[0][:, -1] += VECTOR
+
+
+@pytest.mark.parametrize("hook", [one_row_only, in_place])
+def test_hooks_written_for_a_single_text_give_the_effects_of_single_runs(hook):
+    model = load("gpt2")
+    block = model.hf.transformer.h[2]
+    (block.register_forward_pre_hook if hook is in_place else block.register_forward_hook)(hook)
+    run = model.run(SENTENCE)
+    record = run.causes("ablation", target=7, metric="logit")
+    for effect in (one for one in record.effects if one.part == "head"):
+        alone = model.run(SENTENCE, ablate=[(effect.layer, effect.head)]).logits(len(run.id.ids) - 1)[7]
+        assert effect.value == pytest.approx(alone - record.metric, abs=1e-4)
+    np.testing.assert_array_equal(run.similarity(1).cells, load("gpt2").run(SENTENCE).similarity(1).cells)

@@ -71,7 +71,7 @@ def test_every_analysis_keeps_the_rows_positions():
     assert list(run.generate(3).ids) == generated.tolist()
 
 
-def test_a_model_that_cant_ignore_padding_says_how_far_off_it_is():
+def test_a_model_that_cant_ignore_padding_says_so():
     hf = FNetForMaskedLM(FNetConfig(vocab_size=400, hidden_size=16, num_hidden_layers=1, intermediate_size=16))
     model = explorer.load(hf, tiny.wordpiece_tokenizer())
     assert "depends on its padding" in " ".join(model.run(**batch_of(model, "right"), row=1).predict(position=1).notes)
@@ -103,11 +103,16 @@ def test_an_end_token_is_padding_only_in_a_run_and_the_reading_is_stated():
         ({"input_ids": [[5, 6]], "row": 1}, "no row 1"),
         ({"input_ids": [5, 6], "attention_mask": [0, 0]}, "at least one 1"),
         ({"input_ids": [5, 6], "attention_mask": torch.ones(1, 1, 2, 2)}, "one whole number for each token"),
-        ({"input_ids": [5, 6], "position_ids": [0, 10**6]}, "embedding table"),
+        ({"input_ids": [5, 6], "position_ids": [10**6, 10**6 + 1]}, "embedding table"),
+        ({"input_ids": [5, 6, 7, 8], "position_ids": [0, 1, 0, 1]}, "packed sequences"),
+        ({"input_ids": [5, 6], "position_ids": [3, 4], "bos": True}, "no place for a BOS"),
+        ({"input_ids": [5, 6], "attention_mask": [0.5, 1]}, "one whole number"),
         ({"text": "a", "attention_mask": [1]}, "needs its ids"),
         ({"ids": [[5], [6]], "row": 0, "position_ids": [-1]}, "negative"),
     ],
 )
 def test_what_isnt_a_batch_is_refused(options, message):
+    model = load("gpt2")
+    model.tokenizer.bos_token = model.tokenizer.eos_token
     with pytest.raises(explorer.ExplorerError, match=message):
-        load("gpt2").run(**options)
+        model.run(**options)

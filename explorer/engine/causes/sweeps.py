@@ -103,13 +103,14 @@ class Sweep:
         return effect_of(part, value, probability=probability, recovered=share_of(value, self._gap))
 
     def _logits_with(self, changes: Changes, parts: Sequence[Part]) -> tuple[Tensor, Tensor]:
-        """An unchanged copy's, and each part's. The first must be the run's own, or a plainer way is tried."""
+        """An unchanged copy's, and each part's. The former must be the run's own, or a plainer way is tried."""
         positions = self._metric.positions
         for replay in (True, False) if len(parts) > 1 else ():
             with suppress(ExplorerError):
-                control, logits = changes.logits([None, *parts], positions, replay).tensor_split([len(self._unchanged)])
-                if self._metric.agree(control, self._unchanged):
-                    return control, logits
+                # Neither first nor last, so that it shows up a hook of the user's that only changes such a row.
+                rows = changes.logits([parts[0], None, *parts[1:]], positions, replay).split(len(self._unchanged))
+                if self._metric.agree(rows[1], self._unchanged):
+                    return rows[1], torch.cat([rows[0], *rows[2:]])
         replay = self._replays_alone(changes)
         return self._unchanged, torch.cat([changes.logits([part], positions, replay) for part in parts])
 

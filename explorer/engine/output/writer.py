@@ -30,7 +30,7 @@ Watcher = Callable[[Callable[[], Generation]], None]
 _HASHES = (
     "This model sorts tokens into buckets anew as it writes, so a step can differ from one pass over the whole text."
 )
-_RENUMBERED = "As in generate, positions count from the first token here, so a step can differ from the prediction."
+_RENUMBERED = "Generation counts positions from 0, unlike this run, so a step can differ from the prediction."
 
 
 class Writer:
