@@ -107,7 +107,7 @@ def cautions(record: Causes) -> tuple[str, ...]:
     if is_saturated and record.method != "patching" and not record.is_difference:
         notes.append(
             "With p this near 1, even a part that matters hardly moves the metric. "
-            "Set another answer against the target (--versus), or choose --metric centred."
+            "Set another answer against the target with --versus, or use --metric centred (in the app, press s)."
         )
     if record.baseline_metric is not None and record.metric_name != "kl" and record.baseline_metric > record.metric:
         notes.append(

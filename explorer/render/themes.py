@@ -57,6 +57,8 @@ def _colour(colour: Color, theme: Theme, system: ColorSystem) -> Color:
         return Color.from_ansi(_of_16()[triplet][theme == "light"])
     if theme == "light":
         colour = _light().get(triplet) or _mirrored(triplet)
+    if system == ColorSystem.EIGHT_BIT and colour.get_truecolor() == palette.FOREGROUND.get_truecolor():
+        return palette.FOREGROUND  # given as RGB, Rich would take the next darker grey, which is hard to read on a cell
     return colour.downgrade(system)
 
 
