@@ -1,6 +1,6 @@
 """How a token becomes the vector that the first block receives, and how alike tokens' vectors are."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from explorer.engine.capture import Capture, tensors_in
 from explorer.engine.devices import offload
-from explorer.errors import Unavailable, check_index
+from explorer.errors import Abandoned, Unavailable, check_index
 from explorer.records.embedding import Vector
 
 _ROWS_PER_PIECE = 8192
@@ -31,22 +31,21 @@ def stages(capture: Capture) -> list[tuple[str, str, Tensor]]:
 
     def before_blocks(path: str, module: nn.Module, args: Any, output: Any) -> None:
         roles = [role for role, _, _ in found]
-        if capture.layers_begun or (role := _role(path, module, module is table and "token" not in roles)) is None:
+        if (role := _role(path, module, module is table and "token" not in roles)) is None:
             return
         if role in ("normalised", "projected") and args and roles[-1:] in (["position"], ["segment"]):
             keep("sum", "", args[0])
         keep(role, path, output)
 
-    def first_block(_: nn.Module, args: Any, kwargs: Any) -> None:
-        if not capture.layers_begun:
-            keep("result", "", kwargs.get("hidden_states", next(tensors_in((args, kwargs)), None)))
+    def first_block(_: nn.Module, call: "partial[Any]") -> Any:
+        keep("result", "", call.keywords.get("hidden_states", next(tensors_in((call.args, call.keywords)), None)))
+        raise Abandoned
 
-    with ExitStack() as hooks:
+    with ExitStack() as hooks, suppress(Abandoned):
         for path, module in hf.named_modules():
             if not any(module.children()) or "Position" in type(module).__name__:
                 hooks.enter_context(module.register_forward_hook(partial(before_blocks, path)))
-        hooks.enter_context(capture.layers[0].block.register_forward_pre_hook(first_block, with_kwargs=True))
-        capture.replay([])
+        capture.steered([], first_block)
     if not found:
         raise Unavailable(f"The embedding isn't available for {type(hf).__name__}: it adds tokens before the text.")
     return found
