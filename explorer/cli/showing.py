@@ -12,8 +12,6 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from dataclasses import replace
 from typing import Any, Unpack, cast, get_args
 
-from msgspec import structs
-
 from explorer.cli.settings_file import preferences
 from explorer.engine.api import load
 from explorer.engine.model import Model
@@ -22,6 +20,7 @@ from explorer.engine.quiet import quietly
 from explorer.errors import ExplorerError
 from explorer.records.inputs import BatchRow, ModelSpec
 from explorer.records.prompts import PromptOptions, prompt_of
+from explorer.records.saved_view import SavedView, opened
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
 from explorer.worker.channel import Channel
@@ -64,9 +63,8 @@ def show(
     with _terminal() as terminal:
         shown = model if isinstance(model, Model) else load(model, tokenizer, task=task)
         name = f"{shown.hf.config.name_or_path or type(shown.hf).__name__} (in memory)"
-        state = State(ModelSpec(name), prompt, not is_given, view, layer, head, position, hint)
-        if view in ("predict", "lens", "causes"):  # in an encoder-decoder, these read the decoder's text
-            state = structs.replace(state, decoder_position=position)
+        saved = SavedView(view=view, layer=layer, head=head, position=position)
+        state = opened(saved, State(ModelSpec(name), prompt, not is_given, hint=hint))
         # Its weights may have been trained since they were read, so its files say nothing about it.
         _lend(replace(shown, checkpoint=None, stamps=None), state, terminal)
 

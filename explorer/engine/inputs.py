@@ -13,7 +13,7 @@ from explorer.records.inputs import RunId
 
 
 def check_takes_text(hf: PreTrainedModel) -> None:
-    if hf.main_input_name != "input_ids" and "input_ids" not in _accepted(hf):
+    if hf.main_input_name != "input_ids" and not takes(hf, "input_ids"):
         raise Unavailable(
             f"{type(hf).__name__} takes {hf.main_input_name}, not a text, so only the Model view applies to it."
         )
@@ -27,7 +27,7 @@ def check_runnable(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...]
         written = (*(run.target_ids or ()), *(run.decoder_ids or ()), *(decoder_ids or ()))
         _check_ids(written, decoder_vocabulary(hf), "The decoder is given")
     segments = getattr(hf.config, "type_vocab_size", 0)
-    if run.type_ids and 0 < segments <= max(run.type_ids) and "token_type_ids" in _accepted(hf):
+    if run.type_ids and 0 < segments <= max(run.type_ids) and takes(hf, "token_type_ids"):
         raise ExplorerError(
             f"The tokenizer gives token_type_id {max(run.type_ids)}, and the model has segment embeddings only up to "
             f"{segments - 1}. Leave the second text out, or name the model's own tokenizer with --tokenizer."

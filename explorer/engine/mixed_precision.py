@@ -49,15 +49,15 @@ class _Upcasting(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if func in _NORMS:
-            return func(*map(_upcast, args), **{name: _upcast(value) for name, value in kwargs.items()})
-        if getattr(func, "__name__", "") == "embedding" and not self._is_in_block():
+        name = getattr(func, "__name__", "")
+        is_product = name.strip("_") in _PRODUCTS
+        if name == "embedding" and not self._is_in_block():
             return _upcast(func(*args, **kwargs))
         if func is functional.linear and (self._all_products or not self._is_in_block()):
             return float32_linear(*args, **kwargs)
-        if getattr(func, "__name__", "").strip("_") in _PRODUCTS:
-            if self._all_products:
-                args, kwargs = tuple(map(_upcast, args)), {name: _upcast(value) for name, value in kwargs.items()}
+        if func in _NORMS or (is_product and self._all_products):
+            args, kwargs = tuple(map(_upcast, args)), {key: _upcast(value) for key, value in kwargs.items()}
+        if is_product:
             with kept_in_float32((*args, *kwargs.values())):
                 return func(*args, **kwargs)
         return func(*args, **kwargs)

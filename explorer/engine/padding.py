@@ -57,8 +57,8 @@ def without_padding(hf: PreTrainedModel, task: Task | None, run: RunId) -> tuple
     def error_of(one: RunId) -> float:
         return float((_output(hf, task, inputs_of(hf, one, decoder_ids), checked) - expected).abs().mean())
 
-    best, notes = numbered if row.position_ids else plain, tuple[str, ...]()
-    error = error_of(best)
+    as_given = numbered if row.position_ids else plain
+    best, error, notes = as_given, error_of(as_given), tuple[str, ...]()
     could_be_shifted = not row.position_ids and kept[-1] >= len(kept) and takes(hf, "position_ids")
     # Where positions don't matter, as rotary ones mostly don't, both errors are rounding and about alike.
     if could_be_shifted and error > _ROUNDING * size and (shifted := error_of(numbered)) < error / 2:
@@ -69,7 +69,7 @@ def without_padding(hf: PreTrainedModel, task: Task | None, run: RunId) -> tuple
         f"{type(hf).__name__}'s result depends on its padding, and these are the results without it. "
         "They differ from what it gave for the padded row."
     )
-    return numbered if row.position_ids else plain, (note,)
+    return as_given, (note,)
 
 
 def _output(hf: PreTrainedModel, task: Task | None, inputs: dict[str, Any], positions: list[int]) -> Tensor:

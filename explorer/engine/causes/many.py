@@ -79,8 +79,10 @@ class ManyPrompts:
         # A position that was given counts from the start, and its column must stay one column.
         from_end = self.position is None or model.task == "sequence-to-sequence"
         mean = averaged(records, from_end, fixed=int(model.task in WHOLE_TEXT and _adds_first_token(model)))
-        is_unused = self.method is None and any(case.baseline and not self._baseline(case) for case in self.cases)
-        return replace(mean, notes=(*self.notes, *[_UNUSED_BASELINES] * is_unused, *mean.notes))
+        notes = self.notes
+        if self.method is None and any(case.baseline and not self._baseline(case) for case in self.cases):
+            notes += (_UNUSED_BASELINES,)
+        return replace(mean, notes=notes + mean.notes)
 
     def _read(self, model: "Model", case: Case) -> Reading:
         return model.reader.read(replace(self.options, text=case.text), self.overflow)

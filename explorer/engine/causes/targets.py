@@ -2,7 +2,7 @@
 
 from transformers import PreTrainedConfig
 
-from explorer.engine.output.choices import Labels, Row
+from explorer.engine.output.choices import Labels, Row, ids_named
 from explorer.engine.output.readout import Readout
 from explorer.errors import ExplorerError, check_index
 from explorer.records.inputs import Choice
@@ -29,10 +29,7 @@ def id_of(given: Choice, task: Task, reader: Reader, config: PreTrainedConfig) -
 def _answer(readout: Readout, row: Row, given: str) -> Candidate:
     """The same words can stand in several places of the context, and the likeliest is meant."""
     choices = readout.choices
-    texts = [choices.names(id)[0] for id in range(len(row.logits))]
-    exact = [id for id, text in enumerate(texts) if text == given]
-    loose = [id for id, text in enumerate(texts) if given.casefold() in (text.casefold(), str(id))]
-    if not (ids := exact or loose):
+    if not (ids := ids_named(given, {id: choices.names(id)[0] for id in range(len(row.logits))})):
         listed = ", ".join(candidate.text for candidate in choices.best(row, 10))
         raise ExplorerError(f"This head has no {given[:40]!r}. Its likeliest are {listed}.")
     return min(choices.these(row, ids), key=lambda candidate: candidate.rank)

@@ -1,6 +1,6 @@
 """What a head chooses among. Each kind turns logits into rows of probabilities, and names its candidates."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import torch
@@ -105,10 +105,7 @@ class Labels(Choices):
         return super().log_probabilities(logits)
 
     def id_of(self, given: str) -> int:
-        """By its name, or else by that in any case, or by its number."""
-        exact = [id for id, name in self._names.items() if name == given]
-        loose = [id for id, name in self._names.items() if given.casefold() in (str(name).casefold(), str(id))]
-        if not (ids := exact or loose):
+        if not (ids := ids_named(given, self._names)):
             listed = ", ".join(map(str, list(self._names.values())[:10])) + ("…" if len(self._names) > 10 else ".")
             raise ExplorerError(f"This head has no {given[:40]!r}. Its labels are {listed}")
         return ids[0]
@@ -174,3 +171,9 @@ def choices_for(task: Task, config: PreTrainedConfig, reader: Reader, run: RunId
     if task in OVER_VOCABULARY:
         return Vocabulary(reader)
     return Spans(reader, run) if task == "question-answering" else Labels(task, config)
+
+
+def ids_named(given: str, names: Mapping[int, str]) -> list[int]:
+    """By the name, or else by that in any case, or by the number."""
+    exact = [id for id, name in names.items() if name == given]
+    return exact or [id for id, name in names.items() if given.casefold() in (str(name).casefold(), str(id))]
