@@ -13,7 +13,7 @@ run: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	@echo "The first time, the tests download nine models from huggingface.co (3.7 GB)."
+	@echo "The first time, the tests download ten models from huggingface.co (3.9 GB)."
 	$(BIN)/pytest $(ARGS)
 
 test-lowest: $(INSTALLED)

@@ -232,10 +232,11 @@ def test_smollm2s_ablations_in_bfloat16_arent_mostly_rounding(real_model, monkey
     assert len(set(values)) > 250 and np.median(abs(values - expected)) < min(0.04, 3 * records[1].rounding)
 
 
-def test_pythias_ablations_in_its_stored_float16_are_float32s():
+def test_pythias_ablations_in_its_stored_float16_are_float32s(real_model):
     """Its attention scores are so large that half precision gave head 3.5 an effect of +0.51, for +0.03."""
-    runs = [explorer.load("EleutherAI/pythia-70m", dtype=name).run(SENTENCE) for name in ("float16", "float32")]
-    ours, theirs = ([effect.value for effect in run.causes("ablation", target=" Mary").effects] for run in runs)
+    exact = real_model("EleutherAI/pythia-70m")
+    runs = [model.run(SENTENCE) for model in (exact, explorer.load("EleutherAI/pythia-70m", dtype="float16"))]
+    theirs, ours = ([effect.value for effect in run.causes("ablation", target=" Mary").effects] for run in runs)
     assert ours == pytest.approx(theirs, abs=0.02)
 
 
