@@ -33,10 +33,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 sweep: $(INSTALLED)
-	@$(BIN)/python -m sweep $(ARGS)
+	@$(BIN)/python -m tests.sweep $(ARGS)
 
 soak: $(INSTALLED)
-	@$(BIN)/python -m soak $(ARGS)
+	@$(BIN)/python -m tests.soak $(ARGS)
 
 bench: $(INSTALLED)
 	@echo "Timing with gpt2, BERT and SmolLM2 (1.3 GB the first time). Run 'make peers' first to compare with other tools."

@@ -9,12 +9,12 @@ import time
 
 import torch
 
-from explorer.engine.devices import gpus
+from explorer.models.devices import gpus
 
 
 def steps(device, is_small):
     """Each with its share of the ten minutes, in seconds."""
-    sweep = ["sweep", "--quiet", "--device", device, *(["llama", "--jobs", "1"] if is_small else [])]
+    sweep = ["tests.sweep", "--quiet", "--device", device, *(["llama", "--jobs", "1"] if is_small else [])]
     tests = [("GPU tests", 90, ["pytest", "-q", "-m", "gpu"])] if device != "cpu" else []
     return [
         *tests,

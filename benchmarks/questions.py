@@ -42,7 +42,7 @@ def plain(name: str) -> Callable[[str], Questions]:
 
 def ours(name: str) -> Callable[[str], Questions]:
     import explorer
-    from explorer.records.causes import Aim
+    from explorer.analyses.causes.results import Aim
     from explorer.records.inputs import Prompt
 
     model = explorer.load(name)

@@ -24,8 +24,8 @@ LEGEND = " 0.25 "
 
 def fetch_model(name=MODEL):
     """Returns the model's folder."""
-    from explorer.checkpoint.locate import locate
     from explorer.cli.output import Output
+    from explorer.models.checkpoint.locate import locate
     from explorer.records.inputs import ModelSpec
 
     store = locate(ModelSpec(name), Output().progress).model

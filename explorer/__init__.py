@@ -7,20 +7,20 @@ from explorer.collector import collector_paused
 from explorer.errors import ExplorerError
 
 if TYPE_CHECKING:
+    from explorer.api import compare, load
     from explorer.cli.showing import show
-    from explorer.engine.api import compare, load
-    from explorer.engine.model import Model
-    from explorer.engine.run import Run
+    from explorer.models.model import Model
+    from explorer.runtime.run import Run
 
 __all__ = ["ExplorerError", "Model", "Run", "compare", "load", "show"]
 
 # Imported on first use: they bring in torch, which the app's own process never needs.
 _HOMES = {
-    "compare": "explorer.engine.api",
-    "load": "explorer.engine.api",
+    "compare": "explorer.api",
+    "load": "explorer.api",
     "show": "explorer.cli.showing",
-    "Model": "explorer.engine.model",
-    "Run": "explorer.engine.run",
+    "Model": "explorer.models.model",
+    "Run": "explorer.runtime.run",
 }
 
 

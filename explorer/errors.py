@@ -22,16 +22,16 @@ class Unavailable(ExplorerError):
     """The input is fine, but this result can't be given exactly for this model."""
 
 
-class Mishap(ExplorerError):
+class ResourceError(ExplorerError):
     """It says nothing about what the model can do."""
 
 
-class OutOfMemory(Mishap):
+class OutOfMemory(ResourceError):
     def __init__(self) -> None:
         super().__init__("There isn't enough free memory for this. The model is still loaded: try a shorter text.")
 
 
-class Fatal(Mishap):
+class Fatal(ResourceError):
     """No further text would fare better."""
 
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import explorer
-from explorer.engine.devices import gpus
+from explorer.models.devices import gpus
 from tests.support import tiny
 from tests.support.hub import FakeHub
 

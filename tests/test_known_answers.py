@@ -222,7 +222,7 @@ def test_a_word_without_its_space_is_pointed_out(real_model):
 
 
 def test_smollm2s_ablations_in_bfloat16_arent_mostly_rounding(real_model, monkeypatch):
-    monkeypatch.setattr("explorer.engine.mixed_precision.SMALL_PARAMETERS", 0)  # as a large model is run
+    monkeypatch.setattr("explorer.runtime.mixed_precision.SMALL_PARAMETERS", 0)  # as a large model is run
     exact = real_model(SMOL)
     records = [
         model.run("When John and Mary left, John called").causes("ablation", target=" Mary", versus=" John")

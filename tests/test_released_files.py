@@ -12,8 +12,8 @@ import pytest
 
 from explorer import own_files
 from explorer.app.places import earlier_places
-from explorer.checkpoint.catalogue import recent_models
 from explorer.cli.settings_file import preferences
+from explorer.models.checkpoint.catalogue import recent_models
 from explorer.records.command_line import command_line
 from tests.support.programs import command
 

@@ -7,11 +7,11 @@ import sys
 import pytest
 import torch
 
-from explorer.engine.attention import eager, interface_call
-from explorer.engine.output import tail
-from sweep.building import build
-from sweep.comparing import VIEWS, check, compare
-from sweep.verdicts import PASSES, UNAVAILABLE, WRONG
+from explorer.analyses.lens.compute import unembedding
+from explorer.runtime.attention import eager, interface_call
+from tests.sweep.building import build
+from tests.sweep.comparing import VIEWS, check, compare
+from tests.sweep.verdicts import PASSES, UNAVAILABLE, WRONG
 
 DOZEN = {
     "grouped heads": "qwen3",
@@ -43,7 +43,7 @@ def test_a_lens_that_cant_be_exact_says_why(model_type):
 
 
 def test_without_its_own_check_such_a_lens_fails_the_sweep(monkeypatch):
-    monkeypatch.setattr(tail, "agree", lambda *_: True)
+    monkeypatch.setattr(unembedding, "agree", lambda *_: True)
     assert check("xlm")["Lens"].verdict == WRONG
 
 

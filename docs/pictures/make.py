@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 
 from explorer.app.app import ExplorerApp
+from explorer.drawing.export.svg import svg_of
 from explorer.records.inputs import ModelSpec, Prompt
 from explorer.records.saved_view import SavedView, opened
 from explorer.records.state import State
-from explorer.render.export.svg import svg_of
-from explorer.worker.process import WorkerProcess
+from explorer.service.process import WorkerProcess
 
 GPT2, BERT = ModelSpec("openai-community/gpt2"), ModelSpec("google-bert/bert-base-uncased")
 TEXT = "When John and Mary went to the shops, John gave the bag to"

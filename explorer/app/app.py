@@ -21,16 +21,16 @@ from textual.widgets import Input, TextArea
 from explorer.app import clipboard, hangul
 from explorer.app.guide import Guide
 from explorer.app.screen import MainScreen
-from explorer.app.terse import terse
 from explorer.app.views.catalogue import VIEW_MODULES
 from explorer.app.widgets.ordered_keys import OrderedKeys
+from explorer.compat.screen_diff import screen_diff
+from explorer.drawing import palette
+from explorer.drawing.plotting import import_plotext
+from explorer.drawing.themes import colour_system
 from explorer.records.preferences import Preferences
 from explorer.records.state import State
 from explorer.redaction import crash_report
-from explorer.render import palette
-from explorer.render.plotting import import_plotext
-from explorer.render.themes import colour_system
-from explorer.worker.link import Link
+from explorer.service.link import Link
 
 _THEME = Theme(
     "explorer",
@@ -109,7 +109,7 @@ class ExplorerApp(App[None]):
                 )
 
     def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
-        super()._display(screen, terse(renderable, self._preferences.theme, self._colours))
+        super()._display(screen, screen_diff(renderable, self._preferences.theme, self._colours))
 
     def _fatal_error(self) -> None:
         # Textual's own report prints every local variable, the user's text and environment among them.

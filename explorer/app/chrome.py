@@ -7,10 +7,10 @@ from rich.segment import Segment
 
 from explorer.app.actions import VIEWS, Action
 from explorer.app.scene import Scene
+from explorer.drawing import palette, text
+from explorer.drawing.lines import Line, clip, spread, width_of
+from explorer.drawing.progress import describe_progress
 from explorer.records.model import ModelInfo
-from explorer.render import palette, text
-from explorer.render.lines import Line, clip, spread, width_of
-from explorer.render.progress import describe_progress
 
 _TABS = {name: f" {number} {name.capitalize()} " for number, name in enumerate(VIEWS, start=1)}
 _SHORTEST_NAME = 16

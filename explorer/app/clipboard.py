@@ -5,7 +5,7 @@ import subprocess
 from base64 import b64encode
 from contextlib import suppress
 
-from explorer.render.lines import Line
+from explorer.drawing.lines import Line
 
 MOST_BYTES = 74_000
 """Terminals drop a longer request without a word."""

@@ -1,7 +1,7 @@
 """How the cursor moves."""
 
 from explorer.records.inputs import shared_start
-from explorer.records.tokens import Reading
+from explorer.records.tokens import Encoding
 
 
 def stepped(index: int, steps: int, count: int) -> int:
@@ -9,12 +9,12 @@ def stepped(index: int, steps: int, count: int) -> int:
     return max(0, min(index + steps, count - 1))
 
 
-def carried_over(position: int, old: Reading, new: Reading) -> int | None:
+def carried_over(position: int, old: Encoding, new: Encoding) -> int | None:
     """The position of the same token after an edit. None where the cursor should follow the text again."""
     return None if position == old.default_position else same_token(position, old, new)
 
 
-def same_token(position: int, old: Reading, new: Reading) -> int:
+def same_token(position: int, old: Encoding, new: Encoding) -> int:
     before, after = old.run.ids, new.run.ids
     shortest = min(len(before), len(after))
     same_start = shared_start(before, after)
@@ -26,14 +26,14 @@ def same_token(position: int, old: Reading, new: Reading) -> int:
     return min(position, len(after) - 1)
 
 
-def to_whole(reading: Reading, position: int) -> int:
+def to_whole(encoding: Encoding, position: int) -> int:
     """From a position in what is run, to that among all the text's tokens."""
-    for start, end in reading.cut.spans if reading.cut else ():
+    for start, end in encoding.cut.spans if encoding.cut else ():
         position += (end - start) * (position >= start)
     return position
 
 
-def to_run(reading: Reading, position: int) -> int:
+def to_run(encoding: Encoding, position: int) -> int:
     """The other way. A token that is cut gives the last one before it that isn't."""
-    spans = reading.cut.spans if reading.cut else ()
+    spans = encoding.cut.spans if encoding.cut else ()
     return max(position - sum(min(position + 1, end) - start for start, end in spans if position >= start), 0)

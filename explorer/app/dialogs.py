@@ -15,7 +15,7 @@ _MOST_TRACKED = 3
 
 class Dialogs(Display, inherit_bindings=False):
     async def action_find(self) -> None:
-        from explorer.app.widgets.finder import Finder
+        from explorer.analyses.weights.view.finder import Finder
 
         def reveal(path: str | None) -> None:
             if path is not None:

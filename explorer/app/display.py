@@ -23,16 +23,16 @@ from explorer.app.widgets.picture import Picture
 from explorer.app.widgets.stage import Stage
 from explorer.app.widgets.texts import Texts
 from explorer.app.widgets.vocabulary import VocabularySearch
+from explorer.drawing.lines import Line, beside, wrap
 from explorer.records.preferences import Preferences
 from explorer.records.questions import AskVocabulary
 from explorer.records.state import State
 from explorer.records.tokens import Vocabulary
-from explorer.render.lines import Line, beside, wrap
-from explorer.worker.link import Link
+from explorer.service.link import Link
 
 if TYPE_CHECKING:
+    from explorer.analyses.weights.view import ModelView
     from explorer.app.exporting import Export
-    from explorer.app.views.model import ModelView
 
 _ROWS_PER_TEXT_LINE = 16
 _SECONDS_BEFORE_KEEPING = 0.3

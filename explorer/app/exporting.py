@@ -7,6 +7,7 @@ from msgspec import structs
 
 from explorer import saving
 from explorer.app.scene import Scene
+from explorer.drawing.export.data import data_of
 from explorer.errors import ExplorerError
 from explorer.records.base import Record
 from explorer.records.formats import format_of
@@ -14,7 +15,6 @@ from explorer.records.generation import Generation
 from explorer.records.inputs import switched_off_notes
 from explorer.records.questions import Question, run_of
 from explorer.records.status import Failure
-from explorer.render.export.data import data_of
 
 
 @dataclass(frozen=True)

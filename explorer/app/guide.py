@@ -7,13 +7,13 @@ from rich.segment import Segment
 
 from explorer.app.actions import Action
 from explorer.app.scene import Scene
+from explorer.drawing import palette, text
+from explorer.drawing.lines import Line, heading, spread, width_of, wrap
 from explorer.records.inputs import ModelSpec, Other
 from explorer.records.prompts import prompt_of
 from explorer.records.saved_view import opened
 from explorer.records.state import State
 from explorer.records.tour import Step, Tour
-from explorer.render import palette, text
-from explorer.render.lines import Line, heading, spread, width_of, wrap
 
 _WIDEST_CAPTION = 140
 _FITTED = "This caption was written for the tour's own model and text."

@@ -8,8 +8,8 @@ from uuid import uuid4
 
 from msgspec import MsgspecError, Struct, json, structs
 
-from explorer.checkpoint.anchoring import anchored
 from explorer.errors import ExplorerError
+from explorer.models.checkpoint.anchoring import anchored
 from explorer.own_files import state_folder, write_privately
 from explorer.records.inputs import ModelSpec, Other
 from explorer.records.state import State

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from msgspec import structs
 
+from explorer.analyses.attention.results import AttentionShape
 from explorer.app.cursor import carried_over, same_token
-from explorer.records.attention import AttentionShape
 from explorer.records.base import Record
 from explorer.records.inputs import Kind, Prompt, RunId
 from explorer.records.inspection import Settings
@@ -17,7 +17,7 @@ from explorer.records.report import LoadReport
 from explorer.records.state import State
 from explorer.records.status import Failure, Farewell, Home, Progress
 from explorer.records.tasks import WHOLE_TEXT, Task
-from explorer.records.tokens import Reading
+from explorer.records.tokens import Encoding
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Scene:
     tree: Tree | None = None
     settings: Settings | None = None
     report: LoadReport | None = None
-    tokens: Reading | None = None
+    tokens: Encoding | None = None
     """The latest tokens. Just after an edit they are still the earlier text's."""
     answers: dict[type, tuple[Any, Record]] = field(default_factory=dict)
     """The latest question of each kind that was answered, with its answer."""
@@ -75,7 +75,7 @@ class Scene:
         """What the text in the editor puts into the model, once that is certain."""
         question = self.tokens_question
         answer = self.answer_to(question) if question and not question.provisional else None
-        return answer.run if isinstance(answer, Reading) else None
+        return answer.run if isinstance(answer, Encoding) else None
 
     @property
     def position(self) -> int:
@@ -214,7 +214,7 @@ class Scene:
 
     def with_answer(self, question: Question, answer: Record, run_seconds: float | None) -> Self:
         scene = replace(self, answers=self.answers | {type(question): (question, answer)}, run_seconds=run_seconds)
-        if isinstance(answer, Reading):
+        if isinstance(answer, Encoding):
             old, position = self.tokens, self.state.position
             other_is_in_text = self.kind != "decoder" and not (self.kind == "cross" and self.state.attention.incoming)
             if old and self.state.other is not None and other_is_in_text:

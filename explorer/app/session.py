@@ -12,6 +12,8 @@ from textual.worker import Worker
 from explorer.app.repeated import with_own_text
 from explorer.app.scene import Scene
 from explorer.collector import collector_paused
+from explorer.drawing.outline import outline_of
+from explorer.drawing.text import visible
 from explorer.records.inputs import ModelSpec
 from explorer.records.model import Tree
 from explorer.records.questions import (
@@ -30,11 +32,9 @@ from explorer.records.questions import (
 )
 from explorer.records.state import CausesOptions, State
 from explorer.records.status import Failure, Farewell
-from explorer.render.outline import outline_of
-from explorer.render.text import visible
-from explorer.worker.attaching import link_to
-from explorer.worker.client import Client
-from explorer.worker.link import Link
+from explorer.service.attaching import link_to
+from explorer.service.client import Client
+from explorer.service.link import Link
 
 _LARGE_TREE = 2000
 # The first question about a decoder has it write its text.

@@ -38,7 +38,7 @@ class Takeaways(Dialogs, inherit_bindings=False):
     async def action_export(self) -> None:
         from explorer.app.exporting import Export
         from explorer.app.widgets.forms import export_form
-        from explorer.render.export.svg import svg_of
+        from explorer.drawing.export.svg import svg_of
 
         def export(chosen: tuple[Path, bool] | None) -> None:
             if chosen is None:

@@ -4,22 +4,22 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from explorer.analyses.attention.draw.arithmetic import arithmetic_panel
+from explorer.analyses.attention.draw.bars import bars_panel
+from explorer.analyses.attention.draw.grid import grid_panel, tiling
+from explorer.analyses.attention.draw.links import links_of
+from explorer.analyses.attention.draw.map import Cell, map_panel
+from explorer.analyses.attention.draw.shaded import text_panel
+from explorer.analyses.attention.draw.table import Order, in_order, table_panel
 from explorer.cli.output import Output
-from explorer.engine.jobs import finished
+from explorer.drawing import palette
+from explorer.drawing.matrix import resolution
 from explorer.records.heads import Score
 from explorer.records.inputs import HeadId
-from explorer.render import palette
-from explorer.render.attention.arithmetic import arithmetic_panel
-from explorer.render.attention.bars import bars_panel
-from explorer.render.attention.grid import grid_panel, tiling
-from explorer.render.attention.links import links_of
-from explorer.render.attention.map import Cell, map_panel
-from explorer.render.attention.shaded import text_panel
-from explorer.render.attention.table import Order, in_order, table_panel
-from explorer.render.matrix import resolution
+from explorer.runtime.jobs import finished
 
 if TYPE_CHECKING:
-    from explorer.engine.attention.answers import Answers
+    from explorer.analyses.attention.compute.answers import Answers
 
 _MAP_HEIGHT = 43
 _TEXT_HEIGHT = 12

@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from explorer.checkpoint.catalogue import names_a_model
+from explorer.analyses.causes.cases import cases_in
+from explorer.analyses.causes.results import Aim, methods_to_try
 from explorer.cli import options as o
 from explorer.cli.delivery import Delivery
 from explorer.cli.shared_options import delivery_from, made_by, other_from, sampling_from, spec_from
 from explorer.cli.text_input import Given, read_text, text_from
 from explorer.errors import MAX_CHARACTERS, ExplorerError
-from explorer.records.causes import Aim, methods_to_try
+from explorer.models.checkpoint.catalogue import names_a_model
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import scores_of
 from explorer.records.inputs import Choice, HeadId, ModelSpec, Prompt, Sampling, choice_of
 from explorer.records.state import NEW_TOKENS
-from explorer.tokenizing.cases import cases_in
 
 if TYPE_CHECKING:
     from explorer.cli.printing import Printer

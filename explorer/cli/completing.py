@@ -17,7 +17,7 @@ COMMANDS = (
 
 
 def models(incomplete: str) -> list[str]:
-    from explorer.checkpoint import catalogue
+    from explorer.models.checkpoint import catalogue
 
     names = (*catalogue.recent_models(), *catalogue.cached_models(), *catalogue.STARTERS)
     folders = (folder.name for folder in catalogue.folders_starting(incomplete) if incomplete or folder.holds_model)

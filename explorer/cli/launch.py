@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from explorer.cli.settings_file import preferences
 from explorer.records.state import State
-from explorer.worker.attaching import link_to
-from explorer.worker.link import Link
+from explorer.service.attaching import link_to
+from explorer.service.link import Link
 
 if TYPE_CHECKING:
     from explorer.app.guide import Guide

@@ -14,9 +14,9 @@ from explorer.errors import ExplorerError, Fatal
 from explorer.records import codec
 from explorer.records.formats import Format
 from explorer.records.inputs import ModelSpec
-from explorer.worker.attaching import attach
-from explorer.worker.link import Link
-from explorer.worker.protocol import Printed, frame, receive
+from explorer.service.attaching import attach
+from explorer.service.link import Link
+from explorer.service.protocol import Printed, frame, receive
 
 if TYPE_CHECKING:
     from explorer.cli.printing import Printer

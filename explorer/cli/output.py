@@ -7,13 +7,13 @@ from rich.console import COLOR_SYSTEMS
 from rich.segment import Segment
 
 from explorer.cli.streams import ERR, OUT, Stream, Streams, Write, own_streams, write
+from explorer.drawing import palette, text
+from explorer.drawing.lines import Line, note_lines
+from explorer.drawing.progress import describe_progress
+from explorer.drawing.themes import recoloured
 from explorer.records.base import Record
 from explorer.records.formats import Format
 from explorer.records.status import Progress
-from explorer.render import palette, text
-from explorer.render.lines import Line, note_lines
-from explorer.render.progress import describe_progress
-from explorer.render.themes import recoloured
 
 _WIDTH_WHEN_PIPED = 100
 _NARROWEST = 40
@@ -46,7 +46,7 @@ class Output:
             self.picture(draw(), record.notes)
 
     def data(self, record: Record) -> None:
-        from explorer.render.export.data import data_of
+        from explorer.drawing.export.data import data_of
 
         assert self._format is not None
         self._print(OUT, data_of(record, self._format))
@@ -54,7 +54,7 @@ class Output:
 
     def picture(self, lines: Iterable[Line], notes: Sequence[str] = ()) -> None:
         if self._format == "svg":
-            from explorer.render.export.svg import svg_of
+            from explorer.drawing.export.svg import svg_of
 
             noted = [*lines, *note_lines(list(dict.fromkeys(notes)), self.width)]
             self._print(OUT, svg_of(noted, self._streams.theme))

@@ -3,27 +3,27 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from explorer.analyses.causes.results import Aim
+from explorer.analyses.lens.draw.curves import lens_curves_panel
+from explorer.analyses.lens.draw.grid import columns_that_fit, lens_grid_panel, ranks_panel, window_start
+from explorer.analyses.lens.question import Lens
+from explorer.analyses.predict.draw.endings import endings_panel
+from explorer.analyses.predict.draw.generation import generation_panel
+from explorer.analyses.predict.draw.scores import scores_panel, scores_table
 from explorer.cli.output import Output
 from explorer.cli.pictures import causes_picture
-from explorer.engine.jobs import finished
-from explorer.records.causes import Aim
+from explorer.drawing import palette
+from explorer.drawing.by_token import labels_panel
+from explorer.drawing.candidates import prediction_panel
+from explorer.drawing.lines import Line, wrap
 from explorer.records.generation import Generation
 from explorer.records.inputs import Choice, Method, Parts, Prompt, Sampling
-from explorer.records.lens import Lens
 from explorer.records.prediction import Prediction
 from explorer.records.tasks import TOKEN_LABELS
-from explorer.render import palette
-from explorer.render.lines import Line, wrap
-from explorer.render.output.by_token import labels_panel
-from explorer.render.output.candidates import prediction_panel
-from explorer.render.output.endings import endings_panel
-from explorer.render.output.generation import generation_panel
-from explorer.render.output.lens_curves import lens_curves_panel
-from explorer.render.output.lens_grid import columns_that_fit, lens_grid_panel, ranks_panel, window_start
-from explorer.render.output.scores import scores_panel, scores_table
+from explorer.runtime.jobs import finished
 
 if TYPE_CHECKING:
-    from explorer.engine.run import Run
+    from explorer.runtime.run import Run
 
 
 class OutputPrinter:
@@ -52,7 +52,7 @@ class OutputPrinter:
             written += 1
             self._output.working(f"generating · {written:,} of at most {count:,} tokens")
 
-        record = self._run.writer(sampling).write(count, top, watcher=show_progress)
+        record = self._run.generator(sampling).write(count, top, watcher=show_progress)
         self._output.show(record, lambda: generation_panel(record, self._width, None, self._output.colours))
 
     def causes(self, method: Method | None, aim: Aim, baseline: Prompt | None, parts: Parts | None) -> None:

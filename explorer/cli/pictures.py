@@ -2,20 +2,20 @@
 
 from contextlib import suppress
 
+from explorer.analyses.causes.draw.effects import causes_panel, only, ranking_panel
+from explorer.analyses.causes.results import Causes
+from explorer.analyses.compare.draw.answers import answers_panel
+from explorer.analyses.compare.draw.designs import config_panel, parameters_panel
+from explorer.analyses.compare.draw.shifts import moved_heads_panel, moved_tokens_panel, similarity_panel
+from explorer.analyses.compare.draw.weights import changes_panel, ranked_rows, tree_rows, unmatched_panel
+from explorer.analyses.compare.results import Comparison, WeightChanges
+from explorer.analyses.tokens.draw.embedding import embedding_panel
+from explorer.analyses.tokens.draw.tokens import steps_panel
+from explorer.analyses.tokens.draw.word import word_panel
+from explorer.drawing.lines import Line
 from explorer.errors import Unavailable
-from explorer.records.causes import Causes
-from explorer.records.comparison import Comparison, WeightChanges
+from explorer.inputs.tokenizer import inside_word
 from explorer.records.tokens import Tokens
-from explorer.render.causes import causes_panel, only, ranking_panel
-from explorer.render.compare.answers import answers_panel
-from explorer.render.compare.designs import config_panel, parameters_panel
-from explorer.render.compare.shifts import moved_heads_panel, moved_tokens_panel, similarity_panel
-from explorer.render.compare.weights import changes_panel, ranked_rows, tree_rows, unmatched_panel
-from explorer.render.embedding import embedding_panel
-from explorer.render.lines import Line
-from explorer.render.tokens import steps_panel
-from explorer.render.word import word_panel
-from explorer.tokenizing.reader import inside_word
 
 _RANKED_TENSORS = 12
 

@@ -6,30 +6,30 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from explorer.checkpoint.stored import stored_tree
+from explorer.analyses.causes.cases import Case
+from explorer.analyses.causes.results import Aim
+from explorer.analyses.weights.draw.tree import tree_panel
 from explorer.cli.attention_printing import AttentionPrinter
 from explorer.cli.output import Output
 from explorer.cli.output_printing import OutputPrinter
 from explorer.cli.pictures import causes_picture, comparison_picture, tokens_picture
 from explorer.cli.sources import Files, Held
+from explorer.drawing import palette
+from explorer.drawing.lines import wrap
+from explorer.drawing.outline import Outline
 from explorer.errors import Unavailable, check_index
-from explorer.records.causes import Aim
+from explorer.inputs.tokenizer import Overflow
+from explorer.models.checkpoint.stored import stored_tree
 from explorer.records.heads import Score
 from explorer.records.inputs import Choice, HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling, baseline_of
 from explorer.records.model import Tree, sample_in
 from explorer.records.state import State
 from explorer.records.tasks import OVER_VOCABULARY
-from explorer.records.tokens import Reading
-from explorer.render import palette
-from explorer.render.lines import wrap
-from explorer.render.outline import Outline
-from explorer.render.tree import tree_panel
-from explorer.tokenizing.cases import Case
-from explorer.tokenizing.reader import Overflow
+from explorer.records.tokens import Encoding
 
 if TYPE_CHECKING:
-    from explorer.engine.compare.pair import Pair
-    from explorer.engine.run import Run
+    from explorer.analyses.compare.compute.pair import Pair
+    from explorer.runtime.run import Run
 
 _WIDEST_PANEL = 140
 
@@ -54,14 +54,14 @@ class Printer:
     def tokens(self, prompt: Prompt, truncate: bool, position: int | None, with_embedding: bool = False) -> None:
         reader = self._source.unloaded.reader
         if with_embedding:
-            reading = self._to_run(prompt, truncate)
+            encoding = self._to_run(prompt, truncate)
         else:
-            reading = reader.read_for_steps(prompt, "cut" if truncate else "keep")
-        position = reading.default_position if position is None else position
-        check_index("position", position, len(reading.labels), "This text")
-        record = reader.every_step(reading)
+            encoding = reader.read_for_steps(prompt, "cut" if truncate else "keep")
+        position = encoding.default_position if position is None else position
+        check_index("position", position, len(encoding.labels), "This text")
+        record = reader.every_step(encoding)
         if with_embedding:
-            embedding = self._run(reading).embedding(position)
+            embedding = self._run(encoding).embedding(position)
             record = structs.replace(
                 record, embedding=embedding, notes=tuple(dict.fromkeys(record.notes + embedding.notes))
             )
@@ -127,7 +127,7 @@ class Printer:
         truncate: bool,
     ) -> None:
         unloaded = self._source.unloaded
-        from explorer.engine.causes.many import ManyPrompts
+        from explorer.analyses.causes.compute.many import ManyPrompts
 
         overflow: Overflow = "cut" if truncate else "refuse"
         many = ManyPrompts(cases, method, aim.metric, parts, options, aim.position, overflow, notes)
@@ -139,11 +139,11 @@ class Printer:
 
     def compare(self, other: ModelSpec, prompt: Prompt | None, truncate: bool, position: int | None, top: int) -> None:
         if self._pair is None:
-            checkpoint, first = self._source.locate(other), self._source.party()
-            from explorer.engine.compare.pair import Pair
-            from explorer.engine.compare.party import Party
+            checkpoint, first = self._source.locate(other), self._source.compared()
+            from explorer.analyses.compare.compute.compared_model import ComparedModel
+            from explorer.analyses.compare.compute.pair import Pair
 
-            self._pair = Pair(first, Party.of(checkpoint, self._output.progress, first))
+            self._pair = Pair(first, ComparedModel.of(checkpoint, self._output.progress, first))
         record = self._pair.everything(prompt, "cut" if truncate else "refuse", position, top)
         self._output.show(record, lambda: comparison_picture(record, self._width, self._output.colours))
 
@@ -155,14 +155,14 @@ class Printer:
             self._output.picture(wrap(info.text_problem, self._width, palette.WARNING))
             return
         prompt = sample_in(state.prompt, info.sample) if state.uses_sample else state.prompt
-        reading = self._to_run(prompt, truncate)
-        position = reading.default_position if state.position is None else state.position
+        encoding = self._to_run(prompt, truncate)
+        position = encoding.default_position if state.position is None else state.position
         self._show_tree(self._source.outline.tree())
         self.tokens(prompt, truncate, position)
         with self._if_available():
-            run = self._run(reading)
+            run = self._run(encoding)
             with self._if_available():
-                printer = self._attention(run, reading, state.kind)
+                printer = self._attention(run, encoding, state.kind)
                 at = state.decoder_position if state.kind in ("decoder", "cross") else position
                 printer.head(HeadId(printer.layer_or_first(state.layer or None), state.head, state.kind), at)
             at = state.decoder_position if info.encoder_decoder else position if info.task in OVER_VOCABULARY else None
@@ -181,22 +181,22 @@ class Printer:
             prompt = Prompt(
                 str(self._source.unloaded.repeated_ids()), "ids", decoder_text=prompt.decoder_text, off=prompt.off
             )
-        reading = self._to_run(prompt, truncate)
-        return self._attention(self._run(reading), reading, kind)
+        encoding = self._to_run(prompt, truncate)
+        return self._attention(self._run(encoding), encoding, kind)
 
     def _outputs(self, prompt: Prompt, truncate: bool) -> OutputPrinter:
         return OutputPrinter(self._run(self._to_run(prompt, truncate)), self._output, self._width)
 
-    def _to_run(self, prompt: Prompt, truncate: bool) -> Reading:
+    def _to_run(self, prompt: Prompt, truncate: bool) -> Encoding:
         return self._source.unloaded.reader.read(prompt, "cut" if truncate else "refuse")
 
-    def _run(self, reading: Reading) -> "Run":
-        return self._source.loaded.run_reading(reading, still_wanted=self._source.still_wanted)
+    def _run(self, encoding: Encoding) -> "Run":
+        return self._source.loaded.run_encoding(encoding, still_wanted=self._source.still_wanted)
 
     def _show_tree(self, tree: Tree) -> None:
         self._output.show(tree, lambda: tree_panel(tree, Outline(tree).unfold(), self._width))
 
-    def _attention(self, run: "Run", reading: Reading, kind: Kind | None) -> AttentionPrinter:
+    def _attention(self, run: "Run", encoding: Encoding, kind: Kind | None) -> AttentionPrinter:
         answers = run.attending(kind)
-        position = answers.last_query if kind in ("decoder", "cross") else reading.default_position
+        position = answers.last_query if kind in ("decoder", "cross") else encoding.default_position
         return AttentionPrinter(answers, position, self._output, self._width)

@@ -9,24 +9,24 @@ from queue import SimpleQueue
 from typing import Any, get_type_hints
 
 from explorer import scratch
-from explorer.checkpoint.anchoring import anchored
 from explorer.cli.orders import Order
 from explorer.cli.output import Output
 from explorer.cli.printing import Printer
 from explorer.cli.sources import Held
-from explorer.engine.jobs import between_steps
+from explorer.drawing import text
+from explorer.drawing.plotting import import_plotext
 from explorer.errors import Abandoned, ExplorerError, Fatal, message_of
+from explorer.models.checkpoint.anchoring import anchored
 from explorer.records import codec
 from explorer.records.inputs import ModelSpec
 from explorer.records.model import ModelInfo
 from explorer.records.status import Failure, Progress
-from explorer.render import text
-from explorer.render.plotting import import_plotext
-from explorer.worker import address, manners
-from explorer.worker.channel import Channel
-from explorer.worker.host import Host
-from explorer.worker.protocol import News, Printed
-from explorer.worker.server import Server
+from explorer.runtime.jobs import between_steps
+from explorer.service import address, process_setup
+from explorer.service.channel import Channel
+from explorer.service.host import Host
+from explorer.service.protocol import News, Printed
+from explorer.service.server import Server
 
 
 def serve(given: ModelSpec, idle_minutes: float | None) -> None:
@@ -50,14 +50,14 @@ def serve(given: ModelSpec, idle_minutes: float | None) -> None:
 
     try:
         import_plotext()
-        manners.settle_in(in_one_arena=True)
+        process_setup.settle_in(in_one_arena=True)
         (server := Server(spec, _carry_out, tell)).run(idle_minutes and idle_minutes * 60)
         if server.must_restart:
             output.say("The GPU failed, and only a new process can use it again. Restarting.")
             scratch.remove_all()
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         output.say(f"No client for {text.duration((idle_minutes or 0) * 60)}, so the server has ended.")
-    except manners.Told:
+    except process_setup.Terminated:
         with suppress(OSError):  # the terminal may be gone
             output.say("The server has ended.")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from explorer.cli import options as o
 from explorer.errors import check_number
 from explorer.records.inputs import ModelSpec, Sampling, sampling_of
-from explorer.records.shares import shares_in
+from explorer.records.max_memory import max_memory_in
 
 if TYPE_CHECKING:
     from explorer.cli.delivery import Delivery
@@ -28,7 +28,7 @@ def spec_from(
     trust_remote_code: o.TrustRemoteCode = False,
     task: o.Task = None,
 ) -> ModelSpec:
-    shares_in(max_memory)
+    max_memory_in(max_memory)
     return ModelSpec(
         model, revision, device, dtype, tokenizer, base, random_weights, trust_remote_code, task, max_memory
     )

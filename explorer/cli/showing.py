@@ -12,20 +12,20 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from dataclasses import replace
 from typing import Any, Unpack, cast, get_args
 
+from explorer.api import load
 from explorer.cli.settings_file import preferences
-from explorer.engine.api import load
-from explorer.engine.model import Model
-from explorer.engine.numerics import default_numerics
-from explorer.engine.quiet import quietly
 from explorer.errors import ExplorerError
+from explorer.models.model import Model
+from explorer.models.quiet import quietly
 from explorer.records.inputs import BatchRow, ModelSpec
 from explorer.records.prompts import PromptOptions, prompt_of
 from explorer.records.saved_view import SavedView, opened
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
-from explorer.worker.channel import Channel
-from explorer.worker.connection import Connection
-from explorer.worker.host import Host
+from explorer.runtime.numerics import default_numerics
+from explorer.service.channel import Channel
+from explorer.service.connection import Connection
+from explorer.service.host import Host
 
 # The main screen with its cursor, line wrapping and plain pasting, and no reports of focus.
 _USUAL_SCREEN = b"\x1b[0m\x1b[?1049l\x1b[?25h\x1b[?7h\x1b[?2004l\x1b[?1004l"

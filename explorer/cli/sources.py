@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from explorer.checkpoint.anchoring import anchored
-from explorer.checkpoint.locate import Checkpoint, locate
-from explorer.engine import quick_start
+from explorer.compat import quick_start
+from explorer.models.checkpoint.anchoring import anchored
+from explorer.models.checkpoint.locate import Checkpoint, locate
 from explorer.records.inputs import ModelSpec
 from explorer.records.status import IMPORTING, Report
 
 if TYPE_CHECKING:
-    from explorer.engine.compare.party import Party
-    from explorer.engine.loading import Loader
-    from explorer.engine.model import Model
+    from explorer.analyses.compare.compute.compared_model import ComparedModel
+    from explorer.models.loading import Loader
+    from explorer.models.model import Model
 
 
 class Files:
@@ -42,25 +42,25 @@ class Files:
     @cached_property
     def loaded(self) -> "Model":
         model = self._loader.load()
-        from explorer.engine.devices import memory
+        from explorer.models.devices import memory
 
         memory.keep_headroom()
         gc.freeze()
         gc.enable()
         return model
 
-    def party(self) -> "Party":
+    def compared(self) -> "ComparedModel":
         loader = self._loader
-        from explorer.engine.compare.party import Party
+        from explorer.analyses.compare.compute.compared_model import ComparedModel
 
         gc.enable()
-        return Party(loader.unloaded, loader, self._report)
+        return ComparedModel(loader.unloaded, loader, self._report)
 
     @cached_property
     def _loader(self) -> "Loader":
         self._report(IMPORTING)
         quick_start.import_libraries()
-        from explorer.engine.loading import Loader
+        from explorer.models.loading import Loader
 
         return Loader(self.checkpoint, self._report)
 
@@ -77,7 +77,7 @@ class Held:
     def locate(self, other: ModelSpec) -> Checkpoint:
         return locate(anchored(other, self._folder), self._report)
 
-    def party(self) -> "Party":
-        from explorer.engine.compare.party import Party
+    def compared(self) -> "ComparedModel":
+        from explorer.analyses.compare.compute.compared_model import ComparedModel
 
-        return Party(self.loaded)
+        return ComparedModel(self.loaded)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from msgspec import Struct
 from rich.console import Console
 
+from explorer.drawing.themes import colour_system
 from explorer.errors import Fatal
 from explorer.records.preferences import Theme
-from explorer.render.themes import colour_system
 
 OUT, ERR = 1, 2
 

@@ -14,9 +14,9 @@ from msgspec import structs
 
 from explorer.cli import options as o
 from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
+from explorer.inputs.given_ids import parse_numbers
 from explorer.records.inputs import Form, Prompt
 from explorer.records.prompts import heads_of
-from explorer.tokenizing.given_ids import parse_numbers
 
 _CONVERT = "Save it as UTF-8, or convert it with iconv."
 

@@ -10,21 +10,21 @@ from rich.segment import Segment
 
 from explorer.app.guide import Guide, state_of
 from explorer.app.keys import action_called
-from explorer.checkpoint.anchoring import as_path
 from explorer.cli.output import Output
 from explorer.cli.settings_file import preferences
 from explorer.cli.streams import own_streams
 from explorer.cli.toml_file import TomlFile
+from explorer.drawing import palette
+from explorer.drawing.lines import Line, wrap
+from explorer.drawing.text import visible
 from explorer.errors import ExplorerError
+from explorer.models.checkpoint.anchoring import as_path
 from explorer.records.command_line import command_line
 from explorer.records.inputs import Kind, Method, MetricName, ModelSpec, Parts
 from explorer.records.saved_view import Order
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
 from explorer.records.tour import Step, Tour
-from explorer.render import palette
-from explorer.render.lines import Line, wrap
-from explorer.render.text import visible
 
 FOLDER = Path(__file__).parent.parent / "tours"
 SHIPPED = ("attention", "bert", "gpt", "albert", "electra", "reformer")

@@ -9,8 +9,8 @@ from explorer.cli.launch import launch
 from explorer.records import codec
 from explorer.records.state import State
 from explorer.redaction import keep_process_private
-from explorer.worker.link import Link
-from explorer.worker.protocol import LENGTH
+from explorer.service.link import Link
+from explorer.service.protocol import LENGTH
 
 
 def main() -> None:

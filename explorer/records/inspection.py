@@ -21,7 +21,7 @@ class Activity(Record, frozen=True):
     """Index and value of the largest in magnitude, at `position`."""
 
 
-class Fault(Record, frozen=True):
+class FirstNonFinite(Record, frozen=True):
     """The first module to finish with a NaN or an infinity in its output."""
 
     path: str | None

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from explorer.records.attention import Side
+from explorer.analyses.attention.results import Side
 from explorer.records.base import Record
 from explorer.records.inputs import Sampling, Span
 from explorer.records.tasks import Task

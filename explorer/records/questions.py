@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from explorer.records.causes import Aim
+from explorer.analyses.causes.results import Aim
 from explorer.records.inputs import Choice, HeadId, Kind, Method, Other, Parts, Prompt, RunId, Sampling, Span
 
 
@@ -178,7 +178,7 @@ class AskActivity(Struct, frozen=True, tag=True):
     layer: int
 
 
-class AskFault(Struct, frozen=True, tag=True):
+class AskNonFinite(Struct, frozen=True, tag=True):
     run: RunId
 
 
@@ -212,7 +212,7 @@ RunQuestion = (
     | AskBothAnswers
     | AskShifts
     | AskActivity
-    | AskFault
+    | AskNonFinite
     | AskEmbedding
     | AskSimilarity
 )

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from explorer.analyses.causes.results import METRICS_OF, methods_to_try
 from explorer.errors import ExplorerError, check_number, check_text
-from explorer.records.causes import METRICS_OF, methods_to_try
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import Score
 from explorer.records.inputs import Choice, Kind, Method, MetricName, Parts, choice_of

@@ -100,7 +100,7 @@ class Cut(Struct, frozen=True):
     """Their positions in the whole text's tokens."""
 
 
-class Reading(Record, frozen=True):
+class Encoding(Record, frozen=True):
     """What goes into the model, without the steps. It stays cheap however long the text is."""
 
     prompt: Prompt
@@ -140,7 +140,7 @@ class Tokens(Record, frozen=True):
     embedding: Embedding | None = None
 
 
-class Edit(Record, frozen=True):
+class EditedPrompt(Record, frozen=True):
     prompt: Prompt
 
 

@@ -6,7 +6,7 @@ import pytest
 from explorer.app.app import ExplorerApp
 from explorer.records.inputs import ModelSpec, Prompt
 from explorer.records.state import State
-from explorer.worker.process import WorkerProcess
+from explorer.service.process import WorkerProcess
 from tests.support.programs import shows
 
 

@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from explorer.checkpoint import catalogue
+from explorer.models.checkpoint import catalogue
 from explorer.records.inputs import ModelSpec
 from tests.support import tiny
 from tests.support.tiny import SENTENCE

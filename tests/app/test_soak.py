@@ -1,4 +1,4 @@
-from soak.monkey import monkey
+from tests.soak.monkey import monkey
 
 
 async def test_random_keys_edits_and_resizes_leave_no_stale_picture(folder_of):

@@ -8,7 +8,7 @@ from explorer.app.guide import Guide
 from explorer.cli import tours
 from explorer.records.inputs import ModelSpec
 from explorer.records.state import State
-from explorer.worker.process import WorkerProcess
+from explorer.service.process import WorkerProcess
 from tests.app.conftest import User
 from tests.support import tiny
 from tests.support.programs import command, refusal

@@ -1,4 +1,4 @@
-from explorer.checkpoint import catalogue
+from explorer.models.checkpoint import catalogue
 from tests.support.programs import as_json
 
 

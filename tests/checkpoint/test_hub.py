@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 
-from explorer.checkpoint.hub import download
-from explorer.checkpoint.meter import metered_bar
 from explorer.errors import ExplorerError
+from explorer.models.checkpoint.hub import download
+from explorer.models.checkpoint.meter import metered_bar
 from tests.support import tiny
 from tests.support.programs import as_json, refusal
 

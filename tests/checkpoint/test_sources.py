@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 
 import explorer
 from explorer import ExplorerError
-from explorer.checkpoint.names import repository
+from explorer.models.checkpoint.names import repository
 from tests.support import tiny
 from tests.support.programs import as_json, command
 from tests.support.tiny import SENTENCE

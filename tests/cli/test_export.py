@@ -15,8 +15,8 @@ from rich.segment import Segment
 import explorer
 from benchmarks.terminal import Terminal
 from explorer.cli.completing import COMMANDS
-from explorer.render.export.data import data_of
-from explorer.render.export.svg import svg_of
+from explorer.drawing.export.data import data_of
+from explorer.drawing.export.svg import svg_of
 from tests.support import tiny
 from tests.support.programs import EXPLORER, as_json, command, refusal, sees
 from tests.support.tiny import SENTENCE

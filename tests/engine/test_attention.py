@@ -4,10 +4,10 @@ import torch
 from transformers import AttentionInterface
 
 import explorer
-from explorer.engine.jobs import finished
+from explorer.analyses.attention.results import MASKED
 from explorer.errors import Unavailable
-from explorer.records.attention import MASKED
 from explorer.records.inputs import HeadId
+from explorer.runtime.jobs import finished
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 

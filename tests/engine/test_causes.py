@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import explorer
-from explorer.engine.devices import memory
 from explorer.errors import Unavailable
-from sweep.building import IDS, build
+from explorer.models.devices import memory
 from tests.support import tiny
 from tests.support.tiny import SENTENCE, load
+from tests.sweep.building import IDS, build
 
 BASELINE = "When John and Mary went to the shops, Mary gave the bag to"
 AIM = {"target": 7, "versus": 11, "position": 12}

@@ -4,14 +4,14 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import explorer
-from explorer.checkpoint.locate import locate
-from explorer.engine.compare.party import Party
-from explorer.engine.devices import container
-from explorer.engine.loading import Loader
+from explorer.analyses.compare.compute.compared_model import ComparedModel
+from explorer.models.checkpoint.locate import locate
+from explorer.models.devices import container
+from explorer.models.loading import Loader
 from explorer.records.inputs import ModelSpec
-from sweep.building import build
 from tests.support import tiny
 from tests.support.tiny import SENTENCE, load
+from tests.sweep.building import build
 
 
 def changes_in(record):
@@ -91,7 +91,7 @@ def test_an_adapters_change_is_that_of_its_merged_weights(folder_of, tmp_path, s
 def test_an_adapter_and_its_base_hold_the_base_once(folder_of, tmp_path, order):
     tiny.save_adapter(tmp_path, folder_of("llama"), target_modules=["q_proj"])
     specs = [ModelSpec(str(path), dtype="bfloat16") for path in (folder_of("llama"), tmp_path)[::order]]
-    a, b = (Party.of(locate(spec, print), print) for spec in specs)
+    a, b = (ComparedModel.of(locate(spec, print), print) for spec in specs)
     held = [
         {p.data_ptr() for name, p in model.hf.named_parameters() if "lora_" not in name}
         for model in (a.loaded(b), b.loaded(a))

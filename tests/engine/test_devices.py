@@ -9,11 +9,11 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 import explorer
 from explorer import own_files
-from explorer.engine.devices import container, gpus, memory, placement, spreading
-from explorer.engine.devices.gpus import Gpu
-from explorer.engine.devices.placement import Size
+from explorer.models.devices import container, gpus, memory, placement, spreading
+from explorer.models.devices.gpus import Gpu
+from explorer.models.devices.placement import Size
 from explorer.records.inputs import ModelSpec
-from explorer.records.shares import shares_in
+from explorer.records.max_memory import max_memory_in
 from tests.support import tiny
 from tests.support.programs import refusal
 from tests.support.tiny import SENTENCE
@@ -168,7 +168,7 @@ def test_a_text_too_long_for_the_cpus_memory_is_refused_before_it_runs(monkeypat
 
 
 def test_shares_are_read_as_people_write_them():
-    assert shares_in(" cuda:0=1.5GiB, 1:20G ,CPU = 64 gb,disk=0,") == {
+    assert max_memory_in(" cuda:0=1.5GiB, 1:20G ,CPU = 64 gb,disk=0,") == {
         0: 3 << 29,
         1: 20 * GB,
         "cpu": 64 * GB,
@@ -176,7 +176,7 @@ def test_shares_are_read_as_people_write_them():
     }
     for text in ("20GB", "cpu=64", "ram=1GB", "cpu=1GB,cpu=2GB"):
         with pytest.raises(explorer.ExplorerError, match="--max-memory"):
-            shares_in(text)
+            max_memory_in(text)
 
 
 def test_blocks_fill_each_place_in_order_and_the_rest_stays_on_the_first():

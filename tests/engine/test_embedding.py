@@ -3,9 +3,9 @@ import pytest
 import torch
 
 import explorer
-from sweep.building import build
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
+from tests.sweep.building import build
 
 BERT_ROLES = ["token", "segment", "position", "sum", "normalised"]
 

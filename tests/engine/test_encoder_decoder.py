@@ -4,10 +4,10 @@ import torch
 from transformers import BartConfig, BartForSequenceClassification, T5Model
 
 import explorer
-from explorer.engine import decoding
-from sweep.shrinking import tiny_settings
+from explorer.runtime import decoding
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
+from tests.sweep.shrinking import tiny_settings
 
 TARGET = "Hello, my dog is cute"
 

@@ -50,7 +50,7 @@ def test_one_token_at_a_time_equals_all_at_once_and_forces_no_end():
     expected = model.run(SENTENCE).generate(6, temperature=1, seed=3).ids
     model.hf.generation_config.forced_eos_token_id = 0
     for drawn in range(6):
-        ids += model.run(SENTENCE, continuation=ids).writer(sampling).write(1, 1, drawn).ids
+        ids += model.run(SENTENCE, continuation=ids).generator(sampling).write(1, 1, drawn).ids
     assert ids == expected
     assert model.run(SENTENCE).generate(3).ids == theirs(model, 3)
 
@@ -95,7 +95,7 @@ def test_a_decoder_goes_on_from_the_text_that_it_is_given():
     whole = model.run(SENTENCE).generate(6, temperature=1)
     run = model.run(SENTENCE, continuation=(*whole.lead, *whole.ids[:3]))
     assert run.decoder_ids == (0, *whole.ids[:3])
-    assert run.writer(Sampling(1.0)).write(3, 1, drawn=3).ids == whole.ids[3:]
+    assert run.generator(Sampling(1.0)).write(3, 1, drawn=3).ids == whole.ids[3:]
 
 
 def test_reformer_predicts_and_generates_past_one_chunk(capsys):
@@ -146,7 +146,7 @@ def test_rules_that_count_from_the_prompt_do_so_between_steps_too(setting):
     model.hf.generation_config.update(**setting)
     expected = theirs(model, 12)
     for drawn in range(len(expected)):
-        ids += model.run(SENTENCE, continuation=ids).writer(Sampling()).write(1, 1, drawn).ids
+        ids += model.run(SENTENCE, continuation=ids).generator(Sampling()).write(1, 1, drawn).ids
     assert ids == expected
 
 

@@ -12,8 +12,8 @@ from transformers.integrations import hub_kernels
 
 import explorer
 from explorer import scratch
-from explorer.engine import embedding
-from explorer.engine.devices import gpus, offload, placement
+from explorer.analyses.tokens.compute import embedding
+from explorer.models.devices import gpus, offload, placement
 from tests.support import tiny
 from tests.support.programs import refusal
 from tests.support.stand_ins import NoBackward, OnAppleGpu, fuse_norms

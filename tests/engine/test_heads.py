@@ -9,13 +9,14 @@ import pytest
 import torch
 
 import explorer
-from explorer.engine import jobs
-from explorer.engine.attention import pattern, softmax_call
-from explorer.engine.devices import memory
-from explorer.engine.jobs import finished
+from explorer.analyses.attention.compute import pattern
+from explorer.analyses.attention.results import MASKED
 from explorer.errors import Unavailable
-from explorer.records.attention import MASKED
+from explorer.models.devices import memory
 from explorer.records.inputs import HeadId
+from explorer.runtime import jobs
+from explorer.runtime.attention import softmax_call
+from explorer.runtime.jobs import finished
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 

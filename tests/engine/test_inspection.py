@@ -7,7 +7,7 @@ import torch
 
 import explorer
 from explorer import ExplorerError
-from explorer.engine import tensor_statistics
+from explorer.analyses.weights.compute import tensor_statistics
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 

@@ -25,7 +25,7 @@ def with_large_logits(dtype):
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr("explorer.engine.mixed_precision.SMALL_PARAMETERS", 0)
+    monkeypatch.setattr("explorer.runtime.mixed_precision.SMALL_PARAMETERS", 0)
 
 
 def values(record):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from explorer.engine.quick_start import _TESTED, _remembered
+from explorer.compat.quick_start import _TESTED, _remembered
 
 QUICK = "from explorer.engine import quick_start; quick_start.import_libraries()\n"
 

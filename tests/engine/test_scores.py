@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import explorer
-from explorer.engine.output.readout import POSITIONS_PER_PASS
 from explorer.errors import Unavailable
-from sweep.building import IDS, build
+from explorer.runtime.outputs.readout import POSITIONS_PER_PASS
 from tests.support import tiny
 from tests.support.tiny import SENTENCE, load
+from tests.sweep.building import IDS, build
 
 
 def loss_of(model, ids, first=1, end=None):

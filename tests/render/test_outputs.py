@@ -1,15 +1,15 @@
 import pytest
 import torch
 
+from explorer.analyses.causes.draw.effects import causes_panel, ranking_panel
+from explorer.analyses.lens.draw.curves import lens_curves_panel
+from explorer.analyses.lens.draw.grid import lens_grid_panel
+from explorer.analyses.predict.draw.endings import endings_panel
+from explorer.analyses.predict.draw.generation import generation_panel
+from explorer.analyses.predict.draw.scores import scores_panel
+from explorer.drawing.candidates import prediction_panel
+from explorer.drawing.lines import width_of
 from explorer.records.inputs import Sampling
-from explorer.render.causes import causes_panel, ranking_panel
-from explorer.render.lines import width_of
-from explorer.render.output.candidates import prediction_panel
-from explorer.render.output.endings import endings_panel
-from explorer.render.output.generation import generation_panel
-from explorer.render.output.lens_curves import lens_curves_panel
-from explorer.render.output.lens_grid import lens_grid_panel
-from explorer.render.output.scores import scores_panel
 from tests.support import tiny
 from tests.support.programs import plain
 

@@ -9,25 +9,25 @@ from rich.color import ColorSystem
 from rich.segment import Segment
 
 import explorer
-from explorer.engine.jobs import finished
-from explorer.records.attention import MASKED, Attention, AttentionMap, Side
+from explorer.analyses.attention.draw.arithmetic import arithmetic_panel
+from explorer.analyses.attention.draw.bars import bars_panel
+from explorer.analyses.attention.draw.grid import grid_panel, tiling
+from explorer.analyses.attention.draw.links import links_of
+from explorer.analyses.attention.draw.map import Cell, map_panel
+from explorer.analyses.attention.draw.shaded import shading, text_panel
+from explorer.analyses.attention.draw.table import Order, table_panel
+from explorer.analyses.attention.results import MASKED, Attention, AttentionMap, Side
+from explorer.analyses.tokens.draw.token_table import token_table
+from explorer.analyses.tokens.draw.tokens import steps_panel
+from explorer.analyses.tokens.draw.word import word_panel
+from explorer.drawing import heatmap, palette, text
+from explorer.drawing.bars import bar_chart
+from explorer.drawing.curves import Curve, Scale, line_chart
+from explorer.drawing.flow import Flow
+from explorer.drawing.matrix import resolution
+from explorer.inputs.tokenizer import Reader, inside_word
 from explorer.records.inputs import HeadId, Prompt
-from explorer.render import heatmap, palette, text
-from explorer.render.attention.arithmetic import arithmetic_panel
-from explorer.render.attention.bars import bars_panel
-from explorer.render.attention.grid import grid_panel, tiling
-from explorer.render.attention.links import links_of
-from explorer.render.attention.map import Cell, map_panel
-from explorer.render.attention.shaded import shading, text_panel
-from explorer.render.attention.table import Order, table_panel
-from explorer.render.bars import bar_chart
-from explorer.render.curves import Curve, Scale, line_chart
-from explorer.render.flow import Flow
-from explorer.render.matrix import resolution
-from explorer.render.token_table import token_table
-from explorer.render.tokens import steps_panel
-from explorer.render.word import word_panel
-from explorer.tokenizing.reader import Reader, inside_word
+from explorer.runtime.jobs import finished
 from tests.support import tiny
 from tests.support.programs import plain
 

@@ -1,10 +1,10 @@
 from rich.segment import Segment
 
+from explorer.analyses.weights.draw.tree import tree_panel
+from explorer.drawing import palette
+from explorer.drawing.bars import column_chart
+from explorer.drawing.outline import Outline
 from explorer.records.model import TensorInfo, Tree
-from explorer.render import palette
-from explorer.render.bars import column_chart
-from explorer.render.outline import Outline
-from explorer.render.tree import tree_panel
 from tests.support.programs import plain
 
 TENSORS = [TensorInfo("wte.weight", (10, 4), "float32")]

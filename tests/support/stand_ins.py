@@ -85,7 +85,7 @@ class OnAppleGpu(torch.Tensor):
 # As sitecustomize.py. Once the file `trigger` is there, every pass in the process fails, as after a device-side assert.
 FAILING_GPU = """
 import os, sys
-if "explorer.worker" in sys.orig_argv or "serve" in sys.orig_argv:
+if "explorer.service" in sys.orig_argv or "serve" in sys.orig_argv:
     import torch
     trigger, has_failed = os.path.join(os.path.dirname(__file__), "trigger"), False
 

@@ -5,8 +5,8 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 import explorer
-from explorer.checkpoint.locate import locate
-from explorer.engine.loading import Loader
+from explorer.models.checkpoint.locate import locate
+from explorer.models.loading import Loader
 from explorer.records.inputs import ModelSpec
 
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"

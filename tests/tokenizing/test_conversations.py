@@ -5,8 +5,8 @@ import json
 import pytest
 
 from explorer import ExplorerError
+from explorer.inputs.tokenizer import Reader
 from explorer.records.inputs import Prompt
-from explorer.tokenizing.reader import Reader
 from tests.support import tiny
 
 REPLY = "{% if add_generation_prompt %}<|end|>assistant:{% endif %}"

@@ -1,8 +1,8 @@
 import pytest
 
+from explorer.inputs.editing import with_token
+from explorer.inputs.tokenizer import Reader
 from explorer.records.inputs import Prompt
-from explorer.tokenizing.editing import with_token
-from explorer.tokenizing.reader import Reader
 from tests.support import tiny
 
 READERS = {

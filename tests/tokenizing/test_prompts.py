@@ -4,8 +4,8 @@ import torch
 
 import explorer
 from explorer import ExplorerError
+from explorer.inputs.tokenizer import Reader
 from explorer.records.inputs import Prompt
-from explorer.tokenizing.reader import Reader
 from tests.support import tiny
 
 TURNS = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "John"}]

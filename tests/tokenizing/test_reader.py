@@ -4,11 +4,11 @@ import pytest
 from transformers import ByT5Tokenizer
 
 from explorer.errors import MAX_CHARACTERS, ExplorerError
+from explorer.inputs.provisional import provisional_reader
+from explorer.inputs.samples import sample_prompt
+from explorer.inputs.tokenizer import Reader
 from explorer.records.inputs import Prompt
 from explorer.records.tokens import Counts
-from explorer.tokenizing.provisional import provisional_reader
-from explorer.tokenizing.reader import Reader
-from explorer.tokenizing.samples import sample_prompt
 from tests.support import tiny
 
 WORDPIECE, BYTE_LEVEL, UNIGRAM = tiny.wordpiece_tokenizer(), tiny.byte_level_tokenizer(), tiny.unigram_tokenizer()

@@ -3,8 +3,8 @@ import re
 import pytest
 from hypothesis import given, settings
 
+from explorer.inputs.tokenizer import Reader
 from explorer.records.inputs import Prompt
-from explorer.tokenizing.reader import Reader
 from tests.support import tiny
 from tests.support.steps import ANY_TEXT, assert_steps_end_in_the_real_ids
 

@@ -8,12 +8,12 @@ from explorer.app.cursor import stepped
 from explorer.app.heads import step_head, step_layer
 from explorer.app.scene import Scene
 from explorer.app.views.notices import Notice
+from explorer.drawing.lines import Line
+from explorer.drawing.strip import token_strip
 from explorer.records.base import Record
 from explorer.records.questions import Question
 from explorer.records.state import Spot
-from explorer.records.tokens import Reading
-from explorer.render.lines import Line
-from explorer.render.strip import token_strip
+from explorer.records.tokens import Encoding
 
 
 class Layout(NamedTuple):
@@ -96,7 +96,7 @@ class View:
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         raise NotImplementedError
 
-    def strip(self, scene: Scene, tokens: Reading, width: int, lines: int, colours: str | None) -> list[Line]:
+    def strip(self, scene: Scene, tokens: Encoding, width: int, lines: int, colours: str | None) -> list[Line]:
         """The text's tokens, above the tabs."""
         return token_strip(tokens, width).page(range(scene.position, scene.position + 1), lines)
 

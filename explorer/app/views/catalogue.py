@@ -6,19 +6,19 @@ from explorer.app.views.base import View
 from explorer.records.state import ViewName
 
 _CLASSES: dict[ViewName, str] = {
-    "model": "model.ModelView",
-    "tokens": "tokens.TokensView",
+    "model": "weights.view.ModelView",
+    "tokens": "tokens.view.TokensView",
     "attention": "attention.view.AttentionView",
     "predict": "predict.view.PredictView",
-    "lens": "lens.LensView",
-    "causes": "causes.CausesView",
+    "lens": "lens.view.LensView",
+    "causes": "causes.view.CausesView",
     "compare": "compare.view.CompareView",
 }
-VIEW_MODULES = [f"{__package__}.{path.rpartition('.')[0]}" for path in _CLASSES.values()]
+VIEW_MODULES = [f"explorer.analyses.{path.rpartition('.')[0]}" for path in _CLASSES.values()]
 
 
 class Views(dict[ViewName, View]):
     def __missing__(self, name: ViewName) -> View:
         module, _, own = _CLASSES[name].rpartition(".")
-        self[name] = getattr(import_module(f"{__package__}.{module}"), own)()
+        self[name] = getattr(import_module(f"explorer.analyses.{module}"), own)()
         return self[name]

@@ -10,7 +10,7 @@ from explorer.records.inputs import Prompt
 from explorer.records.prediction import Candidate, Distribution
 from explorer.records.questions import AskEdit, Question
 from explorer.records.status import Failure
-from explorer.records.tokens import Edit
+from explorer.records.tokens import EditedPrompt
 
 _CANDIDATES_KEPT = 10
 
@@ -109,7 +109,7 @@ class Drafts:
                 self._asking = None
             if isinstance(answer, Failure):
                 scene = scene.choosing(remark=answer.message)
-            elif isinstance(answer, Edit) and question.text == scene.tokens_question:
+            elif isinstance(answer, EditedPrompt) and question.text == scene.tokens_question:
                 scene = self.commit(scene, Draft(answer.prompt, question.position, generation))
                 scene = scene.choosing(remark=f"{answer.notes[0]} u undoes." if answer.notes else "")
         # Only now, because new tokens move the cursor by a rule of their own.

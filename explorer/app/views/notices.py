@@ -6,12 +6,12 @@ from rich.segment import Segment
 from rich.style import Style
 
 from explorer.app.scene import Scene
+from explorer.drawing import palette, text
+from explorer.drawing.lines import Line, refoot
+from explorer.drawing.progress import describe_progress
 from explorer.records.base import Record
 from explorer.records.questions import RunQuestion
 from explorer.records.status import Failure
-from explorer.render import palette, text
-from explorer.render.lines import Line, refoot
-from explorer.render.progress import describe_progress
 
 R = TypeVar("R", bound=Record)
 

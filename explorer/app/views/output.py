@@ -4,13 +4,13 @@ from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, View
 from explorer.app.views.notices import OTHER_VIEWS, Notice, latest
+from explorer.drawing.lines import Line
+from explorer.drawing.strip import NAME_WIDTH, both_texts, flow_of, token_strip
 from explorer.records.inputs import RunId
 from explorer.records.prediction import OutputText
 from explorer.records.questions import AskOutputText, Question
 from explorer.records.tasks import OVER_VOCABULARY
-from explorer.records.tokens import Reading
-from explorer.render.lines import Line
-from explorer.render.strip import NAME_WIDTH, both_texts, flow_of, token_strip
+from explorer.records.tokens import Encoding
 
 
 class OutputView(View):
@@ -28,7 +28,7 @@ class OutputView(View):
         found = latest(scene, AskOutputText, OutputText, OTHER_VIEWS) if scene.in_decoder else None
         return found if isinstance(found, Notice) else None
 
-    def strip(self, scene: Scene, tokens: Reading, width: int, lines: int, colours: str | None) -> list[Line]:
+    def strip(self, scene: Scene, tokens: Encoding, width: int, lines: int, colours: str | None) -> list[Line]:
         _, text = scene.last(AskOutputText)
         if not scene.in_decoder or not isinstance(text, OutputText):
             return super().strip(scene, tokens, width, lines, colours)

@@ -13,8 +13,8 @@ from textual.widgets import Input
 from explorer.app.cursor import stepped
 from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.app.widgets.picture import Picture
-from explorer.render import palette, text
-from explorer.render.lines import Line, page_start, spread
+from explorer.drawing import palette, text
+from explorer.drawing.lines import Line, page_start, spread
 
 Item = TypeVar("Item")
 

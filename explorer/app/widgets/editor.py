@@ -6,7 +6,7 @@ from textual.events import Key, Paste
 from textual.widgets import TextArea
 
 from explorer.app.widgets.ordered_keys import OrderedKeys
-from explorer.render import palette, text
+from explorer.drawing import palette, text
 
 _LONGEST_WRAPPED = 100_000
 # TextArea would turn these into newlines.

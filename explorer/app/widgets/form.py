@@ -11,8 +11,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from explorer.app.widgets.chooser import Field
+from explorer.drawing import text
 from explorer.errors import ExplorerError
-from explorer.render import text
 
 Result = TypeVar("Result")
 

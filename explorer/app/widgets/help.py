@@ -12,7 +12,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from explorer.app.actions import Action
-from explorer.render import palette
+from explorer.drawing import palette
 
 _LEFT_GROUPS = ("Views", "Cursor", "In a view", "Text", "App", "Tour")
 _SYMBOLS = "in a token: · space  ↵ new line  → tab  ‹EC› a byte  ·  Esc closes"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from explorer.app.places import Place
 from explorer.app.widgets.chooser import Chooser
-from explorer.checkpoint import catalogue
-from explorer.render import text
+from explorer.drawing import text
+from explorer.models.checkpoint import catalogue
 
 _PLACES_FIRST = 3
 _QUOTED = 100

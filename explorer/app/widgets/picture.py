@@ -8,9 +8,9 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from explorer.app.terse import is_run
-from explorer.render import palette
-from explorer.render.lines import Line, width_of
+from explorer.compat.screen_diff import is_run
+from explorer.drawing import palette
+from explorer.drawing.lines import Line, width_of
 
 # Skipping fewer cells than this takes more bytes than sending them.
 _SHORTEST_GAP = 4

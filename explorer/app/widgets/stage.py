@@ -9,8 +9,8 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels, View
 from explorer.app.views.notices import Notice
 from explorer.app.widgets.picture import Picture
-from explorer.render.lines import message, retitle, width_of
-from explorer.render.themes import colour_system
+from explorer.drawing.lines import message, retitle, width_of
+from explorer.drawing.themes import colour_system
 
 _SMALLEST = Size(24, 5)
 

@@ -5,8 +5,8 @@ from textual.containers import Vertical
 
 from explorer.app.scene import Scene
 from explorer.app.widgets.editor import Editor
-from explorer.records.tokens import Reading
-from explorer.render import text
+from explorer.drawing import text
+from explorer.records.tokens import Encoding
 
 _FORMS = {"text": "text", "chat": "user's message", "messages": "conversation as JSON", "ids": "ids"}
 _OTHERS = {
@@ -26,22 +26,22 @@ class Texts(Vertical):
     def compose(self) -> ComposeResult:
         yield from (self.first, *self.others.values())
 
-    def show(self, scene: Scene, reading: Reading | None, most_lines: int, undoable: bool) -> None:
+    def show(self, scene: Scene, encoding: Encoding | None, most_lines: int, undoable: bool) -> None:
         prompt = scene.prompt or scene.state.prompt
         parts = [_FORMS[prompt.form], "with BOS" * prompt.bos, "no special tokens" * (not prompt.special_tokens)]
-        cut = reading.cut if reading and not reading.provisional else None
-        if reading and reading.provisional:
+        cut = encoding.cut if encoding and not encoding.provisional else None
+        if encoding and encoding.provisional:
             parts.append("provisional tokens")
-        elif reading and cut:
-            parts.append(f"{len(reading.labels):,} tokens fit · {cut.tokens:,} more are not run")
-        elif reading:
-            parts.append(text.counted(len(reading.labels), "token"))
+        elif encoding and cut:
+            parts.append(f"{len(encoding.labels):,} tokens fit · {cut.tokens:,} more are not run")
+        elif encoding:
+            parts.append(text.counted(len(encoding.labels), "token"))
         if prompt.continuation:
             parts.append(
                 "the decoder's text is generated" if scene.kind else f"the last {len(prompt.continuation):,} generated"
             )
         # In any other form, the editor doesn't hold the text that the offsets are about.
-        cut_at = cut.start if cut and reading and reading.prompt == scene.prompt and prompt.form == "text" else None
+        cut_at = cut.start if cut and encoding and encoding.prompt == scene.prompt and prompt.form == "text" else None
 
         self.first.mirror(scene.prompt.text if scene.prompt else "", undoable)
         self.first.annotate(text.dotted(*parts), cut is not None, scene.state.remark or scene.state.hint, cut_at)

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from explorer.app.widgets.chooser import Chooser
+from explorer.drawing import text
 from explorer.records.tokens import Vocabulary
-from explorer.render import text
 
 
 class VocabularySearch(Chooser[int]):

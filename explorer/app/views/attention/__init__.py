@@ -1,1 +1,0 @@
-"""The Attention view and its pages."""

@@ -1,1 +1,0 @@
-"""The Compare view and its pages."""

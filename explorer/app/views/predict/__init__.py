@@ -1,1 +1,0 @@
-"""The Predict view and its pages."""

@@ -1,1 +1,0 @@
-"""Which parts of a model make its answer what it is."""

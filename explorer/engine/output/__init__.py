@@ -1,1 +1,0 @@
-"""What a model's head gives: predictions, scores, generation and the lens."""

@@ -1,0 +1,1 @@
+"""Finds, downloads, loads and places a model."""

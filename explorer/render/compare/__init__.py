@@ -1,1 +1,0 @@
-"""Pictures of two models side by side."""

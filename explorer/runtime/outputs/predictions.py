@@ -1,0 +1,71 @@
+"""The ranked candidates at some positions."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from explorer.records.prediction import Candidate, Distribution, Prediction
+from explorer.runtime.generation.generator import Generator
+from explorer.runtime.outputs.choices import Choices, Row
+from explorer.runtime.outputs.readout import Readout
+from explorer.runtime.outputs.rounding import Rounding
+
+
+def predict(
+    readout: Readout,
+    positions: Sequence[int | None],
+    top: int,
+    tracked: tuple[int, ...],
+    generator: Generator | None,
+    intact: Readout | None,
+) -> Prediction:
+    """With a `writer`, also what generation would make of each distribution."""
+    distributions, notes, choices = [], list(readout.notes), readout.choices
+    rounding = Rounding(readout.capture.dtype)
+    intact_rows = intact.rows(positions) if intact else None
+    for position, row in zip(positions, readout.rows(positions), strict=True):
+        written = readout.written(position)
+        distribution = Distribution(
+            position,
+            readout.label(position),
+            choices.best(row, top),
+            None if written is None else choices.candidate(row, written),
+            choices.these(row, tracked),
+            choices.entropy(row),
+        )
+        if generator and position is not None:
+            distribution = _when_generating(distribution, row, readout.text.ids[: position + 1], generator)
+        if intact_rows:
+            distribution = _beside_intact(distribution, row, next(intact_rows), choices)
+        distributions.append(distribution)
+        notes += (*readout.notes_on(row.logits), *readout.notes_at(position), *readout.spacing_notes(row, tracked))
+        rounding.check(row.logits, [*(candidate.id for candidate in distribution.candidates), *tracked])
+    notes += rounding.notes
+    sampling = generator.sampling if generator else None
+    return Prediction(readout.task, distributions, sampling=sampling, notes=tuple(dict.fromkeys(notes)))
+
+
+def _when_generating(
+    distribution: Distribution, row: Row, before: tuple[int, ...], generator: Generator
+) -> Distribution:
+    distribution = replace(distribution, stop_probability=generator.config.stop_probability(row))
+    if not generator.sampling.temperature:
+        return distribution
+    chances = generator.chances(before, row.logits)
+    candidates, tracked = (
+        [replace(candidate, sampled=float(chances[candidate.id])) for candidate in some]
+        for some in (distribution.candidates, distribution.tracked)
+    )
+    return replace(distribution, candidates=candidates, tracked=tracked)
+
+
+def _beside_intact(distribution: Distribution, row: Row, intact: Row, choices: Choices) -> Distribution:
+    before = intact.logits if intact.probabilities is None else intact.probabilities
+
+    def beside(candidates: list[Candidate]) -> list[Candidate]:
+        return [replace(candidate, intact=float(before[candidate.id])) for candidate in candidates]
+
+    (best,) = beside(choices.these(row, [int(intact.logits.argmax())]))
+    return replace(
+        distribution, candidates=beside(distribution.candidates), tracked=beside(distribution.tracked), intact=best
+    )

@@ -1,0 +1,181 @@
+"""Temporary changes to a model and to transformers. Each is undone when its block ends."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, PreTrainedModel
+from transformers.activations import FastGELUActivation, NewGELUActivation
+
+from explorer.errors import ExplorerError
+from explorer.models import mapped
+from explorer.models.devices import memory
+from explorer.runtime import windows
+from explorer.runtime.numerics import default_numerics
+
+Function = Callable[..., Any]
+
+_MANY_PASSES = (NewGELUActivation, FastGELUActivation)
+_PIECE = 1 << 17
+
+# The changes below are visible to every thread, so one step runs at a time.
+_one_step = threading.RLock()
+
+
+@contextmanager
+def step(hf: PreTrainedModel) -> Iterator[None]:
+    """Eval mode, no gradients, and an attention implementation whose masks we can read."""
+    with (
+        evaluating(hf),
+        memory.on_its_device(hf),
+        mapped.unchanged(hf),
+        _without_mixed_precision(hf),
+        _checked_lookups(),
+        windows.lazy_masks(),
+    ):
+        implementation = hf.config._attn_implementation
+        readable = implementation in (None, "sdpa", "eager")
+        try:
+            if not readable:
+                hf.set_attn_implementation("sdpa" if hf._supports_sdpa else "eager")
+            yield
+        finally:
+            if not readable:
+                hf.set_attn_implementation(implementation)
+
+
+@contextmanager
+def _without_mixed_precision(hf: nn.Module) -> Iterator[None]:
+    """accelerate wraps a model that is being trained in autocast, whose rounding none of our checks allows for."""
+    own = vars(hf).get("_original_forward")
+    wrapped = hf.forward
+    try:
+        if own:
+            hf.forward = own
+        yield
+    finally:
+        if own:
+            hf.forward = wrapped
+
+
+@contextmanager
+def _checked_lookups() -> Iterator[None]:
+    """For the indices that a model makes itself, such as positions. On a GPU, a wrong one would end the process."""
+    original = nn.functional.embedding
+
+    def embedding(input: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        if input.numel() and not input.is_meta:
+            for index in torch.stack(input.aminmax()).tolist():
+                if not 0 <= index < len(weight):
+                    raise ExplorerError(
+                        f"The model looks up row {index:,} of an embedding table that has {len(weight):,}. "
+                        "The text may be longer than it takes, or the tokenizer another model's."
+                    )
+        return original(input, weight, *args, **kwargs)
+
+    nn.functional.embedding = embedding
+    try:
+        yield
+    finally:
+        nn.functional.embedding = original
+
+
+@contextmanager
+def evaluating(root: nn.Module) -> Iterator[None]:
+    with _one_step, default_numerics(), torch.no_grad():
+        training = [module for module in root.modules() if module.training]
+        try:
+            for module in training:
+                module.training = False
+            yield
+        finally:
+            for module in training:
+                module.training = True
+
+
+@contextmanager
+def settings_kept(hf: nn.Module) -> Iterator[None]:
+    """Some models change a setting for good to suit a text, and the next text's result would depend on that."""
+    modules: list[Any] = list(hf.modules())
+    unhashed = [module for module in modules if vars(module).get("num_buckets", 0) is None]  # Reformer
+    sparse = [module for module in modules if vars(module).get("attention_type") == "block_sparse"]  # BigBird
+    try:
+        yield
+    finally:
+        for module in unhashed:
+            module.num_buckets = module.config.num_buckets = None
+        for module in sparse:
+            if module.attention_type != "block_sparse":
+                module.set_attention_type("block_sparse")
+
+
+@contextmanager
+def around_forward(modules: list[nn.Module], wrapper: Function) -> Iterator[None]:
+    """Calls `wrapper(forward, *args, **kwargs)` in place of each module's `forward`."""
+    # accelerate sets `forward` on the instance, and that one must come back.
+    own = [module.__dict__.get("forward") for module in modules]
+    try:
+        for module in modules:
+            module.forward = partial(wrapper, module.forward)
+        yield
+    finally:
+        for module, forward in zip(modules, own, strict=True):
+            module.__dict__.pop("forward", None)
+            if forward is not None:
+                module.forward = forward
+
+
+@contextmanager
+def around_call(module: nn.Module, wrapper: Function) -> Iterator[None]:
+    """Calls `wrapper(call, *args, **kwargs)` in place of the module, where `call` runs its hooks and its `forward`."""
+    call: Function = module._call_impl  # what torch's `__call__` looks up
+    if module._forward_pre_hooks:
+        call = partial(_on_copies, call)
+    vars(module)["_call_impl"] = partial(wrapper, call)
+    try:
+        yield
+    finally:
+        del vars(module)["_call_impl"]
+
+
+def _on_copies(call: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A pre-hook can change its input in place, and that is the output which a run has kept of the layer before."""
+    return call(*(one.clone() if isinstance(one, Tensor) and one.ndim == 3 else one for one in args), **kwargs)
+
+
+@contextmanager
+def around_attention(wrapper: Function) -> Iterator[None]:
+    """Calls `wrapper(chosen, eager, *args, **kwargs)` in place of each attention function on this thread.
+
+    `chosen` is the function that the model was about to use, and `eager` is that model's own plain one.
+    """
+    original, thread = AttentionInterface.get_interface, threading.get_ident()
+
+    def get_interface(self: AttentionInterface, attn_implementation: str, default: Function) -> Function:
+        chosen = original(self, attn_implementation, default)
+        return partial(wrapper, chosen, default) if threading.get_ident() == thread else chosen
+
+    AttentionInterface.get_interface = get_interface  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        AttentionInterface.get_interface = original  # type: ignore[method-assign]
+
+
+def cache_sized_activations(hf: PreTrainedModel) -> AbstractContextManager[None]:
+    """GPT's GELU is eight passes over a large tensor. A few rows at a time, they stay in the CPU's cache."""
+    return around_forward([module for module in hf.modules() if type(module) in _MANY_PASSES], _in_pieces)
+
+
+def _in_pieces(forward: Function, values: Tensor) -> Tensor:
+    if values.device.type != "cpu" or values.numel() <= _PIECE or values.requires_grad:
+        result: Tensor = forward(values)
+        return result
+    result = torch.empty_like(values, memory_format=torch.contiguous_format)
+    for piece, target in zip(values.reshape(-1).split(_PIECE), result.view(-1).split(_PIECE), strict=True):
+        target.copy_(forward(piece))
+    return result
