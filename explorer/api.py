@@ -13,6 +13,7 @@ from explorer.analyses.compare.compute.pair import Pair
 from explorer.analyses.compare.results import Comparison
 from explorer.collector import collector_paused
 from explorer.compat.hub_kernels import hub_kernels_refused
+from explorer.compat.torch_internals import wrapped_by
 from explorer.errors import ExplorerError
 from explorer.inputs.tokenizer import Reader
 from explorer.models.anatomy import token_limit
@@ -96,7 +97,7 @@ def _compared(model: str | PathLike[str] | Model, beside: ComparedModel | None) 
 
 def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:
     # torch.compile and DistributedDataParallel each wrap the model.
-    while not isinstance(model, PreTrainedModel) and (inner := _wrapped_by(model)) is not None:
+    while not isinstance(model, PreTrainedModel) and (inner := wrapped_by(model)) is not None:
         model = inner
     if hasattr(model, "get_base_model"):
         # peft's wrapper. Its adapter lives in the base model's modules, unless it works by adding tokens.
@@ -114,11 +115,6 @@ def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> Model:
             quantised = Quantised(scheme, type(model)._from_config(deepcopy(model.config)))
     chosen, own = choose_task(task, type(model), model.config), tasks_of(type(model), model.config)
     return Model(model, reader, report, chosen, own, generation=generation, quantised=quantised)
-
-
-def _wrapped_by(model: Any) -> Any:
-    children = getattr(model, "_modules", {})
-    return children.get("_orig_mod", children.get("module"))
 
 
 def _spelled(shares: Mapping[int | str, int | str]) -> str:

@@ -91,6 +91,14 @@ def check_index(what: str, index: int, count: int, owner: str) -> None:
         )
 
 
+def checked_position(position: int, count: int, owner: str = "This text") -> int:
+    """Counted from the start. A negative one counts from the end."""
+    if -count <= position < 0:
+        return position + count
+    check_index("position", position, count, owner)
+    return position
+
+
 def check_number(name: str, value: object) -> None:
     """Whole numbers travel between processes in 64 bits."""
     if isinstance(value, int) and abs(value) >= 2**63:

@@ -8,12 +8,13 @@ from msgspec import structs
 from explorer.analyses.attention.results import AttentionShape
 from explorer.app.cursor import carried_over, same_token
 from explorer.records.base import Record
-from explorer.records.inputs import Kind, Prompt, RunId
+from explorer.records.inputs import Prompt, RunId
 from explorer.records.inspection import Settings
 from explorer.records.model import ModelInfo, Tree, sample_in
 from explorer.records.prediction import OutputText
 from explorer.records.questions import AskAttentionShape, AskOutputText, AskTokens, Question
 from explorer.records.report import LoadReport
+from explorer.records.sites import Kind
 from explorer.records.state import State
 from explorer.records.status import Failure, Farewell, Home, Progress
 from explorer.records.tasks import WHOLE_TEXT, Task

@@ -6,7 +6,7 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from explorer.cli import completing
-from explorer.records import inputs, tasks
+from explorer.records import inputs, sites, tasks
 from explorer.records.heads import Score
 
 _TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
@@ -169,7 +169,7 @@ Position = Annotated[
 ]
 Key = Annotated[int | None, Option(help="The token that is looked at.", rich_help_panel=_CURSOR)]
 Kind = Annotated[
-    inputs.Kind | None,
+    sites.Kind | None,
     Option(
         "--kind",
         metavar="KIND",

@@ -21,8 +21,9 @@ from explorer.errors import Unavailable, check_index
 from explorer.inputs.tokenizer import Overflow
 from explorer.models.checkpoint.stored import stored_tree
 from explorer.records.heads import Score
-from explorer.records.inputs import Choice, HeadId, Kind, Method, ModelSpec, Parts, Prompt, Sampling, baseline_of
+from explorer.records.inputs import Choice, HeadId, Method, ModelSpec, Parts, Prompt, Sampling, baseline_of
 from explorer.records.model import Tree, sample_in
+from explorer.records.sites import Kind
 from explorer.records.state import State
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Encoding

@@ -20,8 +20,9 @@ from explorer.drawing.text import visible
 from explorer.errors import ExplorerError
 from explorer.models.checkpoint.anchoring import as_path
 from explorer.records.command_line import command_line
-from explorer.records.inputs import Kind, Method, MetricName, ModelSpec, Parts
+from explorer.records.inputs import Method, MetricName, ModelSpec, Parts
 from explorer.records.saved_view import Order
+from explorer.records.sites import Kind
 from explorer.records.state import State, ViewName
 from explorer.records.tasks import Task
 from explorer.records.tour import Step, Tour

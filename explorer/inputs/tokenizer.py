@@ -17,6 +17,7 @@ from explorer.inputs.subwords import UNTRACED, Subwords
 from explorer.inputs.trace import Trace
 from explorer.inputs.words import within_words
 from explorer.records.inputs import Prompt, RunId
+from explorer.records.sites import Edit, Site
 from explorer.records.tokens import PAIR_JOINT, Counts, Cut, Encoding, InsideWord, Token, Tokens, Vocabulary, Word
 
 Overflow = Literal["refuse", "cut", "keep"]
@@ -86,8 +87,8 @@ class Reader:
                 self._decoder_ids(prompt),
                 None if dropped else encoded.reply,
                 second_text(encoded, dropped),
-                prompt.off,
                 None if dropped else encoded.padded,
+                edits=tuple(Edit(Site("head", h.layer, h.head, h.kind)) for h in prompt.off),
             ),
             labels=labels,
             special=self.special,

@@ -155,7 +155,7 @@ class Model:
         notes = (*self.notes, *encoding.notes, *self.report.notes, *warnings)
         if encoding.prompt.form == "text" and encoding.labels[-1].isspace() and not encoding.cut:
             notes += ("The text ends in whitespace, and the model reads that as its last token.",)
-        notes += switched_off_notes(encoding.run.off)
+        notes += switched_off_notes(encoding.prompt.off)
         return Run(self.hf, self.reader, self.task, encoding.run, notes, still_wanted, reuse, encoding.prompt)
 
     def run_ids(self, id: RunId, still_wanted: Callable[[], bool], reuse: Run | None = None) -> Run:

@@ -5,7 +5,7 @@ from msgspec import Struct
 from explorer.records.base import Array, Record
 
 
-class Vector(Struct, frozen=True, eq=False):
+class EmbeddingVector(Struct, frozen=True, eq=False):
     role: str
     """`token`, `position`, `segment`, `sum`, `normalised`, `projected`, `result`…"""
     module: str
@@ -24,7 +24,7 @@ class Embedding(Record, frozen=True):
     position: int
     id: int
     label: str
-    vectors: list[Vector]
+    vectors: list[EmbeddingVector]
     """In the order that the model makes them. The last is what its first block receives."""
     neighbours: list[Neighbour]
 

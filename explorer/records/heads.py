@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from explorer.records.base import Array, Record
-from explorer.records.inputs import Kind
+from explorer.records.sites import Kind
 
 Score = Literal[
     "entropy",

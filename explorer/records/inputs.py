@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import compress
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct, structs
 
 from explorer.errors import ExplorerError
+from explorer.records.sites import Edit, Kind
 from explorer.records.tasks import Task
 
 Span = tuple[int, int]
@@ -39,9 +40,6 @@ class ModelSpec(Struct, frozen=True):
         other = self.placing(name)
         return structs.replace(other, random_weights=self.random_weights, trust_remote_code=self.trust_remote_code)
 
-
-Kind = Literal["encoder", "decoder", "cross"]
-"""Which of an encoder-decoder's attentions. Other models have only one, named None."""
 
 Method = Literal["direct", "ablation", "patching", "saliency"]
 
@@ -103,7 +101,7 @@ class BatchRow(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         return tuple(values if self.attention_mask is None else compress(values, self.attention_mask))
 
 
-class RunId(Struct, frozen=True):
+class Input(Struct, frozen=True):
     """Exactly what goes into the model, and where its words are. A text only serves to produce this."""
 
     ids: tuple[int, ...]
@@ -117,11 +115,20 @@ class RunId(Struct, frozen=True):
     reply: Span | None = None
     """A conversation's final assistant turn with its end marker, or what was generated."""
     pair: SecondText | None = None
-    off: tuple[Head, ...] = ()
     padded: BatchRow | None = None
     """The row that the ids are from, where it had padding or positions of its own."""
     position_ids: tuple[int, ...] | None = None
     """Of the first ids. Any further ones count on from there."""
+
+
+class RunId(Input, frozen=True):
+    """An input, and the edits that the model runs it with."""
+
+    edits: tuple[Edit, ...] = ()
+
+    @classmethod
+    def of(cls, input: Input, edits: tuple[Edit, ...]) -> Self:
+        return cls(**{name: getattr(input, name) for name in Input.__struct_fields__}, edits=edits)
 
 
 class Sampling(Struct, frozen=True):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any, TypedDict, cast
 
 from explorer.errors import ExplorerError, check_index, summarise
-from explorer.records.inputs import Head, Kind, Prompt
+from explorer.records.inputs import Head, Prompt
+from explorer.records.sites import Kind
 
 
 class PromptOptions(TypedDict, total=False):

@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from explorer.analyses.causes.results import Aim
-from explorer.records.inputs import Choice, HeadId, Kind, Method, Other, Parts, Prompt, RunId, Sampling, Span
+from explorer.records.inputs import Choice, HeadId, Method, Other, Parts, Prompt, RunId, Sampling, Span
+from explorer.records.sites import Kind
 
 
 class AskTokens(Struct, frozen=True, tag=True):

@@ -8,7 +8,8 @@ from explorer.analyses.causes.results import METRICS_OF, methods_to_try
 from explorer.errors import ExplorerError, check_number, check_text
 from explorer.records.generation import check_new_tokens
 from explorer.records.heads import Score
-from explorer.records.inputs import Choice, Kind, Method, MetricName, Parts, choice_of
+from explorer.records.inputs import Choice, Method, MetricName, Parts, choice_of
+from explorer.records.sites import Kind
 from explorer.records.state import NEW_TOKENS, PAGES, AttentionOptions, CausesOptions, Spot, State, ViewName
 
 Order = Literal[Score, "change"]

@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct, field
 
 from explorer.records.heads import Score
-from explorer.records.inputs import Choice, Kind, Method, MetricName, ModelSpec, Other, Parts, Prompt, Sampling
+from explorer.records.inputs import Choice, Method, MetricName, ModelSpec, Other, Parts, Prompt, Sampling
+from explorer.records.sites import Kind
 
 ViewName = Literal["model", "tokens", "attention", "predict", "lens", "causes", "compare"]
 PAGES: dict[ViewName, tuple[str, ...]] = {

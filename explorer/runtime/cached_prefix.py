@@ -19,8 +19,8 @@ from explorer.runtime.attention.call import Call
 from explorer.runtime.attention.eager import Eager
 from explorer.runtime.attention.interface_call import InterfaceCall, JoinedCall
 from explorer.runtime.attention.recorder import Recorder, Written
-from explorer.runtime.capture import Capture, Layer, agree, tensors_in
-from explorer.runtime.forward import EachBlock
+from explorer.runtime.capture import Capture, Layer, agree
+from explorer.runtime.hooks import EachBlock, tensors_in
 from explorer.runtime.model_inputs import inputs_of
 
 # These shared tokens run again, and must come out as before. That shows if a model keeps more than keys and values.
@@ -40,13 +40,12 @@ class CachedPrefix(Capture):
         self.root: Capture | None = root
         self._kept = kept
         cache = cache_of(root, kept, _Lending)
-        super().__init__(root.hf, root.task, RunId(run.ids[kept:]), None, still_wanted, cache, root.switches)
+        super().__init__(root.hf, root.task, RunId(run.ids[kept:]), None, still_wanted, cache, root.edits)
         if len(self.layers) != len(root.layers):
             raise Differs
         self.layers = [self._joined(old, new, root.length) for old, new in zip(root.layers, self.layers, strict=True)]
-        self.run, self._inputs = run, inputs_of(self.hf, run, None)
-        self.length = self.output_length = len(run.ids)
-        self.text_lengths = {self.length}
+        self.run = run
+        self._take(inputs_of(self.hf, run, None))
 
     def leave_root(self) -> None:
         """Joins everything, so that the earlier run can be freed."""
@@ -62,11 +61,12 @@ class CachedPrefix(Capture):
             raise _AtTheHead
 
         with suppress(_AtTheHead):
-            self._last_logits = self._forward([self.output_length - 1], record_block, attention.attend, stop)
+            last = [self.output_length - 1]
+            self._last_logits = self.forward(last, each_block=record_block, attend=attention.attend, at_head=stop)
 
     @cached_property
     def _last_logits(self) -> Tensor:  # type: ignore[override]
-        return self.steered([self.output_length - 1], self._recorded, lambda _: self._head_input)
+        return self.forward([self.output_length - 1], each_block=self._recorded, at_head=lambda _: self._head_input)
 
     def _to_keep(self, call: Call | Written | None) -> Call | Written | None:
         """Only the new tokens' keys and values, so that each layer's copy of the rest can use the same memory."""

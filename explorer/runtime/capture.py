@@ -1,7 +1,7 @@
 """One forward pass, watched. It keeps each block's output and each attention call's inputs, never the weights."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -12,16 +12,17 @@ import torch
 from torch import Tensor, nn
 from transformers import Cache, PreTrainedModel
 
+from explorer.compat.torch_internals import Function, map_tensors
 from explorer.errors import Abandoned, ExplorerError, ResourceError
 from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
 from explorer.runtime import overrides
 from explorer.runtime.attention.call import Call
 from explorer.runtime.attention.recorder import Recorder, Written
-from explorer.runtime.edits import Switch
-from explorer.runtime.forward import EachBlock, Passes
-from explorer.runtime.model_inputs import check_runnable, inputs_of, token_table
-from explorer.runtime.overrides import Function
+from explorer.runtime.edits import TensorEdit
+from explorer.runtime.forward import Batch
+from explorer.runtime.hooks import EachBlock, Tap, as_usual, tensors_in
+from explorer.runtime.model_inputs import check_runnable, inputs_of
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Layer:
         return type(self.block).__name__.endswith("Attention")
 
 
-class Capture(Passes):
+class Capture(Batch):
     def __init__(
         self,
         hf: PreTrainedModel,
@@ -54,24 +55,21 @@ class Capture(Passes):
         decoder_ids: tuple[int, ...] | None = None,
         still_wanted: Callable[[], bool] = lambda: True,
         cache: Cache | None = None,
-        switches: tuple[Switch, ...] = (),
+        edits: Sequence[TensorEdit] = (),
         earlier: "Capture | None" = None,
         upcast: bool = False,
     ) -> None:
         """With a `cache`, the run's ids follow the tokens in it. An `earlier` capture lends its encoder, if it can."""
         check_runnable(hf, run, decoder_ids)
-        super().__init__(hf, task, inputs_of(hf, run, decoder_ids, cache), switches, upcast)
-        self.run, self.decoder_ids, self.length = run, decoder_ids, len(run.ids)
+        super().__init__(hf, task, inputs_of(hf, run, decoder_ids, cache), edits, upcast)
+        self.run, self.decoder_ids = run, decoder_ids
         self.layers: list[Layer] = []
-        self.text_lengths = {self.length}
-        """How many rows a tensor can have whose first are the text's. Reformer pads; CPM-Ant puts its own first."""
         self.attends_outside_blocks = False
         self.encoded: Any = None
         """What an encoder-decoder's encoder gave, which is the same for any text of the decoder."""
-        in_encoder = set(hf.get_encoder().modules() if decoder_ids else self.blocks)
 
         def record_attention(call: Call | Written | None) -> None:
-            if self.current_layer is not None:
+            if self.blocks.depth:
                 self.layers[-1].calls.append(self._to_keep(call))
             elif call is None or call.shape[2] == self.length:
                 self.attends_outside_blocks = True
@@ -81,13 +79,9 @@ class Capture(Passes):
         def record_block(block: nn.Module, run_block: Callable[[], Any]) -> Any:
             if not still_wanted():
                 raise Abandoned
-            self.layers.append(layer := Layer(block, block not in in_encoder))
+            self.layers.append(layer := Layer(block, bool(self.blocks.depth and self.blocks.depth.in_decoder)))
             layer.output = attention.without_weights(run_block())
             return layer.output
-
-        def record_padding(_: nn.Module, args: tuple[Any, ...]) -> None:
-            if args and tuple(args[0].flatten()[: self.length].tolist()) == run.ids:
-                self.text_lengths.add(args[0].numel())
 
         def record_encoder(forward: Function, /, *args: Any, **kwargs: Any) -> Any:
             if earlier and earlier.has_encoded(run):
@@ -96,18 +90,14 @@ class Capture(Passes):
                 self.encoded = forward(*args, **kwargs)
             return self.encoded
 
-        with overrides.step(hf), ExitStack() as hooks:
-            if decoder_ids:
-                hooks.enter_context(overrides.around_forward([hf.get_encoder()], record_encoder))
-            if isinstance(table := token_table(hf), nn.Module):
-                hooks.enter_context(table.register_forward_pre_hook(record_padding))
+        with overrides.step(hf), overrides.around_forward([hf.get_encoder()] if decoder_ids else [], record_encoder):
             self._first_pass(record_block, attention)
         if self.draws_random_numbers:
             self.encoded = None  # without the encoder's draws before them, the decoder's would be others
 
     def has_encoded(self, run: RunId) -> bool:
         """Whether that run's encoder would do just what this one's did."""
-        read = attrgetter("ids", "type_ids", "position_ids", "off")
+        read = attrgetter("ids", "type_ids", "position_ids", "edits")
         return self.encoded is not None and read(run) == read(self.run)
 
     def standing_for(self, run: RunId) -> "Capture":
@@ -118,26 +108,26 @@ class Capture(Passes):
 
     def _take_encoder_of(self, earlier: "Capture") -> None:
         self.encoded, self.layers = earlier.encoded, [layer for layer in earlier.layers if not layer.in_decoder]
-        self.layers_begun, self.attends_outside_blocks = len(self.layers), earlier.attends_outside_blocks
+        self.blocks.begun[False], self.attends_outside_blocks = len(self.layers), earlier.attends_outside_blocks
         self.text_lengths |= earlier.text_lengths
 
     def _first_pass(self, record_block: EachBlock, attention: Recorder) -> None:
-        with attention.recording(self.hf, self.length):
-            self._last_logits = self._forward([self.output_length - 1], record_block, attention.attend)
+        recording, last = partial(attention.recording, self.hf, self.length), [self.output_length - 1]
+        self._last_logits = self.forward(last, each_block=record_block, attend=attention.attend, within=recording)
 
     def _to_keep(self, call: Call | Written | None) -> Call | Written | None:
         return call
 
     def like(self, run: RunId, still_wanted: Callable[[], bool] = lambda: True, intact: bool = False) -> "Capture":
-        """Another text, with the same decoder's text, and with the same heads off unless it is `intact`."""
-        switches = () if intact else self.switches
-        return Capture(self.hf, self.task, run, self.decoder_ids, still_wanted, switches=switches, upcast=self.upcast)
+        """Another text, with the same decoder's text, and with the same edits unless it is `intact`."""
+        edits = () if intact else self.edits
+        return Capture(self.hf, self.task, run, self.decoder_ids, still_wanted, edits=edits, upcast=self.upcast)
 
     @cached_property
     def upcast_twin(self) -> "Capture | None":
         """The same run of a half-precision model, with a float32 stream and head. None if its code can't mix dtypes."""
         try:
-            twin = Capture(self.hf, self.task, self.run, self.decoder_ids, switches=self.switches, upcast=True)
+            twin = Capture(self.hf, self.task, self.run, self.decoder_ids, edits=self.edits, upcast=True)
         except ResourceError:
             raise
         except ExplorerError:
@@ -152,22 +142,35 @@ class Capture(Passes):
         """(position, vocabulary)."""
         if positions == [self.output_length - 1]:
             return self._last_logits
-        return self.steered(positions, self._recorded) if self._replays else self.full_pass(positions)
+        return self.forward(positions, each_block=self._recorded if self._replays else as_usual)
 
     @cached_property
     def _replays(self) -> bool:
         """Tried once, and not beside each position: two rows take over twice as long through a large vocabulary."""
         with suppress(ExplorerError):
-            return agree(self.steered([self.output_length - 1], self._recorded), self._last_logits, self.dtype)
+            return agree(
+                self.forward([self.output_length - 1], each_block=self._recorded), self._last_logits, self.dtype
+            )
         return False
 
     def _recorded(self, *_: Any) -> Any:
-        return self.layers[self.current_layer or 0].output
+        return self.layers[self.blocks.current or 0].output
+
+    def from_layer(self, start: int, copies: int = 1) -> EachBlock:
+        """For a pass in which the layers before `start` give what they recorded, and don't run."""
+
+        def each_block(_: nn.Module, run_block: Callable[[], Any]) -> Any:
+            if (at := self.blocks.current or 0) >= start:
+                return run_block()
+            return map_tensors(partial(_copied, copies, at == start - 1), self.layers[at].output)
+
+        return each_block
 
     def replay(
         self,
         positions: list[int] | None,
         really: int | None = None,
+        taps: Sequence[Tap] = (),
         watch: Callable[[], AbstractContextManager[object]] = nullcontext,
         before_full_pass: Callable[[], None] = lambda: None,
     ) -> Tensor:
@@ -178,33 +181,26 @@ class Capture(Passes):
         faithful = True
 
         def watched(_: nn.Module, run_block: Callable[[], Any]) -> Any:
-            with watch() if self.current_layer == really else nullcontext():
+            with watch() if self.blocks.current == really else nullcontext():
                 return run_block()
 
         def recorded(block: nn.Module, run_block: Callable[[], Any]) -> Any:
             nonlocal faithful
             output = self._recorded()
-            if self.current_layer == really:
+            if self.blocks.current == really:
                 fresh = watched(block, run_block)
                 faithful = agree(next(tensors_in(fresh)), next(tensors_in(output)), self.dtype)
                 return fresh
             return output
 
-        with overrides.step(self.hf), suppress(ExplorerError):
-            logits = self._forward(None if positions is None else [*positions, self.output_length - 1], recorded)
+        with suppress(ExplorerError):
+            with_last = None if positions is None else [*positions, self.output_length - 1]
+            logits = self.forward(with_last, taps, each_block=recorded)
             if faithful and agree(logits[-1:], self._last_logits, self.dtype):
                 return logits if positions is None else logits[:-1]
         # This model keeps state outside its blocks' outputs, so only a full pass is right.
         before_full_pass()
-        return self.steered(positions, watched)
-
-
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, Mapping | tuple | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from tensors_in(item)
+        return self.forward(positions, taps, each_block=watched)
 
 
 def stream_into(layer: Layer, call: "partial[Any]") -> Tensor | None:
@@ -219,3 +215,11 @@ def agree(a: Tensor, b: Tensor, dtype: torch.dtype) -> bool:
         return a.shape == b.shape
     tolerance = max(1e-5, 2 * torch.finfo(dtype).eps) * float(b.nan_to_num(0, 0, 0).abs().max())
     return torch.allclose(a, b, rtol=0, atol=tolerance, equal_nan=True)
+
+
+def _copied(copies: int, really: bool, values: Tensor) -> Tensor:
+    """Only the output that the next layer reads needs memory of its own."""
+    if not values.ndim or len(values) != 1:
+        return values
+    wide = values.expand(copies, *values.shape[1:])
+    return wide.clone() if really and values.ndim == 3 else wide

@@ -7,7 +7,7 @@ import torch
 from transformers import PreTrainedModel, StoppingCriteriaList
 
 from explorer.errors import Abandoned, ExplorerError
-from explorer.records.inputs import RunId
+from explorer.records.inputs import Input
 from explorer.runtime.capture import Capture
 from explorer.runtime.generation.loop import call_generate
 
@@ -24,7 +24,7 @@ class Decoded(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def first_ids(hf: PreTrainedModel, run: RunId) -> tuple[int, ...] | None:
+def first_ids(hf: PreTrainedModel, run: Input) -> tuple[int, ...] | None:
     """The least that the decoder needs for the encoder to run. A classifier wants the whole text on both sides."""
     if not hf.config.is_encoder_decoder:
         return None
@@ -40,7 +40,7 @@ def _start_id(hf: PreTrainedModel) -> int:
     return id
 
 
-def given(hf: PreTrainedModel, run: RunId) -> Decoded | None:
+def given(hf: PreTrainedModel, run: Input) -> Decoded | None:
     """The decoder's text, unless that is left to the model."""
     if run.decoder_ids is not None:
         return Decoded(run.decoder_ids, run.decoder_ids[1:])

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from explorer.compat.torch_internals import Function
 from explorer.errors import Unavailable, check_device, gigabytes, summarise
 from explorer.models import anatomy
 from explorer.models.devices import memory, offload
@@ -56,7 +57,7 @@ def _unbroken(hf: nn.Module) -> Iterator[None]:
         if gradient is not None:
             record(module)
 
-    def watched(module: nn.Module, forward: overrides.Function, /, *args: Any, **kwargs: Any) -> Any:
+    def watched(module: nn.Module, forward: Function, /, *args: Any, **kwargs: Any) -> Any:
         if not (torch.is_grad_enabled() and args and isinstance(args[0], Tensor) and args[0].requires_grad):
             return forward(*args, **kwargs)
         own = args[0].view_as(args[0])  # q, k and v share their input

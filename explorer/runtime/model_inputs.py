@@ -9,7 +9,7 @@ from transformers import Cache, PreTrainedModel
 
 from explorer.errors import ExplorerError, Unavailable
 from explorer.models.devices.memory import input_device
-from explorer.records.inputs import RunId
+from explorer.records.inputs import Input
 
 
 def check_takes_text(hf: PreTrainedModel) -> None:
@@ -19,7 +19,7 @@ def check_takes_text(hf: PreTrainedModel) -> None:
         )
 
 
-def check_runnable(hf: PreTrainedModel, run: RunId, decoder_ids: tuple[int, ...] | None = None) -> None:
+def check_runnable(hf: PreTrainedModel, run: Input, decoder_ids: tuple[int, ...] | None = None) -> None:
     """On a GPU, an index past a table isn't an exception, but the end of every later call in the process."""
     check_takes_text(hf)
     _check_ids(run.ids, getattr(token_table(hf), "num_embeddings", None), "The tokenizer gives")
@@ -64,7 +64,7 @@ def token_table(hf: PreTrainedModel) -> object:
 
 def inputs_of(
     hf: PreTrainedModel,
-    run: RunId,
+    run: Input,
     decoder_ids: tuple[int, ...] | None,
     cache: Cache | None = None,
     mask: tuple[int, ...] | None = None,

@@ -1,7 +1,7 @@
 """Temporary changes to a model and to transformers. Each is undone when its block ends."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
@@ -11,13 +11,12 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 from transformers.activations import FastGELUActivation, NewGELUActivation
 
+from explorer.compat.torch_internals import Function
 from explorer.errors import ExplorerError
 from explorer.models import mapped
 from explorer.models.devices import memory
 from explorer.runtime import windows
 from explorer.runtime.numerics import default_numerics
-
-Function = Callable[..., Any]
 
 _MANY_PASSES = (NewGELUActivation, FastGELUActivation)
 _PIECE = 1 << 17
@@ -127,24 +126,6 @@ def around_forward(modules: list[nn.Module], wrapper: Function) -> Iterator[None
             module.__dict__.pop("forward", None)
             if forward is not None:
                 module.forward = forward
-
-
-@contextmanager
-def around_call(module: nn.Module, wrapper: Function) -> Iterator[None]:
-    """Calls `wrapper(call, *args, **kwargs)` in place of the module, where `call` runs its hooks and its `forward`."""
-    call: Function = module._call_impl  # what torch's `__call__` looks up
-    if module._forward_pre_hooks:
-        call = partial(_on_copies, call)
-    vars(module)["_call_impl"] = partial(wrapper, call)
-    try:
-        yield
-    finally:
-        del vars(module)["_call_impl"]
-
-
-def _on_copies(call: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """A pre-hook can change its input in place, and that is the output which a run has kept of the layer before."""
-    return call(*(one.clone() if isinstance(one, Tensor) and one.ndim == 3 else one for one in args), **kwargs)
 
 
 @contextmanager

@@ -16,9 +16,9 @@ from explorer.errors import ExplorerError
 from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
 from explorer.runtime.attention.call import MASKING
-from explorer.runtime.capture import tensors_in
 from explorer.runtime.decoding import first_ids
-from explorer.runtime.forward import Passes
+from explorer.runtime.forward import Batch
+from explorer.runtime.hooks import tensors_in
 from explorer.runtime.memory_estimate import check_room
 from explorer.runtime.mixed_precision import coarsest_dtype
 from explorer.runtime.model_inputs import check_runnable, inputs_of, takes
@@ -81,7 +81,7 @@ def _output(hf: PreTrainedModel, task: Task | None, inputs: dict[str, Any], posi
         return latest[0]
 
     positions = [0] if hf.config.is_encoder_decoder else positions
-    values = Passes(hf, task, inputs, ()).steered(positions, keep)
+    values = Batch(hf, task, inputs).forward(positions, each_block=keep)
     if latest and not values.numel():
         stream = next(tensors_in(latest[0]))
         values = stream.reshape(-1, stream.shape[-1])[positions].float().cpu()

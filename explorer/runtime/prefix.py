@@ -21,7 +21,8 @@ def reusable_length(earlier: Capture, run: RunId, shortest: int | None = None) -
     length = shared_start(earlier.run.ids, run.ids) - OVERLAP
     plain = earlier.task == "next-token" and earlier.dtype == torch.float32 and not earlier.draws_random_numbers
     causal = isinstance(earlier, CachedPrefix) or (earlier.layers and all(map(causal_call, earlier.layers)))
-    alike = run.type_ids is None and run.off == earlier.run.off and not (run.position_ids or earlier.run.position_ids)
+    alike = run.type_ids is None and not (run.position_ids or earlier.run.position_ids)
+    alike = alike and run.edits == earlier.run.edits and all(edit.is_everywhere_alike for edit in run.edits)
     return length if plain and causal and alike and length >= (shortest or SHORTEST) else 0
 
 

@@ -26,7 +26,6 @@ from explorer.records.heads import Heads
 from explorer.records.inputs import (
     Choice,
     HeadId,
-    Kind,
     Method,
     MetricName,
     Parts,
@@ -39,6 +38,7 @@ from explorer.records.inputs import (
 from explorer.records.inspection import Activity, FirstNonFinite
 from explorer.records.prediction import Prediction
 from explorer.records.scores import Endings, Scores
+from explorer.records.sites import Kind
 from explorer.records.state import NEW_TOKENS
 from explorer.records.tasks import TEXT_LABELS, Task
 from explorer.runtime import decoding, prefix, watching
@@ -47,6 +47,7 @@ from explorer.runtime.capture import Capture
 from explorer.runtime.finite import notes_on
 from explorer.runtime.generation.generator import Generator
 from explorer.runtime.jobs import Job, finished
+from explorer.runtime.locations import placed_edits
 from explorer.runtime.memory_estimate import check_room
 from explorer.runtime.model_inputs import check_runnable
 from explorer.runtime.numerics import with_default_numerics
@@ -56,7 +57,6 @@ from explorer.runtime.outputs.rounding import Rounding
 from explorer.runtime.outputs.scoring import check_writes
 from explorer.runtime.padding import without_padding
 from explorer.runtime.positions import Positions
-from explorer.runtime.site_map import switches_for
 
 _UNITS = 8
 
@@ -84,16 +84,14 @@ class Run:
         # `self.id` stays what was asked for, and `self.capture.run` is what runs.
         id, padding_notes = without_padding(hf, task, id)
         self._notes += padding_notes
-        reused, switches = None, switches_for(hf, id)
+        reused, edits = None, placed_edits(hf, id.edits, id)
         earlier = reuse.capture if reuse and reuse._hf is hf else None
         if earlier and earlier.has_encoded(id):
             reused = earlier.standing_for(id)
         elif earlier and (length := prefix.reusable_length(earlier, id)):
             reused = prefix.extended(earlier, length, id, still_wanted)
         # Writing the decoder's text can take far longer than the encoder does, so that waits until it is asked about.
-        self.capture: Capture = reused or Capture(
-            hf, task, id, decoding.first_ids(hf, id), still_wanted, switches=switches
-        )
+        self.capture: Capture = reused or Capture(hf, task, id, decoding.first_ids(hf, id), still_wanted, edits=edits)
         self._generator: Generator | None = None
         self._watched: dict[tuple[str, int | None], watching.Watched] = {}
         self._attentions: dict[Kind | None, Answers] = {}
@@ -206,7 +204,7 @@ class Run:
     def logits(self, position: int | None = None) -> Array:
         """(token, class), or (class,) for one `position`. An encoder-decoder's are its decoder's."""
         if not self.capture.has_logits:
-            raise no_head(self.capture)
+            raise no_head(self._hf)
         capture = self._decoded[0]
         if position is not None:
             check_index("position", position, capture.output_length, "This text")
@@ -333,7 +331,7 @@ class Run:
         first, wanted = self.capture, self._still_wanted
         decoded = decoding.decoded(first, self._reader.limit, wanted)
         text = Positions(self._reader, decoded.ids, self._reader.within_words(decoded.ids))
-        whole = Capture(self._hf, first.task, first.run, decoded.ids, wanted, switches=first.switches, earlier=first)
+        whole = Capture(self._hf, first.task, first.run, decoded.ids, wanted, edits=first.edits, earlier=first)
         return whole, text, decoded
 
     @property

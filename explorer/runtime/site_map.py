@@ -2,29 +2,28 @@
 
 import re
 from collections import Counter
-from contextlib import ExitStack
-from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from explorer.errors import ExplorerError, Unavailable, check_index
-from explorer.records.inputs import Head, Kind, RunId
-from explorer.runtime import decoding
+from explorer.errors import Unavailable
+from explorer.records.inputs import Input, RunId
+from explorer.records.sites import Kind
+from explorer.runtime import decoding, hooks
 from explorer.runtime.attention.call import Call
 from explorer.runtime.attention.stack import Stack
-from explorer.runtime.capture import Capture, tensors_in
-from explorer.runtime.edits import Switch
+from explorer.runtime.capture import Capture
+from explorer.runtime.hooks import Depth, ModuleCall, Point, tensors_in
 
 _TOKENS, _DECODER_TOKENS = 5, 3
 _MLP = re.compile(r"mlp|ffn|feed_?forward|(^|\.)(ff|fc2|output\.dense|DenseReluDense)(\.|$)", re.IGNORECASE)
 _NOT_MLP = re.compile(r"attention|attn|bottleneck", re.IGNORECASE)
 
 
-class Site(NamedTuple):
+class HeadsInput(NamedTuple):
     """The module that takes some of a layer's heads, side by side."""
 
     kind: Kind | None
@@ -36,14 +35,23 @@ class Site(NamedTuple):
         return slice((head - self.heads.start) * self.width, (head - self.heads.start + 1) * self.width)
 
 
-class Stage(NamedTuple):
-    """One execution of a block."""
+class LayerSites(NamedTuple):
+    """The sites in one execution of a block."""
 
     kind: Kind | None
     layer: int
-    sites: tuple[Site, ...]
+    inputs: tuple[HeadsInput, ...]
     mlp: tuple[str, ...]
     """The modules whose outputs together are the MLP's: one, or experts and a shared one."""
+    neurons: int
+    """How many enter the last of those, if that is a projection."""
+    router: tuple[str, int] | None
+    """The module of experts, and its argument that has the chosen ones."""
+    is_shared: bool
+    """Whether other layers run the same block."""
+
+    def point(self, side: Literal["input", "output"], path: str, index: int = 0) -> Point:
+        return Point(side, path, Depth(self.kind == "decoder", self.layer) if self.is_shared else None, index)
 
 
 class _Seen(NamedTuple):
@@ -51,57 +59,51 @@ class _Seen(NamedTuple):
     module: nn.Module
     given: Tensor
     gave: Tensor
+    indices: int | None
+    """Which argument has whole numbers, if any does."""
 
 
-_known: WeakKeyDictionary[PreTrainedModel, list[Stage]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[PreTrainedModel, list[LayerSites]] = WeakKeyDictionary()
 
 
-def wiring_of(hf: PreTrainedModel, run: RunId) -> list[Stage]:
+def site_map_of(hf: PreTrainedModel, input: Input) -> list[LayerSites]:
     """In the order of a capture's layers. It holds only names, so it keeps no model alive."""
     if hf not in _known:
-        _known[hf] = _probe(hf, RunId((run.ids * _TOKENS)[-_TOKENS:]))
+        _known[hf] = _map_sites(hf, RunId((input.ids * _TOKENS)[-_TOKENS:]))
     return _known[hf]
 
 
-def switches_for(hf: PreTrainedModel, run: RunId) -> tuple[Switch, ...]:
-    return tuple(_switch(hf, wiring_of(hf, run), head) for head in run.off)
-
-
-def _switch(hf: PreTrainedModel, stages: list[Stage], head: Head) -> Switch:
-    if bool(head.kind) != bool(hf.config.is_encoder_decoder):
-        advice = (
-            f"Write it as encoder:{head}, decoder:{head} or cross:{head}." if not head.kind else "Leave its kind out."
-        )
-        raise ExplorerError(f"{type(hf).__name__} {'is' if not head.kind else 'is not'} an encoder-decoder. {advice}")
-    own = [at for at, stage in enumerate(stages) if stage.kind == ("decoder" if head.kind == "cross" else head.kind)]
-    check_index("layer", head.layer, len(own), "This model")
-    sites = [site for site in stages[own[head.layer]].sites if site.kind == head.kind]
-    if not sites:
-        raise ExplorerError(f"Layer {head.layer} has no attention, so no head to switch off.")
-    check_index("head", head.head, sites[-1].heads.stop, f"Layer {head.layer}")
-    site = next(site for site in sites if head.head in site.heads)
-    is_shared = sum(other.path == site.path for stage in stages for other in stage.sites) > 1
-    return Switch(site.path, site.columns(head.head), own[head.layer] if is_shared else None)
-
-
-def _probe(hf: PreTrainedModel, run: RunId) -> list[Stage]:
+def _map_sites(hf: PreTrainedModel, run: RunId) -> list[LayerSites]:
     first = decoding.first_ids(hf, run)
     capture = Capture(hf, None, run, first and (*first, *run.ids)[: max(len(first), _DECODER_TOKENS)])
     seen = _watch(capture)
     stacks = [Stack(capture, kind) for kind in (get_args(Kind) if first else [None])]
     names = {module: path for path, module in hf.named_modules()}
-    stages: list[Stage] = []
+    stages: list[LayerSites] = []
+    runs = Counter(layer.block for layer in capture.layers)
     for layer, modules in zip(capture.layers, seen, strict=True):
         kind: Kind | None = "decoder" if layer.in_decoder else "encoder" if first else None
-        number, sites = sum(stage.kind == kind for stage in stages), []
+        number, inputs = sum(other.kind == kind for other in stages), []
         for stack in stacks:
             if (stack.kind in ("decoder", "cross")) == layer.in_decoder and stack.heads[number]:
                 start = 0
                 for call in stack.calls(number):
-                    sites.append(_site(hf, stack.kind, call, start, modules))
+                    inputs.append(_heads_input(hf, stack.kind, call, start, modules))
                     start += call.shape[0]
         width = layer.shape[-1]
-        stages.append(Stage(kind, number, tuple(sites), _mlp(modules, names[layer.block], width, sites)))
+        experts, projection = _mlp(modules, names[layer.block], width, inputs)
+        routed = next((one for one in modules if one.path.endswith(".experts") and one.indices), None)
+        stages.append(
+            LayerSites(
+                kind,
+                number,
+                tuple(inputs),
+                mlp=tuple(one.path for one in (*experts, *projection)),
+                neurons=projection[0].given.shape[-1] if projection and not experts else 0,
+                router=(routed.path, routed.indices or 0) if routed else None,
+                is_shared=runs[layer.block] > 1,
+            )
+        )
     return stages
 
 
@@ -109,20 +111,20 @@ def _watch(capture: Capture) -> list[list[_Seen]]:
     """By layer, in the order in which they finish. Those that run twice in it can't be told apart."""
     seen: list[list[_Seen]] = [[] for _ in capture.layers]
 
-    def note(path: str, module: nn.Module, args: Any, output: Any) -> None:
-        gave = next(tensors_in(output), None)
-        if capture.current_layer is not None and args and isinstance(args[0], Tensor) and gave is not None:
-            seen[capture.current_layer].append(_Seen(path, module, args[0].clone(), gave))
+    def note(call: ModuleCall) -> None:
+        path, module, args, _, output = call
+        gave, layer = next(tensors_in(output), None), capture.blocks.current
+        if layer is not None and args and isinstance(args[0], Tensor) and gave is not None:
+            whole = (at for at, one in enumerate(args) if isinstance(one, Tensor) and not one.is_floating_point())
+            seen[layer].append(_Seen(path, module, args[0].clone(), gave, next(whole, None)))
 
-    with ExitStack() as hooks:
-        for path, module in capture.hf.named_modules():
-            hooks.enter_context(module.register_forward_hook(partial(note, path)))
-        capture.full_pass([0])
+    with hooks.watching(capture.hf.named_modules(), note):
+        capture.forward([0])
     counts = [Counter(one.path for one in some) for some in seen]
     return [[one for one in some if count[one.path] == 1] for some, count in zip(seen, counts, strict=True)]
 
 
-def _site(hf: PreTrainedModel, kind: Kind | None, call: Call, start: int, modules: list[_Seen]) -> Site:
+def _heads_input(hf: PreTrainedModel, kind: Kind | None, call: Call, start: int, modules: list[_Seen]) -> HeadsInput:
     """The first module with weights that is given the heads' outputs, perhaps each scaled by a gate."""
     heads, queries, _ = call.shape
     found = [
@@ -136,14 +138,14 @@ def _site(hf: PreTrainedModel, kind: Kind | None, call: Call, start: int, module
             products = torch.cat([row[0].float() * outputs[0], row[-1].float() * outputs[1]])
             # In half precision, a value near zero can come out with either sign.
             if products.sum() > 0 and products.min() >= -torch.finfo(row.dtype).eps * products.max():
-                return Site(kind, one.path, range(start, start + heads), width)
+                return HeadsInput(kind, one.path, range(start, start + heads), width)
     raise Unavailable(
         f"{type(hf).__name__}'s heads can't be told apart, because no one module takes their outputs side by side."
     )
 
 
-def _mlp(modules: list[_Seen], block: str, width: int, sites: list[Site]) -> tuple[str, ...]:
-    """Its last projection, since the MLP's own module can add the residual or the norm."""
+def _mlp(modules: list[_Seen], block: str, width: int, inputs: list[HeadsInput]) -> tuple[list[_Seen], list[_Seen]]:
+    """Its experts and its last projection, since the MLP's own module can add the residual or the norm."""
     wide = [one for one in modules if one.gave.shape[-1:] == (width,) and one.path.startswith(f"{block}.")]
     experts = _outermost([one for one in wide if hasattr(one.module, "experts") or one.path.endswith(".experts")])
     projections = [
@@ -152,9 +154,9 @@ def _mlp(modules: list[_Seen], block: str, width: int, sites: list[Site]) -> tup
         if _MLP.search(inner := one.path.removeprefix(f"{block}."))
         and not _NOT_MLP.search(inner)
         and not any(one.path.startswith(f"{other.path}.") for other in experts)
-        and all(one.path != site.path for site in sites)
+        and all(one.path != site.path for site in inputs)
     ]
-    return tuple(one.path for one in (*experts, *projections[-1:]))
+    return experts, projections[-1:]
 
 
 def _outermost(modules: list[_Seen]) -> list[_Seen]:

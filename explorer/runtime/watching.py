@@ -1,16 +1,15 @@
 """What one module took and gave in a run. Nothing of this is kept by the run: the module is watched in a replay."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from explorer.errors import Unavailable
 from explorer.models.inspection import module_at
-from explorer.runtime.capture import Capture, tensors_in
+from explorer.runtime import hooks
+from explorer.runtime.capture import Capture
 from explorer.runtime.finite import all_finite
+from explorer.runtime.hooks import ModuleCall, tensors_in
 
 _MOST_LOGITS = 1 << 27
 
@@ -39,7 +38,7 @@ class Watched:
 def layer_of(capture: Capture, path: str, wanted: int | None) -> int | None:
     """The layer in which a module runs. Of a shared block's layers, the wanted one or else the first."""
     module = module_at(capture.hf, path)
-    owners = {block for block in capture.blocks if module in block.modules()}
+    owners = {block for block in capture.blocks.modules if module in block.modules()}
     layers = [index for index, layer in enumerate(capture.layers) if layer.block in owners]
     return wanted if wanted in layers else next(iter(layers), None)
 
@@ -62,18 +61,18 @@ def watch(capture: Capture, path: str, layer: int | None) -> Watched:
     def start_again() -> None:
         watched.calls = 0
 
-    def note(_: nn.Module, args: Any, kwargs: Any, output: Any) -> None:
-        if layer is not None and capture.current_layer != layer:
+    def note(call: ModuleCall) -> None:
+        if layer is not None and capture.blocks.current != layer:
             return
         watched.calls += 1
         if watched.calls == 1:
-            outputs = list(tensors_in(output))
-            watched.input_shapes = [tuple(tensor.shape) for tensor in tensors_in((args, kwargs))]
+            outputs = list(tensors_in(call.output))
+            watched.input_shapes = [tuple(tensor.shape) for tensor in tensors_in((call.args, call.kwargs))]
             watched.output_shapes = [tuple(tensor.shape) for tensor in outputs]
             # Copied, because the model may go on to change it in place.
             watched.output = outputs[0].to("cpu", copy=True) if outputs else None
 
-    with module.register_forward_hook(note, with_kwargs=True):
+    with hooks.watching([(path, module)], note):
         capture.replay(None if needs_logits else [], really=layer, before_full_pass=start_again)
     return watched
 
@@ -82,15 +81,13 @@ def first_fault(capture: Capture) -> tuple[str, int | None] | None:
     """The path and layer of the first module to finish with an output that isn't finite."""
     faults: list[tuple[str, int | None]] = []
 
-    def check(path: str, _: nn.Module, __: Any, output: Any) -> None:
-        first = next(tensors_in(output), None)
+    def check(call: ModuleCall) -> None:
+        first = next(tensors_in(call.output), None)
         if not faults and first is not None and first.is_floating_point() and not all_finite(first):
-            faults.append((path, capture.current_layer))
+            faults.append((call.path, capture.blocks.current))
 
-    with ExitStack() as hooks:
-        for path, module in capture.hf.named_modules():
-            hooks.enter_context(module.register_forward_hook(partial(check, path)))
-        capture.full_pass(None if _can_hold_logits(capture) else [capture.output_length - 1])
+    with hooks.watching(capture.hf.named_modules(), check):
+        capture.forward(None if _can_hold_logits(capture) else [capture.output_length - 1])
     return next(iter(faults), None)
 
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 from transformers.masking_utils import ALL_MASK_ATTENTION_FUNCTIONS, sdpa_mask
 
+from explorer.compat.torch_internals import COPY_OPERATION, map_tensors, tensor_without_values
 from explorer.models.devices import memory
 
 _LARGEST_WHOLE = 1 << 22
@@ -30,7 +30,7 @@ class WindowMask(Tensor):
     @staticmethod
     def __new__(cls: Any, recipe: dict[str, Any], device: torch.device) -> Any:
         shape = recipe["batch_size"], 1, recipe["q_length"], recipe["kv_length"]
-        return Tensor._make_wrapper_subclass(cls, shape, dtype=torch.bool, device=device)
+        return tensor_without_values(cls, shape, torch.bool, device)
 
     def __init__(self, recipe: dict[str, Any], device: torch.device) -> None:
         self.recipe = recipe
@@ -38,9 +38,9 @@ class WindowMask(Tensor):
     @classmethod
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         kwargs = kwargs or {}
-        if func is torch.ops.aten._to_copy.default and kwargs.get("dtype") in (None, torch.bool):
+        if func is COPY_OPERATION and kwargs.get("dtype") in (None, torch.bool):
             return cls(args[0].recipe, kwargs.get("device") or args[0].device)  # as accelerate does between GPUs
-        args, kwargs = tree_map_only(cls, cls._whole, (args, kwargs))
+        args, kwargs = map_tensors(cls._whole, (args, kwargs), cls)
         return func(*args, **kwargs)
 
     def rows(self, queries: slice | list[int]) -> Tensor:

@@ -7,7 +7,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 import explorer
 from explorer.models.checkpoint.locate import locate
 from explorer.models.loading import Loader
-from explorer.records.inputs import ModelSpec
+from explorer.records.inputs import ModelSpec, RunId
 
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"
 CORPUS = [SENTENCE, "The capital of France is Paris.", "Hello, my dog is cute", "안녕하세요, 반갑습니다."] * 3
@@ -120,6 +120,10 @@ def tokenizer_for(family):
 
 def load(family, **changes):
     return explorer.load(model(family, **changes), tokenizer_for(family))
+
+
+def edited_run(model, input, *edits):
+    return model.run_ids(RunId.of(input, edits), lambda: True)
 
 
 def save(folder, family, **changes):

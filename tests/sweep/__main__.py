@@ -23,6 +23,7 @@ COMPARED = {
     "Predict": "All logits, the top candidates, the loss, the logits after a reused prefix, and four greedy tokens",
     "Lens": "The last row's top candidate at every position, and its top five at one",
     "Causes": "Two heads' ablation against whole runs, one zeroed inside the attention function, and a patched stream",
+    "Batch": "All logits of four texts of unequal length in one padded batch, each against its own run",
 }
 
 

@@ -71,9 +71,9 @@ def _twins(model_type, dtype):
     return model, eager_model
 
 
-def eager_output(model, decoder_ids, attentions=True):
+def eager_output(model, decoder_ids, attentions=True, ids=IDS):
     """Its logits and attention weights, in float32 on the CPU."""
-    ids = torch.tensor([IDS], device=model.device)
+    ids = torch.tensor([ids], device=model.device)
     inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "output_attentions": attentions}
     accepted = inspect.signature(model.forward).parameters
     if "use_cache" in accepted or any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):

@@ -5,7 +5,8 @@ import torch
 from msgspec.structs import replace
 
 from explorer.analyses.causes.results import Aim
-from explorer.records.inputs import Head, Prompt
+from explorer.records.inputs import Prompt
+from explorer.records.sites import Edit, Site
 from explorer.runtime import overrides
 from explorer.runtime.attention.interface_call import InterfaceCall
 from explorer.runtime.jobs import finished
@@ -19,7 +20,9 @@ def compare_causes(model, run, eager_model, logits):
     scale = float(logits.nan_to_num(0, 0, 0).abs().max())
     heads = [effect for effect in _causes(run, "ablation").effects if effect.part == "head"]
     for effect in (heads[0], heads[-1]):
-        off = model.run_ids(replace(run.id, off=(Head(effect.layer, effect.head, effect.kind),)), lambda: True)
+        off = model.run_ids(
+            replace(run.id, edits=(Edit(Site("head", effect.layer, effect.head, effect.kind)),)), lambda: True
+        )
         change = off.logits(_POSITION)[_TARGET] - logits[_POSITION, _TARGET].numpy()
         yield difference("a sweep against a whole run", np.array(effect.value / scale), change / scale)
     if _has_one_call_for_each_layer(run):

@@ -13,12 +13,13 @@ from explorer.runtime.numerics import switch_tf32_off
 from tests.support.tiny import byte_level_tokenizer
 from tests.sweep import half
 from tests.sweep.attention import compare_attention
+from tests.sweep.batching import compare_batch
 from tests.sweep.building import DECODER_IDS, IDS, CannotBuild, build, eager_output
 from tests.sweep.causes import compare_causes
 from tests.sweep.outputs import compare_lens, compare_predictions
 from tests.sweep.verdicts import NOT_BUILT, WRONG, Result, judge
 
-VIEWS = ("Attention", "Predict", "Lens", "Causes")
+VIEWS = ("Attention", "Predict", "Lens", "Causes", "Batch")
 
 
 def check(model_type, device="cpu", dtype=torch.float32):
@@ -53,6 +54,7 @@ def compare(hf, eager_model, dtype=torch.float32):
             "Predict": judge(half.compare_predictions, run, logits, dtype),
             "Lens": judge(half.compare_lens, run, logits, dtype),
             "Causes": judge(half.compare_causes, model, run, logits, dtype),
+            "Batch": judge(compare_batch, model, dtype),
         }
     logits = expected.logits[0, : len(run.decoder_ids or IDS)]
     return {
@@ -60,4 +62,5 @@ def compare(hf, eager_model, dtype=torch.float32):
         "Predict": judge(compare_predictions, model, run, logits),
         "Lens": judge(compare_lens, run, logits),
         "Causes": judge(compare_causes, model, run, eager_model, logits),
+        "Batch": judge(compare_batch, model, dtype),
     }

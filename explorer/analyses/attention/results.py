@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from explorer.records.base import Array, Record
-from explorer.records.inputs import Kind
+from explorer.records.sites import Kind
 
 MASKED = -1.0
 

@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from explorer.errors import ExplorerError
 from explorer.records.base import Record
-from explorer.records.inputs import Choice, Kind, Method, MetricName, Parts
+from explorer.records.inputs import Choice, Method, MetricName, Parts
 from explorer.records.prediction import Candidate
+from explorer.records.sites import Kind
 from explorer.records.tasks import Task
 
 PartName = Literal["head", "mlp", "embedding", "bias", "residual", "token"]

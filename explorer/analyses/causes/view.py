@@ -12,8 +12,9 @@ from explorer.app.views.notices import Notice, dated, latest
 from explorer.app.views.output import OutputView
 from explorer.drawing import palette
 from explorer.drawing.lines import Line, refoot, retitle
-from explorer.records.inputs import Kind, Method, Parts, RunId, baseline_of
+from explorer.records.inputs import Method, Parts, RunId, baseline_of
 from explorer.records.questions import AskCauses, Question
+from explorer.records.sites import Kind
 from explorer.records.status import Failure
 
 _METHODS: dict[str, tuple[Method, Parts]] = {

@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from explorer.compat.torch_internals import Function
 from explorer.errors import check_device
 from explorer.models.devices.offload import at_hand
-from explorer.runtime.overrides import Function, evaluating
+from explorer.runtime.overrides import evaluating
 from explorer.runtime.windows import WindowMask
 
 FAILURES = (RuntimeError, TypeError, ValueError, IndexError, AttributeError)

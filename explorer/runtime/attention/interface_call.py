@@ -101,7 +101,7 @@ class InterfaceCall(Call):
 
 
 class JoinedCall(InterfaceCall):
-    """The call on a text that begins like `first`'s and ends in the queries of `last`, with the checked queries of both."""
+    """The call on a text that begins like `first`'s and ends in the queries of `last`, checked as both were."""
 
     def __init__(self, first: InterfaceCall, last: InterfaceCall, join: Callable[[], Eager]) -> None:
         heads, added, length = last.shape

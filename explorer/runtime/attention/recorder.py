@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
+from explorer.compat.torch_internals import Function, without_function_modes
 from explorer.runtime import overrides, windows
 from explorer.runtime.attention import reformer
 from explorer.runtime.attention.call import Call
@@ -16,7 +17,6 @@ from explorer.runtime.attention.eager import bind, bind_fused
 from explorer.runtime.attention.interface_call import InterfaceCall
 from explorer.runtime.attention.tracing import Tracer, Weighing
 from explorer.runtime.mixed_precision import kept_in_float32
-from explorer.runtime.overrides import Function
 
 
 class Written(NamedTuple):
@@ -28,7 +28,7 @@ class Written(NamedTuple):
 def attend(chosen: Function, eager: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A call through the interface, without its whole matrix where that is large."""
     # A tracer has no business in here: these calls are recorded by their arguments.
-    with torch._C.DisableTorchFunction(), kept_in_float32(args[:4]):
+    with without_function_modes(), kept_in_float32(args[:4]):
         bound = bind(eager, chosen is not eager, args, kwargs)
         whole = bound is None or bound.fused or bound.query.requires_grad  # no gradient passes through the blocks
         if bound and not whole and (output := bound.output_in_blocks()) is not None:

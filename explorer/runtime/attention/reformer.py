@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from explorer.compat.torch_internals import Function
 from explorer.runtime.attention.call import MASKING, Call, Move, Working, checked_positions, reproduces
-from explorer.runtime.overrides import Function
 
 _ONE_CHUNK = "The text fits into one chunk, so Reformer hashes nothing and compares all pairs."
 _TWICE = "As in the model, a pair that meets twice, in two hash rounds or two chunks, counts twice."

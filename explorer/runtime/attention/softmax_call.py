@@ -38,7 +38,7 @@ class Reruns:
             found.clear()  # a replay that fails its check starts over
             return Tracer(keep, follow)
 
-        self._capture.replay([], layer, watch)
+        self._capture.replay([], layer, watch=watch)
         wanted = found[index]
         assert wanted is not None
         found.clear()

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from explorer.errors import Unavailable, check_index
-from explorer.records.inputs import Kind
+from explorer.records.sites import Kind
 from explorer.runtime.attention.call import Call
 from explorer.runtime.attention.interface_call import InterfaceCall
 from explorer.runtime.attention.recorder import Written

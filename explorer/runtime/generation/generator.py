@@ -13,7 +13,7 @@ from explorer.inputs.tokenizer import Reader
 from explorer.models.devices.memory import input_device
 from explorer.records.generation import Generation, StopReason, check_new_tokens
 from explorer.records.inputs import RunId, Sampling
-from explorer.runtime import decoding, prefix
+from explorer.runtime import decoding, hooks, prefix
 from explorer.runtime.cached_prefix import cache_of
 from explorer.runtime.capture import Capture
 from explorer.runtime.generation.config import GenerationConfig
@@ -74,7 +74,7 @@ class Generator:
         options["stopping_criteria"] = StoppingCriteriaList([recorder.report_step])
         recorder.expected = self._capture.logits([self._capture.length - 1])[0] if cached else None
         try:
-            with self._hf.register_forward_hook(recorder.note_logits):
+            with hooks.watching([("", self._hf)], recorder.note_logits):
                 ids = call_generate(self._capture, self._lead, recorder.count, **options)
         except (CacheIsWrong, ExplorerError):
             if recorder.steps or not cached:
@@ -91,9 +91,7 @@ class Generator:
         if reason == "nan":
             whole = (*recorder.before, *ids)
             run, decoder_ids = (self._run, whole) if self._has_decoder else (RunId(whole), None)
-            notes += (
-                fault_note(Capture(self._hf, self._capture.task, run, decoder_ids, switches=self._capture.switches)),
-            )
+            notes += (fault_note(Capture(self._hf, self._capture.task, run, decoder_ids, edits=self._capture.edits)),)
         before = recorder.before or self._lead or self._run.ids
         start = max(len(before) - (drawn or 0), 0)
         text = text_after(reader.tokenizer, list(before[:start]), [*before[start:], *ids], skip_special_tokens=True)

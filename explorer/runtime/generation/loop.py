@@ -1,6 +1,8 @@
 """transformers' own `generate`, on one text, with one beam and without its sampling."""
 
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from itertools import count
 from typing import Any
 
 import torch
@@ -10,9 +12,10 @@ from explorer.models.devices.memory import input_device
 from explorer.models.quiet import quietly
 from explorer.models.seeding import seeded
 from explorer.records.inputs import RunId
-from explorer.runtime import overrides, windows
+from explorer.runtime import hooks, overrides, windows
 from explorer.runtime.capture import Capture
-from explorer.runtime.edits import switched_off
+from explorer.runtime.edits import Lengths, taps_of
+from explorer.runtime.hooks import Blocks
 from explorer.runtime.model_inputs import decoder_vocabulary
 
 OTHER_LOOPS = (
@@ -39,7 +42,7 @@ def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId
     # Reformer prints its warnings, which would spoil a command's JSON.
     with overrides.step(hf), overrides.settings_kept(hf), seeded(ids.device), quietly(), redirect_stdout(None):
         try:
-            with switched_off(hf, capture.switches), overrides.around_attention(windows.attend):
+            with _edited(capture, run, lead), overrides.around_attention(windows.attend):
                 return hf.generate(
                     input_ids=ids,
                     attention_mask=torch.ones_like(ids),
@@ -65,3 +68,22 @@ def _check_forced_tokens(hf: Any) -> None:
         forced = getattr(hf.generation_config, name, None) or 0
         if rows and torch.tensor(forced).max() >= rows:
             raise ExplorerError(f"The generation config's {name} is {forced}, and this model's ids end at {rows - 1}.")
+
+
+@contextmanager
+def _edited(capture: Capture, run: RunId, lead: tuple[int, ...]) -> Iterator[None]:
+    """The run's edits, in each step. A negative position counts from the end of the prompt."""
+    if not capture.edits:
+        yield
+        return
+    by_stack: dict[bool, Sequence[int]] = {False: [len(run.ids)]}
+    if capture.decoder_ids:
+        by_stack[True] = [len(lead) or 1]
+    blocks, lengths, steps = Blocks(capture.hf), Lengths(1, by_stack, generated=0), count()
+
+    def begin_step() -> None:
+        blocks.begun.clear()
+        lengths.generated = next(steps)
+
+    with blocks.tapped(taps_of(capture.edits, lengths)), hooks.before_call(capture.hf, begin_step):
+        yield

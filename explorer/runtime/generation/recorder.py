@@ -11,6 +11,7 @@ from explorer.records.generation import GeneratedToken
 from explorer.runtime.capture import agree
 from explorer.runtime.generation.config import GenerationConfig
 from explorer.runtime.generation.sampler import Sampler
+from explorer.runtime.hooks import ModuleCall
 from explorer.runtime.outputs.choices import Vocabulary
 from explorer.runtime.outputs.rounding import Rounding
 
@@ -54,8 +55,8 @@ class StepRecorder:
     def ids(self) -> tuple[int, ...]:
         return tuple(step.id for step in self.steps)
 
-    def note_logits(self, _: Any, __: Any, output: Any) -> None:
-        self._logits = output.logits[0, -1].to("cpu", torch.float32, copy=True)
+    def note_logits(self, call: ModuleCall) -> None:
+        self._logits = call.output.logits[0, -1].to("cpu", torch.float32, copy=True)
 
     def choose(self, ids: Tensor, scores: Tensor) -> Tensor:
         if not self.steps:

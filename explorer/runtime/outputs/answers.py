@@ -57,9 +57,9 @@ class Outputs:
 
     @cached_property
     def _intact(self) -> Readout | None:
-        """The same text with every head on."""
+        """The same text with no edits."""
         own = self.readout
-        if not own.capture.switches:
+        if not own.capture.edits:
             return None
         return Readout(own.capture.like(self._run, intact=True), own.reader, own.text, own.targets, ())
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from explorer.errors import ExplorerError, Unavailable, check_index
 from explorer.inputs.tokenizer import Reader
@@ -30,7 +31,7 @@ class Readout:
     ) -> None:
         """`targets` are the tokens that come after each of the text's."""
         if capture.task is None:
-            raise no_head(capture)
+            raise no_head(capture.hf)
         self.capture, self.reader, self.text, self.targets, self.notes = capture, reader, text, targets, notes
         self.task = capture.task
         self.choices = choices_for(self.task, capture.hf.config, reader, capture.run)
@@ -163,11 +164,11 @@ def fault_note(capture: Capture) -> str:
     return f"The logits are NaN or infinite.{where}{advice}"
 
 
-def no_head(capture: Capture) -> Unavailable:
-    name = type(capture.hf).__name__
-    if capture.hf.base_model is capture.hf:
+def no_head(hf: PreTrainedModel) -> Unavailable:
+    name = type(hf).__name__
+    if hf.base_model is hf:
         reason = f"{name} has no head: it gives a vector for each token, as an embedder does, and no prediction."
-    elif getattr(capture.hf.config, "attn_type", None) == "bi":
+    elif getattr(hf.config, "attn_type", None) == "bi":
         reason = f"{name} predicts only the tokens that a permutation mask hides, and a plain text has none."
     else:
         reason = f"{name} has a head whose outputs aren't known to stand for tokens or labels."

@@ -18,8 +18,8 @@ from explorer.app.views.notices import OTHER_VIEWS, Notice, latest
 from explorer.app.views.paged import PagedView
 from explorer.drawing.lines import Line
 from explorer.records.base import Record
-from explorer.records.inputs import Kind
 from explorer.records.questions import AskAttention, AskAttentionShape, AskHeads, AskToSave, Question
+from explorer.records.sites import Kind
 from explorer.records.state import Spot
 from explorer.records.tokens import Encoding
 

@@ -5,23 +5,22 @@ sum of one term for each, and a term is its gradient times its value, whatever t
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
 
-from explorer.analyses.causes.compute.changes import tapped
+from explorer.analyses.causes.compute.changes import points_in
 from explorer.analyses.causes.compute.frozen import FrozenScales, plain_norms
 from explorer.analyses.causes.compute.metric import Metric
 from explorer.analyses.causes.results import Causes, Part, effect_of
 from explorer.errors import Unavailable
 from explorer.records.tasks import OVER_VOCABULARY
-from explorer.runtime.capture import stream_into, tensors_in
 from explorer.runtime.gradients import check_room_for_gradients, gradients_of, gradients_only_for
-from explorer.runtime.site_map import Stage, wiring_of
+from explorer.runtime.hooks import Depth, Point, Tap
+from explorer.runtime.locations import embedding_point
+from explorer.runtime.site_map import LayerSites, site_map_of
 
 _CAPPED = "The logits pass a soft cap, whose gain is held fixed like the norm's scale."
 _PARALLEL = 0.999
@@ -30,21 +29,22 @@ _PARALLEL = 0.999
 class Direct:
     def __init__(self, metric: Metric) -> None:
         self._metric, self._capture = metric, metric.capture
-        stages = wiring_of(self._capture.hf, self._capture.run)
+        layers = site_map_of(self._capture.hf, self._capture.run)
         # An encoder reaches the logits only through the decoder's heads.
-        self._stages = {at: stage for at, stage in enumerate(stages) if stage.kind == stages[-1].kind}
+        self._layers = {at: sites for at, sites in enumerate(layers) if sites.kind == layers[-1].kind}
         self._frozen = FrozenScales(self._capture.vocabulary if metric.readout.task in OVER_VOCABULARY else None)
-        self._leaves: list[tuple[Stage, str, Tensor]] = []
+        self._leaves: list[tuple[LayerSites, str, Tensor]] = []
         self._stream: list[Tensor] = []
         """What enters the first layer, and what leaves the last."""
 
     def causes(self) -> Causes:
         capture, metric, hf = self._capture, self._metric, self._capture.hf
         check_room_for_gradients(capture)
-        if not all(stage.sites for stage in self._stages.values()):
+        if not all(sites.inputs for sites in self._layers.values()):
             raise self._unavailable("some of its layers mix tokens without heads")
         with gradients_only_for(capture, _is_bias) as wanted:
-            logits = capture.steered(metric.positions, self._each_block, within=self._linearised)
+            decoder_only = capture.from_layer(min(self._layers))
+            logits = capture.forward(metric.positions, self._taps(), each_block=decoder_only, within=self._linearised)
             value = metric.of(logits)
             cut, biases = [leaf for _, _, leaf in self._leaves], wanted()
             if len(self._stream) != 2 or not value.requires_grad:
@@ -59,10 +59,10 @@ class Direct:
                 "it normalises or mixes the residual stream after each layer, so the parts don't just add up"
             )
 
-        kind = next(iter(self._stages.values())).kind
+        kind = next(iter(self._layers.values())).kind
         terms = {Part("embedding", kind=kind): float(_term(first, self._stream[0]).sum())}
-        for (stage, path, leaf), gradient in zip(self._leaves, rest, strict=False):
-            for part, term in _by_part(stage, path, _term(gradient, leaf)):
+        for (sites, path, leaf), gradient in zip(self._leaves, rest, strict=False):
+            for part, term in _by_part(sites, path, _term(gradient, leaf)):
                 terms[part] = terms.get(part, 0) + term
         terms[Part("bias")] = sum(float(_term(*pair).sum()) for pair in zip(rest[len(cut) :], biases, strict=True))
         size = sum(map(abs, terms.values()))
@@ -74,29 +74,28 @@ class Direct:
 
     @contextmanager
     def _linearised(self) -> Iterator[None]:
-        def cut(stage: Stage, path: str, values: Tensor) -> Tensor:
-            self._leaves.append((stage, path, values.detach().requires_grad_()))
-            return self._leaves[-1][2].clone()
-
-        with ExitStack() as stack, torch.enable_grad(), plain_norms(self._capture.hf), self._frozen:
-            for index, stage in self._stages.items():
-                stack.enter_context(tapped(self._capture, stage, index, partial(cut, stage)))
+        with torch.enable_grad(), plain_norms(self._capture.hf), self._frozen:
             yield
 
-    def _each_block(self, _: nn.Module, call: "partial[Any]") -> Any:
-        at = self._capture.current_layer or 0
-        if at not in self._stages:
-            return self._capture.layers[at].output  # an encoder's, which no gradient reaches
-        if at == min(self._stages) and (given := stream_into(self._capture.layers[at], call)) is not None:
-            self._stream.append(leaf := given.detach().requires_grad_())
-            args, keywords = tree_map_only(
-                Tensor, lambda part: leaf.clone() if part is given else part, (call.args, call.keywords)
-            )
-            call = partial(call.func, *args, **keywords)
-        output = call()
-        if at == max(self._stages) and (last := next(tensors_in(output))).requires_grad:
-            self._stream.append(last)
-        return output
+    def _taps(self) -> list[Tap]:
+        def cut(sites: LayerSites, path: str, values: Tensor) -> Tensor:
+            self._leaves.append((sites, path, values.detach().requires_grad_()))
+            return self._leaves[-1][2].clone()
+
+        def cut_stream(values: Tensor) -> Tensor:
+            self._stream.append(values.detach().requires_grad_())
+            return self._stream[0].clone()
+
+        def keep_stream(values: Tensor) -> None:
+            if values.requires_grad and self._stream and values.shape == self._stream[0].shape:
+                self._stream.append(values)
+
+        last = self._layers[max(self._layers)]
+        end = Depth(last.kind == "decoder", last.layer)
+        taps = [Tap(embedding_point(end.in_decoder), cut_stream), Tap(Point("output", None, end), keep_stream)]
+        for sites in self._layers.values():
+            taps += [Tap(point, partial(cut, sites, point.path or "")) for point in points_in(sites)]
+        return taps
 
     def _unavailable(self, reason: str) -> Unavailable:
         name = type(self._capture.hf).__name__
@@ -112,10 +111,10 @@ def _term(gradient: Tensor, values: Tensor) -> Tensor:
     return (gradient.float() * values.detach().float()).reshape(-1, values.shape[-1] if values.ndim else 1).sum(dim=0)
 
 
-def _by_part(stage: Stage, path: str, term: Tensor) -> list[tuple[Part, float]]:
-    if path in stage.mlp:
-        return [(Part("mlp", stage.layer, kind=stage.kind), float(term.sum()))]
-    site = next(site for site in stage.sites if site.path == path)
+def _by_part(sites: LayerSites, path: str, term: Tensor) -> list[tuple[Part, float]]:
+    if path in sites.mlp:
+        return [(Part("mlp", sites.layer, kind=sites.kind), float(term.sum()))]
+    one = next(one for one in sites.inputs if one.path == path)
     return [
-        (Part("head", stage.layer, head, kind=site.kind), float(term[site.columns(head)].sum())) for head in site.heads
+        (Part("head", sites.layer, head, kind=one.kind), float(term[one.columns(head)].sum())) for head in one.heads
     ]

@@ -13,8 +13,8 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from explorer.errors import Unavailable
-from explorer.runtime import overrides
-from explorer.runtime.capture import tensors_in
+from explorer.runtime import hooks, overrides
+from explorer.runtime.hooks import ModuleCall, tensors_in
 from explorer.runtime.mixed_precision import float32_linear
 
 # In a norm that is written out, one of these gives the scale: one number for each token.
@@ -67,19 +67,19 @@ def plain_norms(hf: nn.Module) -> Iterator[None]:
     def class_forward(module: nn.Module, _: Any, /, *args: Any, **kwargs: Any) -> Any:
         return type(module).forward(module, *args, **kwargs)
 
-    def check(module: nn.Module, args: tuple[Any, ...], output: Any) -> None:
+    def check(call: ModuleCall) -> None:
+        _, module, args, _, output = call
         if isinstance(output, Tensor) and _has_custom_kernel(output.grad_fn, {one.grad_fn for one in tensors_in(args)}):
             raise Unavailable(
                 f"{type(hf).__name__} has no direct effects, because its {type(module).__name__} is a fused kernel, "
                 "whose scale can't be held fixed. Load it with use_kernels=False, or try ablation."
             )
 
-    with ExitStack() as stack:
-        for module in hf.modules():
-            if type(module).__name__.endswith("Norm"):
-                stack.enter_context(module.register_forward_hook(check))
-                if isinstance(vars(module).get("forward"), MethodType):
-                    stack.enter_context(overrides.around_forward([module], partial(class_forward, module)))
+    norms = {path: module for path, module in hf.named_modules() if type(module).__name__.endswith("Norm")}
+    with hooks.watching(norms.items(), check), ExitStack() as stack:
+        for module in norms.values():
+            if isinstance(vars(module).get("forward"), MethodType):
+                stack.enter_context(overrides.around_forward([module], partial(class_forward, module)))
         yield
 
 

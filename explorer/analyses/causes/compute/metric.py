@@ -1,22 +1,22 @@
 """The number whose causes are sought, such as the target's log probability or a logit difference."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
 from msgspec.structs import replace
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
 
 from explorer.analyses.causes.compute.targets import candidate_for
 from explorer.analyses.causes.results import METRICS_OF, Aim, Causes, Effect, cautions
+from explorer.compat.torch_internals import map_tensors
 from explorer.errors import ExplorerError
 from explorer.models.devices.placement import dtype_name
 from explorer.records.inputs import Method, MetricName
 from explorer.runtime.attention.call import MASKING
 from explorer.runtime.capture import Capture
-from explorer.runtime.forward import EachBlock
+from explorer.runtime.hooks import EachBlock
 from explorer.runtime.mixed_precision import HALF_DTYPES, has_float32_products
 from explorer.runtime.outputs.readout import Readout
 from explorer.runtime.outputs.rounding import rounding_of
@@ -150,7 +150,9 @@ class Metric:
 
     @cached_property
     def _errors(self) -> list[Tensor]:
-        measure = partial(self.capture.steered, self.positions)
+        def measure(each_block: EachBlock) -> Tensor:
+            return self.capture.forward(self.positions, each_block=each_block)
+
         return [rounding_error(self.capture, measure, self.logits, seed) for seed in range(_ROUNDING_SAMPLES)]
 
     def _precision_notes(self) -> list[str]:
@@ -188,6 +190,6 @@ def _nudging(capture: Capture, seed: int, steps: int) -> EachBlock:
 
     def each_block(_: nn.Module, run_block: Callable[[], Any]) -> Any:
         output = run_block()
-        return tree_map_only(Tensor, nudge, output) if capture.current_layer == 0 else output
+        return map_tensors(nudge, output) if capture.blocks.current == 0 else output
 
     return each_block

@@ -1,7 +1,6 @@
 """Gradient × input, at the token embeddings."""
 
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +8,10 @@ from torch import Tensor, nn
 from explorer.analyses.causes.compute.metric import Metric, rounding_error
 from explorer.analyses.causes.results import Causes, Part, effect_of
 from explorer.errors import Unavailable
-from explorer.records.inputs import Kind
-from explorer.runtime.forward import EachBlock, as_usual
+from explorer.records.sites import Kind
+from explorer.runtime import hooks
 from explorer.runtime.gradients import check_room_for_gradients, gradients_of, gradients_only_for
+from explorer.runtime.hooks import EachBlock, ModuleCall, as_usual
 from explorer.runtime.model_inputs import token_table
 
 
@@ -31,8 +31,9 @@ def _gradient_times_input(metric: Metric, each_block: EachBlock) -> Tensor:
     table = token_table(capture.hf.get_encoder() if capture.decoder_ids else capture.hf)
     leaves: list[Tensor] = []
 
-    def cut(_: nn.Module, args: Any, output: Tensor) -> Tensor | None:
+    def cut(call: ModuleCall) -> Tensor | None:
         """The encoder's call comes first, where a decoder shares the table."""
+        args, output = call.args, call.output
         if (
             leaves
             or not args
@@ -44,8 +45,8 @@ def _gradient_times_input(metric: Metric, each_block: EachBlock) -> Tensor:
         return leaves[0].clone()  # some models add to it in place
 
     if isinstance(table, nn.Module):
-        with table.register_forward_hook(cut), gradients_only_for(capture, lambda *_: False):
-            value = metric.of(capture.steered(metric.positions, each_block, within=torch.enable_grad))
+        with hooks.watching([("", table)], cut), gradients_only_for(capture, lambda *_: False):
+            value = metric.of(capture.forward(metric.positions, each_block=each_block, within=torch.enable_grad))
             gradients = gradients_of(value, leaves, name) if leaves else []
     if not leaves:
         raise Unavailable(f"Saliency isn't available for {name}, because it doesn't look the text up in one table.")

@@ -12,9 +12,10 @@ from explorer.analyses.causes.results import Causes, Effect, Part, effect_of, sh
 from explorer.errors import ExplorerError, Unavailable
 from explorer.models.devices import memory
 from explorer.records.inputs import Parts
-from explorer.runtime.capture import Capture, tensors_in
+from explorer.runtime.capture import Capture
+from explorer.runtime.hooks import tensors_in
 from explorer.runtime.jobs import Job, in_instalments
-from explorer.runtime.site_map import Stage, wiring_of
+from explorer.runtime.site_map import LayerSites, site_map_of
 
 # A larger batch is no quicker for each copy, and takes longer to cancel.
 _TOKENS_AT_ONCE = {"cpu": 1024}
@@ -23,9 +24,9 @@ _NO_STREAM = "This model's layers don't pass on just one vector for each token, 
 _NO_MLP = "Some layers have no MLP, or none that gives its output in one piece, so those aren't shown."
 
 
-def heads_and_mlp(stage: Stage) -> list[Part]:
-    heads = [Part("head", stage.layer, head, kind=site.kind) for site in stage.sites for head in site.heads]
-    return heads + [Part("mlp", stage.layer, kind=stage.kind)] * bool(stage.mlp)
+def heads_and_mlp(sites: LayerSites) -> list[Part]:
+    heads = [Part("head", sites.layer, head, kind=one.kind) for one in sites.inputs for head in one.heads]
+    return [*heads, Part("mlp", sites.layer, kind=sites.kind)] if sites.mlp else heads
 
 
 class Sweep:
@@ -33,10 +34,10 @@ class Sweep:
         """Without a `baseline`, parts are zeroed. With one, they are restored in it."""
         self._metric, self._clean = metric, metric.capture if baseline else None
         self._capture = capture = baseline or metric.capture
-        self._stages = wiring_of(capture.hf, capture.run)
+        self._layers = site_map_of(capture.hf, capture.run)
         self._unchanged = metric.logits_of(baseline) if baseline else metric.logits
         self._gap = metric.value - float(metric.of(self._unchanged))
-        self._notes = (_NO_MLP,) * (parts != "residual" and not all(stage.mlp for stage in self._stages))
+        self._notes = (_NO_MLP,) * (parts != "residual" and not all(sites.mlp for sites in self._layers))
         self._effects: dict[Part, Effect] = {}
         self._to_run: list[list[Part]] = []
         with_stream = baseline is not None and parts != "heads"
@@ -44,34 +45,37 @@ class Sweep:
             if parts == "residual":
                 raise Unavailable(_NO_STREAM)
             with_stream, self._notes = False, (*self._notes, _NO_STREAM)
-        for index, stage in enumerate(self._stages):
-            own = heads_and_mlp(stage) if parts != "residual" else []
+        for index, sites in enumerate(self._layers):
+            own = heads_and_mlp(sites) if parts != "residual" else []
             self._effects |= {part: effect_of(part, None) for part in own}
-            self._to_run.append(own + (self._stream(index, stage) if with_stream else []))
+            self._to_run.append(own + (self._stream(index, sites) if with_stream else []))
 
     def job(self) -> Job[Causes]:
         return in_instalments(self._batches(), self._so_far)
 
     def _is_one_stream(self) -> bool:
         """Each layer gives one vector for each token, and restoring all of the last one's gives the text's answer."""
-        for stage, layer in zip(self._stages, self._capture.layers, strict=True):
+        for sites, layer in zip(self._layers, self._capture.layers, strict=True):
             shape = layer.shape
-            if layer.is_only_attention or len(shape) != 3 or shape[0] != 1 or shape[1] < self._length(stage):
+            if layer.is_only_attention or len(shape) != 3 or shape[0] != 1 or not self._is_by_token(sites, shape[1]):
                 return False
-        last = Changes(self._capture, self._stages[-1], len(self._stages) - 1, self._clean)
+        last = Changes(self._capture, self._layers[-1], len(self._layers) - 1, self._clean)
         return self._metric.agree(self._logits_with(last, [Part("residual")])[1], self._metric.logits)
 
-    def _length(self, stage: Stage) -> int:
-        return self._capture.output_length if stage.kind == "decoder" else self._capture.length
+    def _is_by_token(self, sites: LayerSites, positions: int) -> bool:
+        return positions == self._length(sites) or (sites.kind != "decoder" and positions in self._capture.text_lengths)
 
-    def _stream(self, index: int, stage: Stage) -> list[Part]:
+    def _length(self, sites: LayerSites) -> int:
+        return self._capture.output_length if sites.kind == "decoder" else self._capture.length
+
+    def _stream(self, index: int, sites: LayerSites) -> list[Part]:
         """Where both runs have the same vector, as before the first token that differs, restoring it does nothing."""
         assert self._clean is not None
         own, clean = (list(tensors_in(capture.layers[index].output)) for capture in (self._capture, self._clean))
         pairs = [(a, b) for a, b in zip(own, clean, strict=True) if a.shape == own[0].shape]
-        differs = torch.stack([(a != b)[0, : self._length(stage)].any(dim=-1) for a, b in pairs]).any(dim=0).tolist()
+        differs = torch.stack([(a != b)[0, : self._length(sites)].any(dim=-1) for a, b in pairs]).any(dim=0).tolist()
         places = {
-            Part("residual", stage.layer, None, at, stage.kind): changes
+            Part("residual", sites.layer, None, at, sites.kind): changes
             for at, changes in (*enumerate(differs), (None, any(differs)))
         }
         (probability,) = self._metric.probabilities(self._unchanged)
@@ -81,10 +85,10 @@ class Sweep:
 
     def _batches(self) -> Iterator[int]:
         """From the last layer back, since those are the quickest."""
-        for index in reversed(range(len(self._stages))):
+        for index in reversed(range(len(self._layers))):
             if not (left := self._to_run[index]):
                 continue
-            changes = Changes(self._capture, self._stages[index], index, self._clean)
+            changes = Changes(self._capture, self._layers[index], index, self._clean)
             while left:
                 size = self._batch_size()
                 some, left = left[:size], left[size:]
@@ -127,7 +131,7 @@ class Sweep:
         capture, device = self._capture, memory.input_device(self._capture.hf)
         tokens = max(capture.length, capture.output_length)
         width = capture.layers[0].shape[-1]
-        heads = max((site.heads.stop for stage in self._stages for site in stage.sites), default=1)
+        heads = max((one.heads.stop for sites in self._layers for one in sites.inputs), default=1)
         per_copy = 4 * tokens * (32 * width + 3 * heads * tokens)  # one layer's activations and whole matrices
         fits = memory.free_memory(device) // 4 // per_copy
         return max(min(fits, _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_A_GPU) // tokens) - 1, 1)

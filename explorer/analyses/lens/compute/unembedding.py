@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
 
+from explorer.compat.torch_internals import map_tensors
 from explorer.errors import Abandoned, ExplorerError, ResourceError, Unavailable
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.runtime.capture import Layer, agree, stream_into
@@ -79,20 +79,20 @@ class Unembedding:
 
         def give(_: nn.Module, run_block: "partial[Any]") -> Any:
             nonlocal output
-            layer = capture.layers[capture.current_layer or 0]
+            layer = capture.layers[capture.blocks.current or 0]
             if layer.in_decoder != layers[0].in_decoder:
                 return layer.output
             if output is None:
                 output = self._unchanged(layer, run_block)
             return output
 
-        return capture.steered(positions, give, at_head)
+        return capture.forward(positions, each_block=give, at_head=at_head)
 
     def _unchanged(self, layer: Layer, call: "partial[Any]") -> Any:
         """The output of a block that passes its input on."""
         if (embedding := stream_into(layer, call)) is None:
             raise self._unavailable("its first layer's input isn't shaped like its output")
-        return tree_map_only(Tensor, lambda part: embedding if part.shape == embedding.shape else part, layer.output)
+        return map_tensors(lambda part: embedding if part.shape == embedding.shape else part, layer.output)
 
     def _unavailable(self, reason: str) -> Unavailable:
         return Unavailable(f"The lens isn't available for {type(self._capture.hf).__name__}, because {reason}.")

@@ -42,7 +42,7 @@ def rank_endings(
             readout = readout_of(replace(run, target_ids=whole, decoder_ids=None))
         else:
             type_ids = run.type_ids and run.type_ids[:first] + run.type_ids[-1:] * len(ids)
-            readout = readout_of(RunId(whole, type_ids, off=run.off, position_ids=run.position_ids))
+            readout = readout_of(RunId(whole, type_ids, edits=run.edits, position_ids=run.position_ids))
             notes += _spacing_hint(reader, run, text, whole)
         if readout.sees_ahead:
             raise Unavailable(f"Endings can't be scored. {SEES_AHEAD}")

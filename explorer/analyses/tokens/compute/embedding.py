@@ -1,7 +1,6 @@
 """How a token becomes the vector that the first block receives, and how alike tokens' vectors are."""
 
-from contextlib import ExitStack, suppress
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -9,8 +8,11 @@ from torch import Tensor, nn
 
 from explorer.errors import Abandoned, Unavailable, check_index
 from explorer.models.devices import offload
-from explorer.records.embedding import Vector
-from explorer.runtime.capture import Capture, tensors_in
+from explorer.records.embedding import EmbeddingVector
+from explorer.runtime import hooks
+from explorer.runtime.capture import Capture
+from explorer.runtime.hooks import ModuleCall, Tap, tensors_in
+from explorer.runtime.locations import embedding_point
 
 _ROWS_PER_PIECE = 8192
 _TABLES = {"type": "segment", "segment": "segment", "pos": "position", "wpe": "position", "lang": "language"}
@@ -29,7 +31,8 @@ def stages(capture: Capture) -> list[tuple[str, str, Tensor]]:
             if len(rows) in capture.text_lengths:
                 found.append((role, path, rows[: capture.length].float().to("cpu", copy=True)))
 
-    def before_blocks(path: str, module: nn.Module, args: Any, output: Any) -> None:
+    def before_blocks(call: ModuleCall) -> None:
+        path, module, args, _, output = call
         roles = [role for role, _, _ in found]
         if (role := _role(path, module, module is table and "token" not in roles)) is None:
             return
@@ -37,31 +40,31 @@ def stages(capture: Capture) -> list[tuple[str, str, Tensor]]:
             keep("sum", "", args[0])
         keep(role, path, output)
 
-    def first_block(_: nn.Module, call: "partial[Any]") -> Any:
-        keep("result", "", call.keywords.get("hidden_states", next(tensors_in((call.args, call.keywords)), None)))
+    def first_block(stream: Tensor) -> None:
+        keep("result", "", stream)
         raise Abandoned
 
-    with ExitStack() as hooks, suppress(Abandoned):
-        for path, module in hf.named_modules():
-            if not any(module.children()) or "Position" in type(module).__name__:
-                hooks.enter_context(module.register_forward_hook(partial(before_blocks, path)))
-        capture.steered([], first_block)
+    steps = [
+        (path, one) for path, one in hf.named_modules() if not any(one.children()) or "Position" in type(one).__name__
+    ]
+    with hooks.watching(steps, before_blocks), suppress(Abandoned):
+        capture.forward([], [Tap(embedding_point(in_decoder=False), first_block)])
     if not found:
         raise Unavailable(f"The embedding isn't available for {type(hf).__name__}: it adds tokens before the text.")
     return found
 
 
-def vectors_at(capture: Capture, found: list[tuple[str, str, Tensor]], position: int, id: int) -> list[Vector]:
+def vectors_at(capture: Capture, found: list[tuple[str, str, Tensor]], position: int, id: int) -> list[EmbeddingVector]:
     table = _table(capture)
     row = table[id].float().cpu()
     vectors = []
     for role, path, values in found:
         if role == "token":
-            vectors.append(Vector("token", path, tuple(table.shape), row.numpy().copy()))
+            vectors.append(EmbeddingVector("token", path, tuple(table.shape), row.numpy().copy()))
             if torch.equal(values[position], row):
                 continue
             role = "scaled"  # Gemma's table multiplies what it looks up
-        vectors.append(Vector(role, path, tuple(values.shape), values[position].numpy().copy()))
+        vectors.append(EmbeddingVector(role, path, tuple(values.shape), values[position].numpy().copy()))
     return vectors
 
 

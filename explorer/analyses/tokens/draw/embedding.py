@@ -19,7 +19,7 @@ from explorer.drawing.lines import (
     wrap,
 )
 from explorer.drawing.matrix import Axis, Grid
-from explorer.records.embedding import Embedding, Similarity, Vector
+from explorer.records.embedding import Embedding, EmbeddingVector, Similarity
 
 _MEANINGS = {
     "scaled": "the row, as the table's module gives it out",
@@ -51,7 +51,7 @@ def embedding_panel(record: Embedding, width: int, height: int | None = None) ->
     return frame([*body, *ending], width, height, heading(f"{label} as a vector", f"position {record.position}"))
 
 
-def _vector_lines(vector: Vector, id: int, width: int, lines: int) -> list[Line]:
+def _vector_lines(vector: EmbeddingVector, id: int, width: int, lines: int) -> list[Line]:
     role = Segment(left(vector.role, _ROLE_WIDTH), palette.ACCENT)
     values = vector.values[:width].tolist()
     shown = values[: max((width - (2 if lines > 1 else _ROLE_WIDTH + 11) - 2) // 8, 1)]

@@ -1,0 +1,57 @@
+"""Private parts of torch. Tested on 2.6 and 2.13."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+Function = Callable[..., Any]
+
+COPY_OPERATION = torch.ops.aten._to_copy.default
+
+
+def map_tensors(function: Callable[[Any], Any], tree: Any, kind: type = Tensor) -> Any:
+    """Nested tuples, lists and dicts, with the function applied to each tensor in them."""
+    return tree_map_only(kind, function, tree)
+
+
+def without_function_modes() -> AbstractContextManager[object]:
+    disabled: AbstractContextManager[object] = torch._C.DisableTorchFunction()
+    return disabled
+
+
+def tensor_without_values(cls: type, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Any:
+    return Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=device)
+
+
+def base_of(tensor: Tensor) -> Tensor:
+    """What a view is a view of."""
+    return tensor if tensor._base is None else tensor._base
+
+
+def wrapped_by(model: object) -> Any:
+    """What torch.compile or DistributedDataParallel has wrapped, or None."""
+    children = getattr(model, "_modules", {})
+    return children.get("_orig_mod", children.get("module"))
+
+
+@contextmanager
+def around_call(module: nn.Module, wrapper: Function) -> Iterator[None]:
+    """Calls `wrapper(call, *args, **kwargs)` in place of the module, where `call` runs its hooks and its `forward`."""
+    call: Function = module._call_impl  # what torch's `__call__` looks up
+    if module._forward_pre_hooks:
+        call = partial(_on_copies, call)
+    vars(module)["_call_impl"] = partial(wrapper, call)
+    try:
+        yield
+    finally:
+        del vars(module)["_call_impl"]
+
+
+def _on_copies(call: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A pre-hook can change its input in place, and that is the output which a run has kept of the layer before."""
+    return call(*(one.clone() if isinstance(one, Tensor) and one.ndim == 3 else one for one in args), **kwargs)
