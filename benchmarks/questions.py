@@ -42,8 +42,9 @@ def plain(name: str) -> Callable[[str], Questions]:
 
 def ours(name: str) -> Callable[[str], Questions]:
     import explorer
-    from explorer.analyses.causes.results import Aim
-    from explorer.records.inputs import Prompt
+    from explorer.analyses.causes.compute.answers import causes
+    from explorer.analyses.causes.question import AskCauses
+    from explorer.records.inputs import Given, Prompt
 
     model = explorer.load(name)
     largest = max(model.hf.named_parameters(), key=lambda named: named[1].numel())[0]
@@ -56,9 +57,10 @@ def ours(name: str) -> Callable[[str], Questions]:
             run = model.run(text)
             return run.predict()
 
-        def first_of(method: str, baseline: Prompt | None = None) -> object:
+        def first_of(method: str, baseline: str | None = None) -> object:
             """A whole sweep of a long text takes minutes, and the app shows it as it fills in."""
-            return next(filter(None, run.finding_causes(method, Aim(), baseline)))
+            question = AskCauses(run.id, method, baseline=baseline, given=Given(Prompt(text)))
+            return next(filter(None, causes(run.recorded, question)))
 
         def direct() -> None:
             with suppress(explorer.ExplorerError):  # a model that has none takes as long to find that out
@@ -86,7 +88,7 @@ def ours(name: str) -> Callable[[str], Questions]:
             "direct effects": direct,
             "saliency": lambda: run.causes("saliency"),
             "first ablations": lambda: first_of("ablation"),
-            "first patches": lambda: first_of("patching", Prompt(text.replace("John", "Mary", 1))),
+            "first patches": lambda: first_of("patching", text.replace("John", "Mary", 1)),
         }
 
     return questions

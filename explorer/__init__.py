@@ -5,22 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.collector import collector_paused
 from explorer.errors import ExplorerError
+from explorer.version import __version__
 
 if TYPE_CHECKING:
-    from explorer.api import compare, load
-    from explorer.cli.showing import show
-    from explorer.models.model import Model
-    from explorer.runtime.run import Run
+    from explorer.api.loading import compare, load
+    from explorer.api.model import Model
+    from explorer.api.run import Run
+    from explorer.api.showing import show
 
-__all__ = ["ExplorerError", "Model", "Run", "compare", "load", "show"]
+__all__ = ["ExplorerError", "Model", "Run", "__version__", "compare", "load", "show"]
 
 # Imported on first use: they bring in torch, which the app's own process never needs.
 _HOMES = {
-    "compare": "explorer.api",
-    "load": "explorer.api",
-    "show": "explorer.cli.showing",
-    "Model": "explorer.models.model",
-    "Run": "explorer.runtime.run",
+    "compare": "explorer.api.loading",
+    "load": "explorer.api.loading",
+    "show": "explorer.api.showing",
+    "Model": "explorer.api.model",
+    "Run": "explorer.api.run",
 }
 
 

@@ -71,5 +71,5 @@ def real_model():
 
 
 @pytest.fixture(scope="session")
-def real_reader(real_model):
-    return cache(lambda name: real_model(name).reader)
+def real_tokenizer(real_model):
+    return cache(lambda name: real_model(name).loaded.tokenizer)

@@ -145,8 +145,8 @@ def test_smollm2s_parts_agree_on_the_end_of_a_turn(real_model):
 @pytest.mark.parametrize("name", [GPT2, BERT, SMOL, ALBERT, GPT, "google-t5/t5-small"])
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(text=ANY_TEXT)
-def test_a_published_tokenizers_steps_end_in_its_ids(real_reader, name, text):
-    assert_steps_end_in_the_real_ids(real_reader(name), text)
+def test_a_published_tokenizers_steps_end_in_its_ids(real_tokenizer, name, text):
+    assert_steps_end_in_the_real_ids(real_tokenizer(name), text)
 
 
 @pytest.mark.parametrize(

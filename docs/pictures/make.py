@@ -5,23 +5,23 @@ import os
 from pathlib import Path
 
 from explorer.app.app import ExplorerApp
+from explorer.app.options import opened
+from explorer.app.state import State
 from explorer.drawing.export.svg import svg_of
 from explorer.records.inputs import ModelSpec, Prompt
-from explorer.records.saved_view import SavedView, opened
-from explorer.records.state import State
 from explorer.service.process import WorkerProcess
 
 GPT2, BERT = ModelSpec("openai-community/gpt2"), ModelSpec("google-bert/bert-base-uncased")
 TEXT = "When John and Mary went to the shops, John gave the bag to"
 PICTURES = {
-    "attention": (GPT2, Prompt(TEXT), SavedView(view="attention", layer=9, head=9), (130, 24)),
-    "tokens": (BERT, Prompt("Tokenizers aren't [MASK] at all."), SavedView(view="tokens", position=2), (86, 27)),
-    "arithmetic": (GPT2, Prompt(TEXT), SavedView(view="attention", page="arithmetic", layer=9, head=9), (86, 27)),
-    "lens": (GPT2, Prompt(TEXT), SavedView(view="lens", layer=9), (86, 27)),
+    "attention": (GPT2, Prompt(TEXT), {"view": "attention", "layer": 9, "head": 9}, (130, 24)),
+    "tokens": (BERT, Prompt("Tokenizers aren't [MASK] at all."), {"view": "tokens", "position": 2}, (86, 27)),
+    "arithmetic": (GPT2, Prompt(TEXT), {"view": "attention", "page": "arithmetic", "layer": 9, "head": 9}, (86, 27)),
+    "lens": (GPT2, Prompt(TEXT), {"view": "lens", "layer": 9}, (86, 27)),
     "causes": (
         GPT2,
         Prompt(TEXT, bos=True),
-        SavedView(view="causes", target=" Mary", versus=" John", layer=9, head=9),
+        {"view": "causes", "target": " Mary", "versus": " John", "layer": 9, "head": 9},
         (86, 27),
     ),
 }

@@ -1,14 +1,14 @@
-"""Everything that the user can do. The keys, the footer, the help and the command palette all come from here.
+"""The app's own actions and each view's. The keys, the footer, the help and the command palette all come from here.
 
 Users' settings name an action by its title, so a released title stays.
 """
 
-from functools import partial
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from explorer.records.state import ViewName
+from explorer import registry
+from explorer.records.analysis import Key
 
-VIEWS: tuple[ViewName, ...] = get_args(ViewName)
+VIEWS = tuple(registry.analyses())
 
 KEY_NAMES = {
     "left": "←",
@@ -55,22 +55,25 @@ class Action(NamedTuple):
     """Its word in the footer. Neighbours with the same word share an entry."""
     where: tuple[str, ...] = VIEWS
     """The views that it applies in, or "editor", or "tour"."""
+    asks: bool = False
+    """It waits for the user to type."""
 
     @property
     def key_names(self) -> list[str]:
         return [KEY_NAMES.get(key, key if len(key) == 1 else key.title()) for key in self.keys]
 
 
-_EDITOR, _MODEL, _TOKENS = ("editor",), ("model",), ("tokens",)
+_EDITOR = ("editor",)
+_PREDICTING = tuple(view for view, analysis in registry.analyses().items() if analysis.shows_predictions)
+_ALL_PREDICTING = " and ".join(map(str.capitalize, _PREDICTING))
 
 
-def _in(view: str, keys: str, title: str, call: str, footer: str = "") -> Action:
-    return Action(f"{view.capitalize()} view", tuple(keys.split()), title, call, footer, (view,))
+def _of_view(view: str, key: Key) -> Action:
+    arguments = key.argument if isinstance(key.argument, tuple) else (key.argument,)
+    group, where = ("App", VIEWS) if key.in_every_view else (f"{view.capitalize()} view", (view,))
+    call = f"in_view({view!r}, {key.method!r}, {arguments!r})"
+    return Action(group, tuple(key.keys.split()), key.title, call, key.footer, where, key.asks)
 
-
-_in_attention, _in_predict, _in_causes, _in_compare = (
-    partial(_in, view) for view in ("attention", "predict", "causes", "compare")
-)
 
 ACTIONS = (
     Action("Tour", ("backspace",), "Previous step", "tour_step(-1)", where=("tour",)),
@@ -97,69 +100,10 @@ ACTIONS = (
     Action("In a view", ("down", "j"), "Row below", "move(1)", "row"),
     Action("In a view", ("pageup", "K"), "Ten rows up", "move(-10)"),
     Action("In a view", ("pagedown", "J"), "Ten rows down", "move(10)"),
-    Action("In a view", ("enter",), "Fold or unfold a module", "select", "fold", _MODEL),
     Action("In a view", ("tab",), "Other page, when narrow", "page", "page"),
-    Action("Model view", ("slash",), "Find in the tree", "find", "find", _MODEL),
-    Action("Model view", ("s",), "Source of the class", "turn_to('source')", "source", _MODEL),
-    Action("Model view", ("c",), "Config", "turn_to('config')", "config", _MODEL),
-    Action("Model view", ("w",), "Load report", "turn_to('report')", "report", _MODEL),
-    Action("Model view", ("exclamation_mark",), "First NaN or Inf", "seek_fault", "NaN", _MODEL),
-    Action("Tokens view", ("enter",), "Inside the word", "select", "word", _TOKENS),
-    Action("Tokens view", ("v",), "Embedding vectors", "turn_to('embedding')", "vectors", _TOKENS),
-    Action("Tokens view", ("slash",), "Search the vocabulary", "search_vocabulary", "vocabulary", _TOKENS),
-    _in_attention("enter", "Open head, or arithmetic", "select"),
-    _in_attention("c", "Encoder, decoder or cross", "in_view('next_kind')", "kind"),
-    _in_attention("g", "Grid of all heads", "turn_to('grid')", "grid"),
-    _in_attention("f slash", "Find heads in a table", "turn_to('table')", "find"),
-    _in_attention("a", "Arithmetic, step by step", "turn_to('arithmetic')", "arithmetic"),
-    _in_attention("T", "The whole text, shaded", "turn_to('text')", "text"),
-    _in_attention("s", "Sort by the next column", "in_view('sort')", "sort"),
-    _in_attention("S", "Sort the other way", "in_view('reverse_order')", "sort"),
-    _in_attention("space", "Choose this token as key", "in_view('choose')", "choose"),
-    _in_attention("left_curly_bracket", "Previous key", "in_view('step_other', (-1,))", "key"),
-    _in_attention("right_curly_bracket", "Next key", "in_view('step_other', (1,))", "key"),
-    _in_attention("plus equals_sign", "Zoom in", "in_view('zoom', (1,))", "zoom"),
-    _in_attention("minus", "Zoom out", "in_view('zoom', (-1,))", "zoom"),
-    _in_attention("shift+left", "Pan left", "in_view('pan', (0, -1))"),
-    _in_attention("shift+right", "Pan right", "in_view('pan', (0, 1))"),
-    _in_attention("shift+up", "Pan up", "in_view('pan', (-1, 0))"),
-    _in_attention("shift+down", "Pan down", "in_view('pan', (1, 0))"),
-    _in_attention("v", "What looks at this token", "in_view('switch', ('incoming',))", "reverse"),
-    _in_attention("m", "Mean of the layer's heads", "in_view('switch', ('mean',))", "mean"),
-    _in_attention("w", "Whole words", "in_view('switch', ('words',))", "words"),
-    _in_attention("z", "Scale without the sink", "in_view('switch', ('without_sink',))", "sink"),
-    _in_attention("R", "Repeated random tokens", "in_view('repeat')", "repeat"),
-    _in_predict("enter", "Write the candidate", "select", "write"),
-    _in_predict("m", "Mask this token", "in_view('mask')", "mask"),
-    _in_predict("left_curly_bracket", "Previous mask", "in_view('step_mask', (-1,))", "masks"),
-    _in_predict("right_curly_bracket", "Next mask", "in_view('step_mask', (1,))", "masks"),
-    _in_predict("g", "Generate", "in_view('generate')", "generate"),
-    _in_predict("space", "Generate one token", "in_view('generate', (1,))", "step"),
-    _in_predict("G", "What was generated", "turn_to('generation')"),
-    _in_predict("S", "Settings of generation", "settings", "settings"),
-    _in_predict("plus equals_sign", "Higher temperature", "in_view('warm', (1,))", "temperature"),
-    _in_predict("minus", "Lower temperature", "in_view('warm', (-1,))", "temperature"),
-    _in_predict("s", "Score the text", "turn_to('score')", "score"),
-    _in_predict("E", "Rank endings", "endings", "endings"),
-    _in_predict("u", "Undo what was written", "in_view('undo')", "undo"),
-    Action("Predict and Lens", ("slash",), "Track a token", "track", "track", ("predict", "lens")),
-    Action("Predict and Lens", ("c",), "The checkpoint's next head", "next_task", "task", ("predict", "lens")),
-    _in_causes("m", "Next method", "in_view('next_method', (1,))", "method"),
-    _in_causes("M", "Previous method", "in_view('next_method', (-1,))"),
-    _in_causes("s", "Next metric", "in_view('next_metric')", "metric"),
-    _in_causes("slash", "Choose the target", "aim('target')", "target"),
-    _in_causes("v", "Set another against it", "aim('versus')", "versus"),
-    _in_causes("B", "Edit the baseline", "edit_baseline", "baseline"),
-    _in_causes("enter", "Open the head's attention", "select", "attention"),
-    _in_compare("c", "Parameters and configs", "turn_to(None)", "config"),
-    _in_compare("w", "Change in the weights", "turn_to('weights')", "weights"),
-    _in_compare("s", "Sort the weights by change", "in_view('sort')", "sort"),
-    _in_compare("a", "Tokens and both answers", "turn_to('answers')", "answers"),
-    _in_compare("v", "Hidden states", "turn_to('hidden')", "vectors"),
-    _in_compare("f", "Find what moved most", "turn_to('moved')", "moved"),
-    _in_compare("enter", "Fold, write or open", "select"),
-    _in_compare("m", "Mask the token", "in_view('mask')", "mask"),
-    _in_compare("u", "Undo that", "in_view('undo')", "undo"),
+    *(_of_view(view, key) for view, analysis in registry.analyses().items() for key in analysis.keys),
+    Action(_ALL_PREDICTING, ("slash",), "Track a token", "track", "track", _PREDICTING),
+    Action(_ALL_PREDICTING, ("c",), "The checkpoint's next head", "next_task", "task", _PREDICTING),
     Action("Text", ("i",), "Edit the text", "edit", "edit"),
     Action("Text", ("n",), "Type a new text", "new_text", "new"),
     Action("Text", ("p",), "Second text of a pair", "edit_other('pair')"),
@@ -171,7 +115,6 @@ ACTIONS = (
     Action("Text", ("ctrl+j",), "New line", "new_line", "new line", _EDITOR),
     Action("Text", ("ctrl+z",), "Undo", "undo", "undo", _EDITOR),
     Action("App", ("o",), "Open a model", "open", "open"),
-    Action("App", ("O",), "Compare with a model", "open_other"),
     Action("App", ("escape",), "Go back, or cancel a job", "cancel", "cancel"),
     Action("App", ("d",), "Allow a large download", "download", "download"),
     Action("App", ("r",), "Try again", "retry", "retry"),

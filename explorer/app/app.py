@@ -21,6 +21,7 @@ from textual.widgets import Input, TextArea
 from explorer.app import clipboard, hangul
 from explorer.app.guide import Guide
 from explorer.app.screen import MainScreen
+from explorer.app.state import State
 from explorer.app.views.catalogue import VIEW_MODULES
 from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.compat.screen_diff import screen_diff
@@ -28,7 +29,6 @@ from explorer.drawing import palette
 from explorer.drawing.plotting import import_plotext
 from explorer.drawing.themes import colour_system
 from explorer.records.preferences import Preferences
-from explorer.records.state import State
 from explorer.redaction import crash_report
 from explorer.service.link import Link
 
@@ -120,6 +120,6 @@ class ExplorerApp(App[None]):
 def _import_drawing_libraries() -> None:
     """After the first frame and before the first chart, so that neither waits for them."""
     import_plotext()
-    for name in ("numpy", "pygments.lexers.python", *VIEW_MODULES):
+    for name in ("numpy", "pygments.lexers.python", *VIEW_MODULES.values()):
         import_module(name)
     gc.freeze()  # so that no later collection spends a frame on the libraries' objects

@@ -11,16 +11,13 @@ from explorer.drawing import palette, text
 from explorer.drawing.lines import Line, clip, spread, width_of
 from explorer.drawing.progress import describe_progress
 from explorer.records.model import ModelInfo
+from explorer.records.sites import names_of
 
 _TABS = {name: f" {number} {name.capitalize()} " for number, name in enumerate(VIEWS, start=1)}
 _SHORTEST_NAME = 16
-# The first to go when the footer is too narrow.
-_DISPENSABLE = (
-    *("export", "new", "off", "NaN", "open", "row", "vocabulary"),
-    *("key", "sink", "reverse", "words", "mean", "zoom", "text", "decoder", "choose", "arithmetic", "repeat"),
-    *("temperature", "track", "endings", "layer", "head", "token", "report", "versus", "attention"),
-    *("fold", "edit", "step", "config"),
-)
+# When the footer is too narrow, the first go before the view's own dispensable words, and the last after them.
+_DROPPED_FIRST = ("export", "new", "off", "open", "row")
+_DROPPED_LAST = ("decoder", "track", "layer", "head", "token", "edit")
 
 
 def header(scene: Scene, running: bool, width: int) -> Line:
@@ -34,8 +31,8 @@ def header(scene: Scene, running: bool, width: int) -> Line:
     ]
     if scene.state.model and scene.state.model.random_weights:
         status.insert(1, Segment("random weights · ", palette.WARNING))
-    if off := scene.state.prompt.off:
-        status.insert(1, Segment(f"off: {clip(' '.join(map(str, off)), max(width // 4, 12))} · ", palette.WARNING))
+    if off := names_of(scene.state.edits):
+        status.insert(1, Segment(f"off: {clip(' '.join(off), max(width // 4, 12))} · ", palette.WARNING))
     facts = ""
     if (info := scene.info) and info.parameters is not None:
         facts = _facts(scene, info, width - width_of(status) - min(len(name), _SHORTEST_NAME) - 1)
@@ -89,10 +86,10 @@ def _cursor_forms(scene: Scene) -> tuple[str, ...]:
     return (long, f"token {token} · head {layer}.{head} ") if scene.tokens else (f"layer {layer} · head {head} ",)
 
 
-def footer(actions: Iterable[Action], width: int) -> Line:
+def footer(actions: Iterable[Action], dispensable: Iterable[str], width: int) -> Line:
     listed = groupby(actions, key=lambda action: action.footer)
     entries = {word: " ".join(action.key_names[0] for action in group) for word, group in listed}
-    for word in _DISPENSABLE:
+    for word in (*_DROPPED_FIRST, *dispensable, *_DROPPED_LAST):
         if sum(len(keys) + len(word) + 3 for word, keys in entries.items()) > width:
             entries.pop(word, None)
     return [

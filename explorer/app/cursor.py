@@ -15,7 +15,7 @@ def carried_over(position: int, old: Encoding, new: Encoding) -> int | None:
 
 
 def same_token(position: int, old: Encoding, new: Encoding) -> int:
-    before, after = old.run.ids, new.run.ids
+    before, after = old.input.ids, new.input.ids
     shortest = min(len(before), len(after))
     same_start = shared_start(before, after)
     same_end = next(
@@ -37,3 +37,8 @@ def to_run(encoding: Encoding, position: int) -> int:
     """The other way. A token that is cut gives the last one before it that isn't."""
     spans = encoding.cut.spans if encoding.cut else ()
     return max(position - sum(min(position + 1, end) - start for start, end in spans if position >= start), 0)
+
+
+def from_start(position: int, count: int) -> int:
+    """A negative position counts from the end. One that the text doesn't have stays as it is."""
+    return position + count if -count <= position < 0 else position

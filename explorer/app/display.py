@@ -1,7 +1,6 @@
 """Lays out the screen, and draws the scene on it."""
 
 import asyncio
-from typing import TYPE_CHECKING, cast
 
 from msgspec import structs
 from rich.segment import Segment
@@ -15,7 +14,8 @@ from explorer.app.keys import actions_with
 from explorer.app.places import Keeper
 from explorer.app.scene import Scene
 from explorer.app.session import Session
-from explorer.app.views.base import View
+from explorer.app.state import State
+from explorer.app.views.base import Layout, View
 from explorer.app.views.catalogue import Views
 from explorer.app.views.notices import opening_notice, tokens_notice
 from explorer.app.widgets.editor import Editor
@@ -25,14 +25,9 @@ from explorer.app.widgets.texts import Texts
 from explorer.app.widgets.vocabulary import VocabularySearch
 from explorer.drawing.lines import Line, beside, wrap
 from explorer.records.preferences import Preferences
-from explorer.records.questions import AskVocabulary
-from explorer.records.state import State
+from explorer.records.questions import AskVocabulary, Question
 from explorer.records.tokens import Vocabulary
 from explorer.service.link import Link
-
-if TYPE_CHECKING:
-    from explorer.analyses.weights.view import ModelView
-    from explorer.app.exporting import Export
 
 _ROWS_PER_TEXT_LINE = 16
 _SECONDS_BEFORE_KEEPING = 0.3
@@ -47,8 +42,7 @@ class Display(Screen[None], inherit_bindings=False):
         self.actions = actions_with(preferences.keys)
         self._keeper = Keeper() if preferences.resume else None
         self._opened_with = state
-        self._views, self._guide, self._preferences = Views(), guide, preferences
-        self._export: Export | None = None
+        self._views, self._guide = Views(), guide
         self._header, self._strip, self._tabs, self._footer = map(Picture, ("header", "strip", "tabs", "footer"))
         self._texts, self._stage, self._banner = Texts(), Stage(), Picture("banner")
         self._caption = Picture("caption")
@@ -77,6 +71,10 @@ class Display(Screen[None], inherit_bindings=False):
         return self._views[self.scene.state.view]
 
     @property
+    def view_layout(self) -> Layout:
+        return self._stage.layout_for(self.view)
+
+    @property
     def whole_state(self) -> State:
         """With where the user is within the view."""
         spot = structs.replace(self.view.spot(self.scene), side=self._stage.on_side_page)
@@ -92,34 +90,25 @@ class Display(Screen[None], inherit_bindings=False):
         """The one being typed in."""
         return self.focused if isinstance(self.focused, Editor) else self._texts.first
 
-    @property
-    def _model_view(self) -> "ModelView":
-        return cast("ModelView", self._views["model"])
-
     def redraw(self) -> None:
-        scene = self.session.scene = self.view.absorb(
-            within_reach(self.scene) if self._guide and self._guide.is_fitted else self.scene
-        )
-        width, height = self.size
+        questions = self._settle()
+        while self.session.recall(questions):
+            questions = self._settle()
+        scene, layout, (width, height) = self.scene, self.view_layout, self.size
         self._note_place()
+        self.session.ask(questions)
         if not self._stage.size.width:
-            self.session.ask([])
             return
-        layout = self._stage.layout_for(self.view)
-        searching = isinstance(self.app.screen, VocabularySearch)
-        vocabulary_question = [AskVocabulary(scene.info.provisional)] if searching and scene.info else []
-        to_save = self._export.questions if self._export else []
-        self.session.ask([*vocabulary_question, *to_save, *self.view.questions(scene, layout)])
 
         text_lines = max(height // _ROWS_PER_TEXT_LINE, 1)
         tokens = scene.tokens if tokens_notice(scene) is None else None
         strip = self.view.strip(scene, tokens, width, text_lines, layout.colours) if tokens else [[]]
         self._strip.styles.height = len(strip)
         self._strip.show(strip)
-        self._texts.show(scene, tokens, text_lines + 1, undoable=self._guide is not None)
+        self._texts.show(scene, self.view, tokens, text_lines + 1, undoable=self._guide is not None)
         self._header.show([chrome.header(scene, self.session.is_running, width)])
         self._tabs.show([chrome.tabs(scene, width)])
-        self._footer.show([chrome.footer(filter(self._is_worth_listing, self.actions), width)])
+        self._footer.show([chrome.footer(filter(self._is_worth_listing, self.actions), self.view.dispensable, width)])
         _, vocabulary = scene.last(AskVocabulary)
         if isinstance(vocabulary, Vocabulary) and isinstance(self.app.screen, VocabularySearch):
             self.app.screen.supply(vocabulary)
@@ -134,20 +123,38 @@ class Display(Screen[None], inherit_bindings=False):
         self._caption.show(caption)
         self.carry_on()
 
+    def _settle(self) -> list[Question]:
+        """Lets the view take in the scene, and returns all that is wanted of it."""
+        scene = within_reach(self.scene) if self._guide and self._guide.is_fitted else self.scene
+        scene = self.session.scene = self.view.absorb(scene)
+        if not self._stage.size.width:
+            return []
+        questions = [*self.other_questions(), *self.view.questions(scene, self.view_layout)]
+        if isinstance(self.app.screen, VocabularySearch) and scene.info:
+            questions.insert(0, AskVocabulary(scene.info.provisional))
+        return questions
+
+    def other_questions(self) -> list[Question]:
+        """Besides the view's."""
+        return []
+
     def carry_on(self) -> None:
         """With whatever was waiting for an answer."""
+
+    def as_text(self) -> str:
+        return self._stage.as_text()
 
     def as_picture(self) -> list[Line]:
         """In true colour, whatever the terminal has."""
         scene, width = self.scene, self.size.width
-        layout = self._stage.layout_for(self.view)._replace(colours="truecolor")
+        layout = self.view_layout._replace(colours="truecolor")
         tokens = scene.tokens if tokens_notice(scene) is None else None
         strip = self.view.strip(scene, tokens, width, len(self._strip.lines), layout.colours) if tokens else []
         main, side = self._stage.panels(self.view, scene, layout)[0]
         stage = beside(main, side) if main else side
         return [*self._header.lines, *strip, *self._tabs.lines, *stage, *self._banner.lines, *self._caption.lines[1:]]
 
-    def _remark(self, remark: str) -> None:
+    def remark(self, remark: str) -> None:
         self.session.update(self.scene.choosing(remark=remark))
 
     def _note_place(self) -> None:
@@ -183,8 +190,7 @@ class Display(Screen[None], inherit_bindings=False):
             "page": self._stage.has_pages(self.view),
             "cancel": scene.is_opening and not scene.is_asking,
             "download": scene.is_asking,
-            "decoder": scene.state.view == "attention" and scene.kind in ("decoder", "cross"),
-            "fold": self.view.page is None,
+            "decoder": scene.state.analysis.cursor == "attention" and scene.kind in ("decoder", "cross"),
             "retry": scene.failure is not None or scene.is_cancelled,
         }
         return useful.get(action.footer, True) and self.view.offers(action.footer, scene)

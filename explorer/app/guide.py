@@ -6,14 +6,15 @@ from msgspec import structs
 from rich.segment import Segment
 
 from explorer.app.actions import Action
+from explorer.app.options import opened
 from explorer.app.scene import Scene
+from explorer.app.state import State
+from explorer.app.tour import Step, Tour
 from explorer.drawing import palette, text
 from explorer.drawing.lines import Line, heading, spread, width_of, wrap
 from explorer.records.inputs import ModelSpec, Other
 from explorer.records.prompts import prompt_of
-from explorer.records.saved_view import opened
-from explorer.records.state import State
-from explorer.records.tour import Step, Tour
+from explorer.records.sites import ablations_of
 
 _WIDEST_CAPTION = 140
 _FITTED = "This caption was written for the tour's own model and text."
@@ -71,16 +72,15 @@ class Guide:
 def state_of(step: Step, tour: Tour, options: ModelSpec, now: State) -> State:
     spec = structs.replace(options, name=step.model or tour.model, task=step.task)
     given = None if step.sample else step.text or tour.text
-    prompt = prompt_of(
-        given or "", step.pair, step.chat, bos=step.bos, decoder_text=step.decoder_text, ablate=step.ablate
-    )
-    base = State(spec, prompt, given is None, compared=Other(spec.beside(step.compare)) if step.compare else None)
+    prompt = prompt_of(given or "", step.pair, step.chat, bos=step.bos, decoder_text=step.decoder_text)
+    compared = Other(spec.beside(step.compare)) if step.compare else None
+    base = State(spec, prompt, given is None, edits=ablations_of(step.ablate), compared=compared)
     if step.keep_text and now.model:
-        base = structs.replace(base, prompt=now.prompt, uses_sample=now.uses_sample)
+        base = structs.replace(base, prompt=now.prompt, uses_sample=now.uses_sample, edits=now.edits)
     # A table that is sorted finds its own head.
-    if spec == now.model and not step.sort:
+    if spec == now.model and "sort" not in step.options:
         base = structs.replace(base, layer=now.layer, head=now.head)
-    return opened(step, base)
+    return opened(step.options, base)
 
 
 def _hint(key: str, effect: str) -> Line:

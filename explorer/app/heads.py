@@ -2,7 +2,7 @@
 
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.records.inputs import Head
+from explorer.records.sites import Edit, Site
 
 
 def step_layer(scene: Scene, steps: int) -> Scene:
@@ -14,19 +14,13 @@ def step_layer(scene: Scene, steps: int) -> Scene:
 
 
 def step_head(scene: Scene, steps: int) -> Scene:
-    """Choosing a head ends the mean of them."""
     if not scene.heads:
         return scene
     count = scene.heads[stepped(scene.state.layer, 0, len(scene.heads))] or max(scene.heads)
-    return scene.choosing(head=stepped(scene.state.head, steps, count)).attending(mean=False)
+    return scene.choosing(head=stepped(scene.state.head, steps, count))
 
 
 def switch_head(scene: Scene) -> Scene:
     """The cursor's, off or on again."""
-    head, off = Head(scene.state.layer, scene.state.head, scene.kind), scene.state.prompt.off
-    return with_heads_off(scene, tuple(other for other in off if other != head) if head in off else (*off, head))
-
-
-def with_heads_off(scene: Scene, off: tuple[Head, ...]) -> Scene:
-    """What was generated stays, so that the changed model can be seen on it."""
-    return scene.prompting(off=off)
+    off, edits = Edit(Site("head", scene.state.layer, scene.state.head, scene.kind)), scene.state.edits
+    return scene.editing(tuple(edit for edit in edits if edit != off) if off in edits else (*edits, off))

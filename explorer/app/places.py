@@ -6,24 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
-from msgspec import MsgspecError, Struct, json, structs
+from msgspec import MsgspecError, structs
 
+from explorer.app.place_format import Place, decoded, encoded
+from explorer.app.state import State
 from explorer.errors import ExplorerError
-from explorer.models.checkpoint.anchoring import anchored
+from explorer.models.checkpoint.anchoring import portable
 from explorer.own_files import state_folder, write_privately
 from explorer.records.inputs import ModelSpec, Other
-from explorer.records.state import State
-from explorer.redaction import redacted
 
-FORMAT = 1
 _KEPT = 20
-
-
-class Place(Struct, frozen=True):
-    format: int
-    saved: float
-    """Seconds since 1970."""
-    state: State
 
 
 class Keeper:
@@ -47,7 +39,7 @@ class Keeper:
                 return
             is_first, self._written = self._written is None, latest
             # A repository's code may have changed by then, so leave to run it isn't kept.
-            write_privately(self.file, json.encode(Place(FORMAT, time.time(), portable(latest, trusting=False))))
+            write_privately(self.file, encoded(Place(time.time(), portable_state(latest, trusting=False))))
             for file, _ in _read_all()[_KEPT:] if is_first else ():
                 file.unlink()
 
@@ -66,22 +58,19 @@ def _read_all() -> list[tuple[Path, Place]]:
     found = []
     with suppress(OSError):
         for file in _folder().glob("*.json"):
-            with suppress(OSError, MsgspecError, ExplorerError, ValueError, RecursionError):
-                if (place := json.decode(file.read_bytes(), type=Place)).format == FORMAT and place.state.model:
-                    found.append((file, place))
+            with suppress(OSError, MsgspecError, ExplorerError, ValueError, LookupError, TypeError, RecursionError):
+                found.append((file, decoded(file.read_bytes())))
     return sorted(found, key=lambda pair: -pair[1].saved)
 
 
-def portable(state: State, trusting: bool) -> State:
+def portable_state(state: State, trusting: bool) -> State:
     """For another folder and another day."""
 
     def lasting(spec: ModelSpec) -> ModelSpec:
-        spec = anchored(spec)
-        return structs.replace(spec, name=redacted(spec.name), trust_remote_code=spec.trust_remote_code and trusting)
+        return structs.replace(portable(spec), trust_remote_code=spec.trust_remote_code and trusting)
 
     compared = state.compared and Other(lasting(state.compared.spec))
-    model = state.model and lasting(state.model)
-    return structs.replace(state, model=model, compared=compared, options=None, remark="", hint="")
+    return structs.replace(state, model=state.model and lasting(state.model), compared=compared)
 
 
 def _folder() -> Path:

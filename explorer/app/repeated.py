@@ -1,7 +1,5 @@
 """Swaps the user's text for a repeated random sequence, and back."""
 
-from msgspec import structs
-
 from explorer.app.scene import Scene
 from explorer.records.inputs import Prompt
 
@@ -12,11 +10,9 @@ def with_repeated(scene: Scene) -> Scene:
     if scene.info is None or not scene.info.repeated_ids:
         return scene
     own = scene.state.prompt, scene.state.uses_sample
-    prompt = Prompt(", ".join(map(str, scene.info.repeated_ids)), "ids", off=scene.state.prompt.off)
-    return (
-        scene.prompting()
-        .attending(zoom=0)
-        .choosing(prompt=prompt, uses_sample=False, set_aside=own, other=None, position=None, hint=_HINT)
+    prompt = Prompt(", ".join(map(str, scene.info.repeated_ids)), "ids")
+    return scene.prompting().choosing(
+        prompt=prompt, uses_sample=False, set_aside=own, key=None, position=None, zoom=0, hint=_HINT
     )
 
 
@@ -24,5 +20,4 @@ def with_own_text(scene: Scene) -> Scene:
     if scene.state.set_aside is None:
         return scene
     prompt, uses_sample = scene.state.set_aside
-    prompt = structs.replace(prompt, off=scene.state.prompt.off)
-    return scene.prompting().choosing(prompt=prompt, uses_sample=uses_sample, set_aside=None, other=None, position=None)
+    return scene.prompting().choosing(prompt=prompt, uses_sample=uses_sample, set_aside=None, key=None, position=None)

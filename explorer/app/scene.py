@@ -1,24 +1,28 @@
 """All that there is to draw: the user's choices, and what the worker has said so far."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, Self, TypeVar
 
+import msgspec
 from msgspec import structs
 
-from explorer.analyses.attention.results import AttentionShape
-from explorer.app.cursor import carried_over, same_token
+from explorer.app.answers import Answers
+from explorer.app.cursor import carried_over, from_start, same_token, stepped
+from explorer.app.state import State
+from explorer.records.analysis import ViewOptions
 from explorer.records.base import Record
-from explorer.records.inputs import Prompt, RunId
-from explorer.records.inspection import Settings
-from explorer.records.model import ModelInfo, Tree, sample_in
-from explorer.records.prediction import OutputText
-from explorer.records.questions import AskAttentionShape, AskOutputText, AskTokens, Question
+from explorer.records.inputs import Given, Prompt, RunId
+from explorer.records.model import ModelInfo, Settings, Tree, sample_in
+from explorer.records.positions import AttentionShape, OutputText
+from explorer.records.questions import AskAttentionShape, AskEncoding, AskOutputText, Question
 from explorer.records.report import LoadReport
-from explorer.records.sites import Kind
-from explorer.records.state import State
+from explorer.records.sites import Edit, Kind
 from explorer.records.status import Failure, Farewell, Home, Progress
 from explorer.records.tasks import WHOLE_TEXT, Task
 from explorer.records.tokens import Encoding
+
+Options = TypeVar("Options", bound=ViewOptions)
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,7 @@ class Scene:
     report: LoadReport | None = None
     tokens: Encoding | None = None
     """The latest tokens. Just after an edit they are still the earlier text's."""
-    answers: dict[type, tuple[Any, Record]] = field(default_factory=dict)
-    """The latest question of each kind that was answered, with its answer."""
+    answers: Answers = field(default_factory=Answers)
     run_seconds: float | None = None
     cancelled_run: RunId | None = None
     crash: tuple[RunId | None, str] | None = None
@@ -52,14 +55,14 @@ class Scene:
         return sample_in(self.state.prompt, self.info.sample) if self.info else None
 
     @property
-    def tokens_question(self) -> AskTokens | None:
+    def tokens_question(self) -> AskEncoding | None:
         info, prompt = self.info, self.prompt
         if info is None or info.text_problem or prompt is None:
             return None
         # tokenizer.json has no chat template, and doesn't say which token is BOS.
         if info.provisional and (prompt.form != "text" or prompt.bos or prompt.continuation):
             return None
-        return AskTokens(prompt, info.provisional)
+        return AskEncoding(given=Given(prompt, provisional=info.provisional))
 
     @property
     def is_tokenizing(self) -> bool:
@@ -68,15 +71,22 @@ class Scene:
 
     @property
     def tokens_failure(self) -> Failure | None:
-        _, answer = self.last(AskTokens)
+        _, answer = self.last(AskEncoding)
         return answer if isinstance(answer, Failure) else None
 
     @property
+    def given(self) -> Given | None:
+        """For a question that needs the text as it was typed."""
+        if self.prompt is None:
+            return None
+        return Given(self.prompt, "cut" if self.tokens and self.tokens.cut else "refuse", self.state.edits)
+
+    @cached_property
     def run(self) -> RunId | None:
         """What the text in the editor puts into the model, once that is certain."""
         question = self.tokens_question
-        answer = self.answer_to(question) if question and not question.provisional else None
-        return answer.run if isinstance(answer, Encoding) else None
+        answer = self.answer_to(question) if question and self.info and not self.info.provisional else None
+        return RunId.of(answer.input, self.state.edits) if isinstance(answer, Encoding) else None
 
     @property
     def position(self) -> int:
@@ -84,7 +94,7 @@ class Scene:
             return 0
         if self.state.position is None:
             return self.tokens.default_position
-        return self.state.position
+        return from_start(self.state.position, len(self.tokens.labels))
 
     @property
     def kind(self) -> Kind | None:
@@ -114,10 +124,10 @@ class Scene:
     def in_decoder(self) -> bool:
         """Whether the cursor is in the decoder's text."""
         state = self.state
-        if state.view in ("predict", "lens", "causes"):
+        if state.analysis.cursor == "output":
             return self.task == "sequence-to-sequence"
-        return state.view == "attention" and (
-            self.kind == "decoder" or (self.kind == "cross" and not state.attention.incoming)
+        return state.analysis.cursor == "attention" and (
+            self.kind == "decoder" or (self.kind == "cross" and not state.incoming)
         )
 
     @property
@@ -125,11 +135,14 @@ class Scene:
         """The position of the cursor, in whichever text it is in."""
         if not self.in_decoder:
             return self.position
-        if self.state.view != "attention":
-            wanted = max(self.state.decoder_position or 0, 0)
-            return min(wanted, len(self.output_text.ids) - 1) if self.output_text else wanted
-        last, position = len(self.shape.queries.labels) - 1 if self.shape else 0, self.state.decoder_position
-        return last if position is None else max(min(position, last), 0)
+        position = self.state.decoder_position
+        if self.state.analysis.cursor == "attention":
+            position, count = -1 if position is None else position, len(self.shape.queries.labels) if self.shape else 1
+        elif self.output_text:
+            count = len(self.output_text.ids)
+        else:
+            return max(position or 0, 0)
+        return stepped(from_start(position or 0, count), 0, count)
 
     @property
     def heads(self) -> list[int]:
@@ -158,11 +171,10 @@ class Scene:
 
     def last(self, kind: type) -> tuple[Any, Record | None]:
         """The latest question of this kind that was answered, and its answer."""
-        return self.answers.get(kind, (None, None))
+        return self.answers.last(kind)
 
     def answer_to(self, question: Question) -> Record | None:
-        asked, answer = self.last(type(question))
-        return answer if asked == question else None
+        return self.answers.by_question.get(question)
 
     def is_open(self, question: Question) -> bool:
         answer = self.answer_to(question)
@@ -174,25 +186,27 @@ class Scene:
     def starting_over(self, state: State) -> Self:
         """On the same model. With another text, nothing of the earlier one is shown or carried over."""
         scene = replace(self, state=state, cancelled_run=None)
-        return scene if scene.prompt == self.prompt else replace(scene, tokens=None, answers={})
+        return scene if scene.prompt == self.prompt else replace(scene, tokens=None, answers=Answers())
 
     def at(self, position: int) -> Self:
         return self.choosing(**{"decoder_position" if self.in_decoder else "position": position})
 
-    def attending(self, **changes: Any) -> Self:
-        return self.choosing(attention=structs.replace(self.state.attention, **changes))
+    def options(self, kind: type[Options]) -> Options:
+        """One view's own."""
+        return msgspec.convert(self.state.options, kind)
 
-    def aiming(self, **changes: Any) -> Self:
-        """Another question about causes also ends a cancelled one."""
-        return replace(self.choosing(causes=structs.replace(self.state.causes, **changes)), cancelled_run=None)
+    def setting(self, **options: Any) -> Self:
+        return self.choosing(options=self.state.options | options)
+
+    def editing(self, edits: tuple[Edit, ...]) -> Self:
+        """What was generated stays, so that the changed model can be seen on it."""
+        return replace(self.choosing(edits=edits, hint=""), cancelled_run=None)
 
     def prompting(self, **changes: Any) -> Self:
-        """Any change ends the hint and a cancelled run. One to the model's input also ends what was generated."""
+        """Any change ends the hint, a cancelled run, and what was generated."""
         uses_sample = self.state.uses_sample and "text" not in changes and not ("pair" in changes and self.info)
         before = self.state.prompt if uses_sample else self.prompt or self.state.prompt
-        if not changes or changes.keys() - {"baseline", "off"}:
-            before = structs.replace(before, continuation=())
-        prompt = structs.replace(before, **changes)
+        prompt = structs.replace(before, continuation=(), **changes)
         return replace(self.choosing(prompt=prompt, uses_sample=uses_sample, hint=""), cancelled_run=None)
 
     def with_news(self, news: Record) -> Self:
@@ -213,18 +227,18 @@ class Scene:
                 return replace(self, report=news)
         return self
 
-    def with_answer(self, question: Question, answer: Record, run_seconds: float | None) -> Self:
-        scene = replace(self, answers=self.answers | {type(question): (question, answer)}, run_seconds=run_seconds)
+    def with_answer(self, question: Question, answer: Record) -> Self:
+        scene = replace(self, answers=self.answers.adding(question, answer))
         if isinstance(answer, Encoding):
-            old, position = self.tokens, self.state.position
-            other_is_in_text = self.kind != "decoder" and not (self.kind == "cross" and self.state.attention.incoming)
-            if old and self.state.other is not None and other_is_in_text:
-                scene = scene.choosing(other=same_token(self.state.other, old, answer))
+            old, position = self.tokens, None if self.state.position is None else self.position
+            other_is_in_text = self.kind != "decoder" and not (self.kind == "cross" and self.state.incoming)
+            if old and self.state.key is not None and other_is_in_text:
+                scene = scene.choosing(key=same_token(self.state.key, old, answer))
             if old and position is not None and old.prompt != answer.prompt:
                 scene = scene.choosing(position=carried_over(position, old, answer))
             elif old and position is not None and len(answer.labels) <= position < len(old.labels):
                 scene = scene.choosing(position=None)  # the provisional tokens went further than the model does
             return replace(scene, tokens=answer)
-        if isinstance(question, AskTokens):
-            return replace(scene.choosing(position=None, other=None), tokens=None)
+        if isinstance(question, AskEncoding):
+            return replace(scene.choosing(position=None, key=None), tokens=None)
         return scene

@@ -6,14 +6,31 @@ from msgspec import structs
 from textual._styles_cache import StylesCache
 from textual.events import Key
 
-from explorer.app.heads import switch_head, with_heads_off
-from explorer.app.takeaways import Takeaways
+from explorer.app.display import Display
+from explorer.app.export_actions import ExportActions
+from explorer.app.guide import Guide
+from explorer.app.heads import switch_head
+from explorer.app.place_format import Place
+from explorer.app.places import earlier_places
+from explorer.app.scene import Scene
+from explorer.app.state import State
+from explorer.app.views.base import Dialog, Typing
 from explorer.app.widgets.editor import Editor
-from explorer.records.inputs import Other
-from explorer.records.state import ViewName
+from explorer.app.widgets.vocabulary import choose_token
+from explorer.records.inputs import ModelSpec, Other
+from explorer.records.preferences import Preferences
+from explorer.records.questions import Question
+from explorer.records.tasks import OVER_VOCABULARY
+from explorer.service.link import Link
+
+_MOST_TRACKED = 3
 
 
-class MainScreen(Takeaways, inherit_bindings=False):
+class MainScreen(Display, inherit_bindings=False):
+    def __init__(self, state: State, link: Link | None, preferences: Preferences, guide: Guide | None) -> None:
+        super().__init__(state, link, preferences, guide)
+        self.exports = ExportActions(self, preferences.theme)
+
     async def on_mount(self) -> None:
         if self.scene.state.model is None:
             self.call_after_refresh(self.action_open)
@@ -35,14 +52,18 @@ class MainScreen(Takeaways, inherit_bindings=False):
             self.session.update(self.scene.prompting(text=self._texts.first.edited_text()))
         else:
             option, editor = next(pair for pair in self._texts.others.items() if pair[1] is event.text_area)
-            self.session.update(self.scene.prompting(**{option: editor.edited_text() or None}))
+            typed = {option: editor.edited_text() or None}
+            if hasattr(self.scene.state.prompt, option):
+                self.session.update(self.scene.prompting(**typed))
+            else:
+                self.session.update(replace(self.scene.setting(**typed), cancelled_run=None))
 
     def replace_text(self, pasted: str) -> None:
         """A text pasted outside the editor replaces the one in it. Undo brings that back."""
         self.action_new_text()
         self._editor.insert_pasted(pasted)
 
-    def action_view(self, name: ViewName) -> None:
+    def action_view(self, name: str) -> None:
         self._stage.on_side_page = False
         self.session.update(self.view.leave(self.scene).choosing(view=name))
 
@@ -59,33 +80,54 @@ class MainScreen(Takeaways, inherit_bindings=False):
         if self.view.is_on_a_head(self.scene):
             self.session.update(switch_head(self.view.leave(self.scene)))
         else:
-            self._remark("Only a head can be switched off. Select one first.")
+            self.remark("Only a head can be switched off. Select one first.")
 
     def action_all_heads_on(self) -> None:
-        self.session.update(with_heads_off(self.view.leave(self.scene), ()))
+        self.session.update(self.view.leave(self.scene).editing(()))
 
-    def action_in_view(self, name: str, arguments: tuple[object, ...] = ()) -> None:
-        self.session.update(getattr(self.view, name)(self.scene, *arguments))
+    async def action_in_view(self, view: str, method: str, arguments: tuple[object, ...]) -> None:
+        """One of a view's own keys."""
+        page = self.view.page
+        scene = self.scene if view == self.scene.state.view else self.view.leave(self.scene)
+        outcome = getattr(self._views[view], method)(scene, *arguments)
+        if self.view.page != page:
+            self._stage.on_side_page = False
+        self.session.scene = scene
+        await self._follow(outcome)
+
+    async def action_track(self) -> None:
+        def track(scene: Scene, id: int) -> Scene:
+            others = tuple(other for other in scene.state.track if other != id)
+            return scene.choosing(track=others if id in scene.state.track else (*others, id)[-_MOST_TRACKED:])
+
+        if self.scene.task in OVER_VOCABULARY:
+            await self._follow(choose_token(self.scene, "tracks it, or stops", track))
+        elif self.scene.task:
+            self.remark("Only tokens can be tracked, and this head gives none.")
+
+    async def _follow(self, outcome: Scene | Dialog | Typing) -> None:
+        match outcome:
+            case Dialog(screen, then):
+
+                def answered(answer: object) -> None:
+                    if answer is not None:
+                        self.session.update(then(self.scene, answer))
+
+                await self.app.push_screen(screen, answered)
+                self.redraw()
+            case Typing(scene, option):
+                self.session.update(scene)
+                self.action_edit_other(option)
+            case Scene():
+                self.session.update(outcome)
 
     def action_move(self, steps: int) -> None:
         self.session.update(self.view.move(self.scene, steps))
 
-    def action_select(self) -> None:
-        self.session.update(self.view.select(self.scene))
-
-    def action_turn_to(self, page: str | None) -> None:
-        self.view.turn_to(page)
-        self._stage.on_side_page = False
-        self.redraw()
-
-    def action_seek_fault(self) -> None:
-        self._model_view.seek_fault()
-        self.redraw()
-
     def action_download(self) -> None:
         if self.scene.is_asking:
             self.session.update(replace(self.scene, download_allowed=True))
-        elif self.scene.state.view == "compare" and (other := self.scene.state.compared):
+        elif self.scene.state.analysis.compares and (other := self.scene.state.compared):
             self.session.update(self.scene.choosing(compared=Other(other.spec, may_download=True)))
 
     def action_page(self) -> None:
@@ -103,15 +145,8 @@ class MainScreen(Takeaways, inherit_bindings=False):
         self._texts.others[option].set_editing(True)
         self.redraw()
 
-    def action_edit_baseline(self) -> None:
-        """It starts as the text itself, since it usually differs by a word."""
-        if prompt := self.scene.prompt:
-            scene = self.scene.prompting(baseline=prompt.baseline or prompt.text)
-            self.session.update(scene.aiming(method="patching"))
-            self.action_edit_other("baseline")
-
     def action_new_text(self) -> None:
-        self.session.scene = self.scene.choosing(set_aside=None, other=None).attending(zoom=0)
+        self.session.scene = self.scene.choosing(set_aside=None, key=None, zoom=0)
         if self.scene.state.prompt.form in ("messages", "ids"):
             self.session.scene = self.scene.prompting(form="text")
         self.action_edit()
@@ -141,9 +176,9 @@ class MainScreen(Takeaways, inherit_bindings=False):
             self.view.page = None
             await self.session.open(structs.replace(spec, task=following))
         elif self.scene.home == "borrowed":
-            self._remark("For another head, give explorer.show a task.")
+            self.remark("For another head, give explorer.show a task.")
         elif not self.scene.is_opening:
-            self._remark("This checkpoint has no other head.")
+            self.remark("This checkpoint has no other head.")
 
     async def action_cancel(self) -> None:
         if scene := self.view.go_back(self.scene):
@@ -164,7 +199,7 @@ class MainScreen(Takeaways, inherit_bindings=False):
         is_busy = not self.scene.failure and (guide.to_do or not self.session.is_settled)
         if at == len(guide.tour.step):
             guide.has_ended = True
-            self._remark("That was the tour. Everything here still works: ? lists the keys.")
+            self.remark("That was the tour. Everything here still works: ? lists the keys.")
         elif steps > 0 and guide.tour.step[at].keep_text and is_busy:
             guide.heading_for = max(guide.heading_for or at, at)
         else:
@@ -176,8 +211,11 @@ class MainScreen(Takeaways, inherit_bindings=False):
             else:
                 await self.session.open(state.model, state, self._start_views)
 
+    def other_questions(self) -> list[Question]:
+        return self.exports.questions
+
     def carry_on(self) -> None:
-        super().carry_on()
+        self.exports.carry_on()
         if self._guide and (self._guide.to_do or self._guide.heading_for) and self.session.is_settled:
             self.call_later(self._lead_on)
 
@@ -191,6 +229,40 @@ class MainScreen(Takeaways, inherit_bindings=False):
             self.redraw()
         elif guide.heading_for:
             await self.action_tour_step(1)
+
+    async def action_open(self) -> None:
+        from explorer.app.widgets.picker import Picker
+
+        current = self.scene.state.model
+        options = current.placing("") if current else self.scene.state.first_model or ModelSpec("")
+
+        async def open_model(chosen: str | Place | None) -> None:
+            if isinstance(chosen, Place):
+                assert chosen.state.model is not None
+                spec = structs.replace(chosen.state.model, trust_remote_code=options.trust_remote_code)
+                await self.session.open(spec, structs.replace(chosen.state, model=spec), self._start_views)
+            elif chosen:
+                await self.session.open(structs.replace(options, name=chosen), before=self._start_views)
+
+        places = earlier_places(but=self._keeper.file) if self._keeper else []
+        await self.app.push_screen(Picker(places=places, places_first=current is None), open_model)
+
+    def action_copy(self) -> None:
+        self.exports.copy()
+
+    def action_copy_command(self) -> None:
+        self.exports.copy_command()
+
+    async def action_export(self) -> None:
+        await self.exports.export()
+
+    async def action_help(self) -> None:
+        from explorer.app.widgets.help import Help
+
+        await self.app.push_screen(Help(self.actions, self.scene.state.view))
+
+    def action_palette(self) -> None:
+        self.app.action_command_palette()
 
     def action_quit(self) -> None:
         self.app.exit()

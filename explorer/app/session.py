@@ -9,36 +9,22 @@ from rich.text import Text
 from textual.dom import DOMNode
 from textual.worker import Worker
 
+from explorer.app.options import for_another_model
 from explorer.app.repeated import with_own_text
 from explorer.app.scene import Scene
+from explorer.app.state import State
 from explorer.collector import collector_paused
 from explorer.drawing.outline import outline_of
 from explorer.drawing.text import visible
 from explorer.records.inputs import ModelSpec
 from explorer.records.model import Tree
-from explorer.records.questions import (
-    AllowDownload,
-    AskAttentionShape,
-    AskCauses,
-    AskDesigns,
-    AskEndings,
-    AskGeneration,
-    AskOutputText,
-    AskShifts,
-    AskWeightChanges,
-    Question,
-    QuickQuestion,
-    run_of,
-)
-from explorer.records.state import CausesOptions, State
+from explorer.records.questions import AllowDownload, Question, run_of
 from explorer.records.status import Failure, Farewell
 from explorer.service.attaching import link_to
 from explorer.service.client import Client
 from explorer.service.link import Link
 
 _LARGE_TREE = 2000
-# The first question about a decoder has it write its text.
-_SLOW = (AskAttentionShape, AskOutputText, AskGeneration, AskEndings, AskCauses, AskShifts)
 _UNLOADED = {
     "own": "The model is unloaded, and its memory is free.",
     "server": "Detached. The server still holds the model for others: Ctrl+C there frees it.",
@@ -56,6 +42,7 @@ class Session:
         self._client = Client(link) if link else None
         self._listening: Worker[None] | None = None
         self._switching = asyncio.Lock()
+        self._wanted: list[Question] = []
 
     def listen(self) -> None:
         if self._client:
@@ -66,25 +53,35 @@ class Session:
         self.scene = scene
         self._on_change()
 
-    def forget(self, kind: type) -> None:
-        self.scene = replace(self.scene, answers={one: pair for one, pair in self.scene.answers.items() if one != kind})
+    def forget(self, question: Question) -> None:
+        self.scene = replace(self.scene, answers=self.scene.answers.without(question))
+
+    def recall(self, for_view: list[Question]) -> bool:
+        """Puts earlier answers to these questions back on the screen. True if there were any."""
+        before = self.scene
+        for question in for_view:
+            answer, (shown, _) = self.scene.answer_to(question), self.scene.last(type(question))
+            if answer and not question.is_result and shown not in for_view:
+                self.scene = self.scene.with_answer(question, answer)
+        return self.scene is not before
 
     def ask(self, for_view: list[Question]) -> None:
         """Tell the worker what is still unanswered, of the tokens and of what the view needs."""
         scene = self.scene
         wanted = [scene.tokens_question, *filter(self._can_be_answered, for_view)]
         unanswered = [question for question in wanted if question and scene.is_open(question)]
+        self._wanted = unanswered
         self.is_settled = scene.run is not None and not scene.is_opening and not unanswered
-        runs_known = {run_of(question) for question, _ in scene.answers.values()}
+        runs_known = {run_of(question) for question in scene.answers.latest.values()}
         self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
-        self.is_running |= any(isinstance(question, _SLOW) for question in unanswered)
+        self.is_running |= any(question.is_slow for question in unanswered)
         if self._client:
             self._client.want([*unanswered, *[AllowDownload()] * scene.download_allowed])
 
     def _can_be_answered(self, question: Question) -> bool:
-        if isinstance(question, QuickQuestion):
+        if question.is_quick:
             return True
-        if isinstance(question, AskDesigns | AskWeightChanges):
+        if question.needs != "weights":
             return self.scene.connected  # they need no model that runs
         return self.scene.failure is None and not (self.scene.is_cancelled and run_of(question))
 
@@ -124,8 +121,9 @@ class Session:
         if self.scene.failure and self.scene.state.model:
             await self.open(self.scene.state.model)
         else:
-            answers = {kind: pair for kind, pair in self.scene.answers.items() if not isinstance(pair[1], Failure)}
-            self.update(replace(self.scene, answers=answers, cancelled_run=None))
+            answers = self.scene.answers
+            failed = (question for question, answer in answers.by_question.items() if isinstance(answer, Failure))
+            self.update(replace(self.scene, answers=answers.without(*failed), cancelled_run=None))
 
     async def close(self) -> None:
         client, self._client = self._client, None
@@ -155,10 +153,13 @@ class Session:
                 await asyncio.to_thread(_nest_uncollected, reply.answer)
             if reply.question is None:
                 self.update(replace(self.scene, memory=reply.memory).with_news(reply.answer))
-            elif run_of(reply.question) in (None, self.scene.run):
-                scene = self.scene.with_answer(reply.question, reply.answer, reply.run_seconds)
+            elif reply.question in self._wanted or (
+                not reply.question.is_result and run_of(reply.question) in (None, self.scene.run)
+            ):
+                scene = self.scene.with_answer(reply.question, reply.answer)
                 has_run = run_of(reply.question) and not isinstance(reply.answer, Failure)
-                self.update(replace(scene, memory=reply.memory, crash=None if has_run else scene.crash))
+                crash = None if has_run else scene.crash
+                self.update(replace(scene, memory=reply.memory, run_seconds=reply.run_seconds, crash=crash))
         if client.link.home == "borrowed":
             self._owner.app.exit(
                 message=Text(visible(self.scene.failure.message)) if self.scene.failure else None
@@ -172,19 +173,17 @@ def _on(link: Link, state: State) -> Scene:
 
 def _for_another_model(scene: Scene, spec: ModelSpec) -> State:
     """The text, the view and its options stay. Random ids mean nothing in another vocabulary."""
-    state = with_own_text(scene).prompting(decoder_text=None, off=()).attending(zoom=0).state
+    state = with_own_text(scene).prompting(decoder_text=None).state
     return State(
         spec,
         state.prompt,
         state.uses_sample,
         state.view,
-        options=state.options,
-        attention=state.attention,
+        incoming=state.incoming,
         sampling=state.sampling,
-        new_tokens=state.new_tokens,
-        endings=state.endings,
-        causes=CausesOptions(state.causes.method, state.causes.parts),
         compared=state.compared,
+        options=for_another_model(state.options),
+        first_model=state.first_model,
     )
 
 

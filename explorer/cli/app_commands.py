@@ -5,97 +5,61 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from explorer import registry
+from explorer.app.options import app_options, opened, options_in
+from explorer.app.state import State
 from explorer.cli import completing
 from explorer.cli import options as o
-from explorer.cli.shared_options import made_by, sampling_from, spec_from
-from explorer.cli.text_input import Given, text_from
+from explorer.cli.shared_options import made_by, maker_of, sampling_from, spec_from
+from explorer.cli.text_input import TextOptions, text_from
 from explorer.errors import ExplorerError, check_text
 from explorer.records.inputs import ModelSpec, Other, Sampling
-from explorer.records.saved_view import Order, SavedView, opened
-from explorer.records.state import NEW_TOKENS, State, ViewName
+from explorer.records.options import VIEW
 
-_VIEW = "View (in the app, Y copies these for where you are)"
-
-
-def _about(help: str, *names: str, **more: Any) -> Any:
-    return Option(*names, help=help, show_default=False, rich_help_panel=_VIEW, **more)
+_view_from = maker_of(app_options().values(), page=completing.pages)
 
 
-def view_from(
-    *,
-    view: Annotated[
-        ViewName | None, _about("model, tokens, attention, predict, lens, causes or compare.", metavar="NAME")
-    ] = None,
-    page: Annotated[
-        str | None, _about("One of its pages, such as grid, score or config.", autocompletion=completing.pages)
-    ] = None,
-    side: Annotated[bool, _about("The side panel, where that is a page.", "--side")] = False,
-    row: Annotated[int, _about("The selected row.")] = 0,
-    module: Annotated[str | None, _about("The selected module or tensor.", metavar="PATH")] = None,
-    layer: o.Layer = None,
-    head: o.Head = None,
-    position: o.Position = None,
-    decoder_position: Annotated[int | None, _about("The decoder's token. --position is then the encoder's.")] = None,
-    key: o.Key = None,
-    kind: o.Kind = None,
-    mean: Annotated[bool, _about("The mean of the layer's heads.", "--mean")] = False,
-    words: Annotated[bool, _about("Attention between whole words.", "--words")] = False,
-    incoming: Annotated[bool, _about("What looks at the token.", "--incoming")] = False,
-    without_sink: Annotated[bool, _about("Scale without the first token.", "--without-sink")] = False,
-    zoom: Annotated[int, _about("How often to zoom in.")] = 0,
-    sort: Annotated[
-        Order | None, _about("A score of the heads' table, or change for weights.", metavar="SCORE")
-    ] = None,
-    ascending: Annotated[bool, _about("Smallest first.", "--ascending")] = False,
-    track: Annotated[list[str] | None, _about("A token to follow. Can be repeated.", metavar="TOKEN")] = None,
-    ending: Annotated[list[str] | None, _about("A continuation to rank. Can be repeated.", metavar="TEXT")] = None,
-    max_new_tokens: o.MaxNewTokens = NEW_TOKENS,
-    method: o.Method = None,
-    metric: o.Metric = None,
-    parts: o.Parts = None,
-    target: o.Target = None,
-    versus: o.Versus = None,
-    baseline: o.Baseline = None,
-) -> SavedView:
-    given: dict[str, Any] = locals() | {"track": tuple(track or ()), "ending": tuple(ending or ())}
-    return SavedView(**given)
-
-
-@made_by(spec=spec_from, given=text_from, saved=view_from, sampling=sampling_from, optional_model=True)
+@made_by(spec=spec_from, texts=text_from, options=_view_from, sampling=sampling_from, optional_model=True)
 def app(
     spec: ModelSpec,
-    given: Given,
-    saved: SavedView,
+    texts: TextOptions,
+    options: dict[str, Any],
     sampling: Sampling,
-    hint: Annotated[str, _about("A line to show under the text, until it is edited.")] = "",
+    hint: Annotated[
+        str, Option(help="A line to show under the text, until it is edited.", show_default=False, rich_help_panel=VIEW)
+    ] = "",
     compare: o.Compare = None,
-    truncate: o.Truncate = False,
 ) -> None:
     """See what a transformer does with a text. Without a terminal, print an overview."""
     from explorer.cli.launch import has_terminal, launch
 
-    has_text, compared = given.source is not None, Other(spec.beside(compare)) if compare else None
+    given, has_text = texts.read(), texts.source is not None
     base = State(
         spec if spec.name else None,
-        given.prompt(),
+        given.prompt,
         not has_text,
-        hint=hint,
-        options=spec,
+        edits=given.edits,
         sampling=sampling,
-        compared=compared,
+        compared=Other(spec.beside(compare)) if compare else None,
+        hint=hint,
+        first_model=spec,
     )
-    state = opened(saved, base)
+    state = opened(options, base)
     if has_terminal(text_given=has_text):
         raise typer.Exit(launch(state))
     if not spec.name:
         raise ExplorerError("There is no terminal to ask for a model in. Name one: explorer openai-community/gpt2")
     from explorer.cli.delivery import Delivery
 
-    if compared:
-        prompt = base.prompt if has_text else None
-        Delivery().once(spec, lambda printer: printer.compare(compared.spec, prompt, truncate, saved.position, 10))
+    if compare:
+        (kind,) = next(one for one in registry.analyses().values() if one.compares).commands.values()
+        fields: dict[str, Any] = {
+            "other": Other(spec.beside(compare), may_download=True),
+            "position": options.get("position"),
+        }
+        Delivery().once(spec, lambda session: session.show(kind(**fields), given if has_text else None))
     else:
-        Delivery().once(spec, lambda printer: printer.overview(state, truncate))
+        Delivery().once(spec, lambda session: session.overview(given, not has_text, options_in(state)))
 
 
 def tour(

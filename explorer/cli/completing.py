@@ -1,19 +1,10 @@
 """What the shell offers on Tab. Nothing here touches the network."""
 
-COMMANDS = (
-    "tree",
-    "tokens",
-    "attention",
-    "heads",
-    "predict",
-    "score",
-    "generate",
-    "lens",
-    "causes",
-    "compare",
-    "serve",
-    "tour",
-)
+from explorer import registry
+
+
+def commands() -> list[str]:
+    return [*registry.commands(), "serve", "tour"]
 
 
 def models(incomplete: str) -> list[str]:
@@ -25,7 +16,7 @@ def models(incomplete: str) -> list[str]:
 
 
 def models_and_commands(incomplete: str) -> list[str]:
-    return [*(name for name in COMMANDS if name.startswith(incomplete)), *models(incomplete)]
+    return [*(name for name in commands() if name.startswith(incomplete)), *models(incomplete)]
 
 
 def tours(incomplete: str) -> list[str]:
@@ -35,6 +26,4 @@ def tours(incomplete: str) -> list[str]:
 
 
 def pages(incomplete: str) -> list[str]:
-    from explorer.records.state import PAGES
-
-    return [page for pages in PAGES.values() for page in pages if page.startswith(incomplete)]
+    return [page for one in registry.analyses().values() for page in one.pages if page.startswith(incomplete)]

@@ -6,22 +6,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import typer
 from msgspec import json
 
 from explorer import saving
-from explorer.cli import streams
-from explorer.cli.orders import printer_for
-from explorer.cli.output import Output
-from explorer.cli.text_input import Given
+from explorer.cli.output import OUT, Output, write
+from explorer.cli.session import CommandSession
+from explorer.cli.settings_file import preferences
+from explorer.cli.text_input import TextOptions
 from explorer.errors import BAD_INPUT, ExplorerError, Fatal, check_text, device_problem, message_of
 from explorer.records.formats import Format, format_of
-from explorer.records.inputs import ModelSpec, Prompt
-
-if TYPE_CHECKING:
-    from explorer.cli.printing import Printer
+from explorer.records.inputs import ModelSpec
+from explorer.records.questions import Question
 
 
 class Delivery:
@@ -29,42 +26,43 @@ class Delivery:
         self, as_json: bool = False, file: Path | None = None, force: bool = False, each_line: bool = False
     ) -> None:
         self._file, self._force, self._each_line = None if str(file) == "-" else file, force, each_line
-        self.format = _format(as_json or each_line, self._file)
+        self._format = _format(as_json or each_line, self._file)
         self._overwrite = False
         self._line: int | None = None
         self._growing: saving.GrowingFile | None = None
         self._has_result = False
 
-    def once(self, spec: ModelSpec, work: Callable[["Printer"], None], may_attach: bool = True) -> None:
+    def once(self, spec: ModelSpec, work: Callable[[CommandSession], None], may_attach: bool = True) -> None:
         if self._each_line:
             raise ExplorerError("--each-line needs a file of texts. Give one with --file, or leave it out.")
         self._ask_before_overwriting()
-        work(printer_for(spec, self.format, self._write, may_attach))
+        work(self._session(spec, may_attach))
         self._say_saved()
 
-    def for_texts(
-        self, spec: ModelSpec, given: Given, work: Callable[["Printer", Prompt], None], needs_weights: bool = True
-    ) -> None:
+    def for_texts(self, spec: ModelSpec, texts: TextOptions, question: Question) -> None:
         if not self._each_line:
-            prompt = given.required()
-            self.once(spec, lambda printer: work(printer, prompt))
+            given = texts.required()
+            self.once(spec, lambda session: session.show(question, given))
             return
-        if (first := next(lines := given.lines(), None)) is None:
+        if (first := next(lines := texts.lines(), None)) is None:
             raise ExplorerError("There is no line with a text.")
-        if given.is_read_from(self._file or streams.OUT):
+        if texts.is_read_from(self._file or OUT):
             raise ExplorerError(
                 f"{self._file or 'The output file'} has the texts. Save the results under another name."
             )
         self._ask_before_overwriting()
-        printer = printer_for(spec, self.format, self._write)
-        printer.prepare(needs_weights)
+        session = self._session(spec)
+        # So that a model which can't open isn't blamed on each line.
+        if problem := session.info().text_problem:
+            raise ExplorerError(problem)
+        session.info(with_weights=question.needs == "weights")
         gc.enable()
         failed = 0
         with self._growing_file():
-            for self._line, prompt in chain([first], lines):
+            for self._line, given in chain([first], lines):
                 try:
-                    check_text(prompt.text)
-                    work(printer, prompt)
+                    check_text(given.prompt.text)
+                    session.show(question, given)
                     self._has_result = True
                 except Exception as error:
                     failed += 1
@@ -72,11 +70,14 @@ class Delivery:
         if failed:
             raise SystemExit(BAD_INPUT)
 
+    def _session(self, spec: ModelSpec, may_attach: bool = True) -> CommandSession:
+        return CommandSession(spec, Output(self._format, preferences().theme, self._write), may_attach)
+
     def _report_line(self, error: Exception) -> None:
         """Or stop, where no later line would fare better."""
         if isinstance(problem := device_problem(error) or error, Fatal | OSError):
             raise problem
-        self._write(streams.OUT, json.encode({"error": message_of(error)}) + b"\n")
+        self._write(OUT, json.encode({"error": message_of(error)}) + b"\n")
         Output().say(f"Line {self._line}: {message_of(error)}")
 
     @contextmanager
@@ -100,10 +101,10 @@ class Delivery:
         self._say_saved()
 
     def _write(self, descriptor: int, content: bytes) -> None:
-        if descriptor == streams.OUT and self._line:
+        if descriptor == OUT and self._line:
             content = b'{"line":%d,' % self._line + content.removeprefix(b"{")
-        if descriptor != streams.OUT or self._file is None:
-            streams.write(descriptor, content)
+        if descriptor != OUT or self._file is None:
+            write(descriptor, content)
         elif self._growing:
             self._growing.write(content)
         else:

@@ -5,10 +5,12 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from explorer.app.state import State
 from explorer.cli.settings_file import preferences
-from explorer.records.state import State
+from explorer.records.inputs import Given
 from explorer.service.attaching import link_to
 from explorer.service.link import Link
+from explorer.service.protocol import FirstRun
 
 if TYPE_CHECKING:
     from explorer.app.guide import Guide
@@ -29,7 +31,9 @@ def has_terminal(text_given: bool) -> bool:
 def launch(state: State, link: Link | None = None, guide: "Guide | None" = None) -> int:
     chosen = preferences()
     # The worker starts first, so that it imports torch while this process imports Textual.
-    link = link or (link_to(state.model, state) if state.model else None)
+    if state.model and not link:
+        first = FirstRun(Given(state.prompt, edits=state.edits), state.uses_sample)
+        link = link_to(state.model, first if state.analysis.opens_on_a_run else None)
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # Textual draws on standard error, which may be redirected
     from explorer.app.app import ExplorerApp
 

@@ -6,10 +6,10 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from explorer.cli import completing
-from explorer.records import inputs, sites, tasks
-from explorer.records.heads import Score
+from explorer.records import tasks
+from explorer.records.options import GENERATION, OUTPUT
 
-_TEXT, _MODEL, _CURSOR, _OUTPUT = "Text", "Model", "Cursor (counted from zero)", "Output"
+_TEXT, _MODEL = "Text", "Model"
 
 Model = Annotated[
     str,
@@ -110,14 +110,12 @@ Task = Annotated[
     Option("--task", metavar="TASK", help=f"Another head: {', '.join(get_args(tasks.Task))}.", rich_help_panel=_MODEL),
 ]
 
-_GENERATION = "Generation (greedy, unless a temperature, top-k or top-p is given)"
-MaxNewTokens = Annotated[int, Option(help="The most tokens to write.", rich_help_panel=_GENERATION)]
-Temperature = Annotated[float | None, Option(help="Divides the logits.", rich_help_panel=_GENERATION)]
-TopK = Annotated[int | None, Option(help="Draw among this many tokens.", rich_help_panel=_GENERATION)]
+Temperature = Annotated[float | None, Option(help="Divides the logits.", rich_help_panel=GENERATION)]
+TopK = Annotated[int | None, Option(help="Draw among this many tokens.", rich_help_panel=GENERATION)]
 TopP = Annotated[
-    float | None, Option(help="Draw among the likeliest tokens that have this much.", rich_help_panel=_GENERATION)
+    float | None, Option(help="Draw among the likeliest tokens that have this much.", rich_help_panel=GENERATION)
 ]
-Seed = Annotated[int, Option(help="For the draws.", rich_help_panel=_GENERATION)]
+Seed = Annotated[int, Option(help="For the draws.", rich_help_panel=GENERATION)]
 Ablate = Annotated[
     str, Option(metavar="9.9,9.6", help="Switch these heads off.", show_default=False, rich_help_panel=_MODEL)
 ]
@@ -125,94 +123,15 @@ Compare = Annotated[
     str | None, Option(metavar="OTHER", help="A second model, for the Compare view.", rich_help_panel=_MODEL)
 ]
 
-_CAUSES = "Causes"
-Method = Annotated[
-    inputs.Method | None,
-    Option(
-        metavar="NAME",
-        help="direct, ablation, patching or saliency. By default the first that works for the model.",
-        show_default=False,
-        rich_help_panel=_CAUSES,
-    ),
-]
-Metric = Annotated[
-    inputs.MetricName | None,
-    Option(
-        metavar="NAME",
-        help="logprob, prob, centred, logit or kl. By default logprob, centred for direct, and logit with --versus.",
-        show_default=False,
-        rich_help_panel=_CAUSES,
-    ),
-]
-Target = Annotated[
-    str | None, Option(metavar="TOKEN", help="A token or a label. By default the top one.", rich_help_panel=_CAUSES)
-]
-Versus = Annotated[
-    str | None, Option(metavar="TOKEN", help="Explain the target's lead over this one.", rich_help_panel=_CAUSES)
-]
-Baseline = Annotated[
-    str | None, Option(metavar="TEXT", help="For patching: a text of as many tokens.", rich_help_panel=_CAUSES)
-]
-Parts = Annotated[
-    inputs.Parts | None,
-    Option(metavar="NAME", help="What patching restores: heads or residual. By default both.", rich_help_panel=_CAUSES),
-]
-Prompts = Annotated[
-    Path | None,
-    Option(metavar="PATH", help="JSON Lines of text, baseline, target and versus.", rich_help_panel=_CAUSES),
-]
 
-Layer = Annotated[int | None, Option(help="The layer. By default the first with attention.", rich_help_panel=_CURSOR)]
-Head = Annotated[int | None, Option(help="The head in that layer. By default 0.", rich_help_panel=_CURSOR)]
-Position = Annotated[
-    int | None, Option(help="The token. By default the first mask, or the last.", rich_help_panel=_CURSOR)
-]
-Key = Annotated[int | None, Option(help="The token that is looked at.", rich_help_panel=_CURSOR)]
-Kind = Annotated[
-    sites.Kind | None,
-    Option(
-        "--kind",
-        metavar="KIND",
-        help="In an encoder-decoder: encoder (the default), decoder or cross.",
-        rich_help_panel=_CURSOR,
-    ),
-]
-
-Words = Annotated[bool, Option("--words", help="Between whole words, not tokens.", rich_help_panel=_OUTPUT)]
-Mean = Annotated[bool, Option("--mean", help="The mean of the layer's heads.", rich_help_panel=_OUTPUT)]
-Arithmetic = Annotated[
-    bool, Option("--arithmetic", help="Each step from one query to its output.", rich_help_panel=_OUTPUT)
-]
-Sort = Annotated[
-    Score | None,
-    Option(metavar="SCORE", help=f"Largest first, by {', '.join(get_args(Score))}.", rich_help_panel=_OUTPUT),
-]
-Grid = Annotated[bool, Option("--grid", help="A thumbnail of each head, not the table.", rich_help_panel=_OUTPUT)]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.", rich_help_panel=_OUTPUT)]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.", rich_help_panel=OUTPUT)]
 OutputFile = Annotated[
     Path | None,
-    Option(
-        "--output", metavar="PATH", help="Save as .svg, .json, .csv, .npz or .npy instead.", rich_help_panel=_OUTPUT
-    ),
+    Option("--output", metavar="PATH", help="Save as .svg, .json, .csv, .npz or .npy instead.", rich_help_panel=OUTPUT),
 ]
-Force = Annotated[bool, Option("--force", help="Overwrite that file without asking.", rich_help_panel=_OUTPUT)]
+Force = Annotated[bool, Option("--force", help="Overwrite that file without asking.", rich_help_panel=OUTPUT)]
 EachLine = Annotated[
     bool,
-    Option("--each-line", help="Take each line of --file as a text, and print JSON Lines.", rich_help_panel=_OUTPUT),
-]
-Top = Annotated[int, Option(min=1, metavar="K", help="How many candidates.", rich_help_panel=_OUTPUT)]
-Track = Annotated[
-    list[str] | None,
-    Option(metavar="TOKEN", help="Also this token's rank and probability. Can be repeated.", rich_help_panel=_OUTPUT),
-]
-Ending = Annotated[
-    list[str] | None,
-    Option(metavar="TEXT", help="Rank continuations instead. Give it once for each.", rich_help_panel=_OUTPUT),
-]
-WithEmbedding = Annotated[
-    bool, Option("--embedding", help="Also the token's vectors. This loads the weights.", rich_help_panel=_OUTPUT)
-]
-Stored = Annotated[
-    bool, Option("--stored", help="List the tensors in the files, without importing torch.", rich_help_panel=_OUTPUT)
+    Option("--each-line", help="Take each line of --file as a text, and print JSON Lines.", rich_help_panel=OUTPUT),
 ]
 Idle = Annotated[float | None, Option(metavar="MINUTES", help="End after this long without a client.")]

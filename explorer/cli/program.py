@@ -9,14 +9,16 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from explorer.cli.completing import COMMANDS
+from explorer import registry
+from explorer.cli import completing
 from explorer.errors import BAD_INPUT, ExplorerError, device_problem, message_of
 from explorer.redaction import crash_report
+from explorer.version import __version__
 
 _COMPLETING = "_EXPLORER_COMPLETE"
 _OTHER_COMMANDS = (
     "New here? Try: explorer tour\n\n"
-    f"The other commands are {', '.join(COMMANDS)}. "
+    f"The other commands are {', '.join(completing.commands())}. "
     "Each has its own --help. Most print a view, or save it with --output. "
     "explorer --version prints the version."
 )
@@ -25,9 +27,7 @@ _OTHER_COMMANDS = (
 def run(arguments: list[str]) -> int:
     try:
         if arguments == ["--version"]:
-            from importlib.metadata import version
-
-            print(f"explorer {version('transformer-explorer')}", flush=True)
+            print(f"explorer {__version__}", flush=True)
             return 0
         _program_for(arguments or _being_completed())(arguments, prog_name="explorer")
     except SystemExit as end:
@@ -53,15 +53,19 @@ def _report(error: Exception) -> int:
 
 def _program_for(arguments: list[str]) -> typer.Typer:
     """Anything that isn't a command's name is a model to open in the app. Only what is asked for is built."""
-    name = arguments[0] if arguments and arguments[0] in COMMANDS else None
+    name = arguments[0] if arguments and arguments[0] in completing.commands() else None
     program = typer.Typer(add_completion=name is None or _COMPLETING in os.environ, pretty_exceptions_enable=False)
     if name in (None, "tour"):
-        from explorer.cli import app_commands as home
+        from explorer.cli import app_commands
+
+        command = getattr(app_commands, name or "app")
     else:
-        from explorer.cli import commands as home  # type: ignore[no-redef]
+        from explorer.cli import commands
+
+        command = commands.serve if name == "serve" else commands.command_from(registry.commands()[name])
     if name:
         program.callback()(lambda: None)
-    program.command(name, cls=_Command, epilog=None if name else _OTHER_COMMANDS)(getattr(home, name or "app"))
+    program.command(name, cls=_Command, epilog=None if name else _OTHER_COMMANDS)(command)
     return program
 
 

@@ -1,16 +1,18 @@
-"""Gives commands the same arguments and options for a model, for sampling and for their results."""
+"""Gives commands the same arguments and options for a model and for sampling, and a question's own."""
 
 import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, get_origin
+
+import typer
 
 from explorer.cli import options as o
+from explorer.cli.text_input import read_file
 from explorer.errors import check_number
 from explorer.records.inputs import ModelSpec, Sampling, sampling_of
 from explorer.records.max_memory import max_memory_in
-
-if TYPE_CHECKING:
-    from explorer.cli.delivery import Delivery
+from explorer.records.options import File, OptionField
 
 Command = Callable[..., None]
 
@@ -44,12 +46,42 @@ def sampling_from(
     return sampling_of(temperature, top_k, top_p, seed)
 
 
-def delivery_from(
-    *, json: o.Json = False, output: o.OutputFile = None, force: o.Force = False, each_line: o.EachLine = False
-) -> "Delivery":
-    from explorer.cli.delivery import Delivery
+def maker_of(fields: Iterable[OptionField], **completions: Callable[[str], list[str]]) -> Callable[..., dict[str, Any]]:
+    """A function with these options as its parameters. It returns those that were given."""
+    by_name = {field.name: field for field in fields}
 
-    return Delivery(json, output, force, each_line)
+    def given_options(**values: Any) -> dict[str, Any]:
+        given = {name: value for name, value in values.items() if value is not None}
+        return {
+            name: read_file(value) if isinstance(value, Path) else by_name[name].parsed(value)
+            for name, value in given.items()
+            if value != by_name[name].default
+        }
+
+    parameters = [_parameter(field, completions.get(name)) for name, field in by_name.items()]
+    vars(given_options)["__signature__"] = inspect.Signature(parameters)
+    return given_options
+
+
+def _parameter(field: OptionField, complete: Callable[[str], list[str]] | None) -> inspect.Parameter:
+    kind, default, option = field.type, field.default, field.option
+    if get_origin(kind) is tuple:
+        kind, default = list[str] | None, None
+    elif option.is_token:
+        kind = str | None
+    elif kind == File | None:
+        kind = Path | None
+    described = typer.Option(
+        f"--{field.name.replace('_', '-')}",
+        help=option.help,
+        metavar=option.metavar,
+        min=option.minimum,
+        show_default=bool(default),
+        rich_help_panel=option.group,
+        autocompletion=complete,
+    )
+    annotation = Annotated[kind, described]  # type: ignore[valid-type]
+    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def made_by(*, optional_model: bool = False, **makers: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -60,14 +92,14 @@ def made_by(*, optional_model: bool = False, **makers: Callable[..., Any]) -> Ca
         own = [
             p.replace(kind=p.KEYWORD_ONLY)
             for p in inspect.signature(command).parameters.values()
-            if p.name not in makers
+            if p.name not in makers and p.kind != p.VAR_KEYWORD
         ]
         shared = [parameter for parameters in taken.values() for parameter in parameters.values()]
         shared = [
             p.replace(default="", annotation=o.ModelOrCommand) if optional_model and p.name == "model" else p
             for p in shared
         ]
-        parameters = sorted([*own, *shared], key=lambda parameter: parameter.kind)
+        parameters = sorted([*shared, *own], key=lambda parameter: parameter.kind)
 
         def wrapper(**arguments: Any) -> None:
             for name, value in arguments.items():

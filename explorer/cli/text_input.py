@@ -8,40 +8,44 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from msgspec import structs
 
 from explorer.cli import options as o
 from explorer.errors import MAX_CHARACTERS, ExplorerError, check_text
 from explorer.inputs.given_ids import parse_numbers
-from explorer.records.inputs import Form, Prompt
-from explorer.records.prompts import heads_of
+from explorer.records.inputs import Form, Given, Prompt
+from explorer.records.options import File
+from explorer.records.sites import ablations_of
 
 _CONVERT = "Save it as UTF-8, or convert it with iconv."
 
 
 @dataclass(frozen=True)
-class Given:
-    options: Prompt
+class TextOptions:
+    given: Given
     """Without its text."""
     source: str | Path | None
 
-    def prompt(self) -> Prompt:
+    def with_text(self, text: str, **changes: Any) -> Given:
+        return structs.replace(self.given, prompt=structs.replace(self.given.prompt, text=text, **changes))
+
+    def read(self) -> Given:
         """Its text may be empty."""
         text = read_text(self.source) if isinstance(self.source, Path) else self.source
-        return structs.replace(self.options, text=(text and check_text(text)) or "")
+        return self.with_text((text and check_text(text)) or "")
 
-    def required(self) -> Prompt:
+    def required(self) -> Given:
         self._check_given()
-        check_text((prompt := self.prompt()).text)
-        return prompt
+        check_text((given := self.read()).prompt.text)
+        return given
 
-    def lines(self) -> Iterator[tuple[int, Prompt]]:
+    def lines(self) -> Iterator[tuple[int, Given]]:
         """Numbered, without the blank ones, and read as they are needed. Each is still to be checked."""
         self._check_given()
         lines = _lines_of(self.source) if isinstance(self.source, Path) else (self.source or "").split("\n")
-        return ((at, structs.replace(self.options, text=line)) for at, line in enumerate(lines, 1) if line.strip())
+        return ((at, self.with_text(line)) for at, line in enumerate(lines, 1) if line.strip())
 
     def is_read_from(self, output: Path | int) -> bool:
         """Whether a path or a descriptor is the very file that has the texts, under whatever name."""
@@ -73,7 +77,8 @@ def text_from(
     bos: o.Bos = False,
     no_special_tokens: o.NoSpecialTokens = False,
     ablate: o.Ablate = "",
-) -> Given:
+    truncate: o.Truncate = False,
+) -> TextOptions:
     if mask is not None:
         if ids is None:
             raise ExplorerError("--mask is the attention mask of --ids. Give the ids too.")
@@ -94,15 +99,22 @@ def text_from(
         not no_special_tokens,
         (decoder_text and check_text(decoder_text)) or None,
         tuple(map(int, continuation.replace(",", " ").split())),
-        heads_of(ablate),
     )
-    return Given(options, sources[given[0]] if given else None)
+    return TextOptions(
+        Given(options, "cut" if truncate else "refuse", ablations_of(ablate)), sources[given[0]] if given else None
+    )
 
 
 def read_text(file: Path) -> str:
     """The same text as if typed: no byte-order mark, no CRLF, and no editor's final newline."""
     with _opened(file, "strict") as stream:
         return _without_nul(stream.read(MAX_CHARACTERS + 2), file).removesuffix("\n")
+
+
+def read_file(file: Path) -> File:
+    if len(content := read_text(file)) > MAX_CHARACTERS:
+        raise ExplorerError(f"{file} has more than {MAX_CHARACTERS:,} characters, which is the limit. Shorten it.")
+    return File(str(file), "-" if str(file) == "-" else str(file.absolute()), content)
 
 
 def _without_nul(text: str, file: Path) -> str:

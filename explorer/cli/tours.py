@@ -2,46 +2,33 @@
 
 import re
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 from rich.segment import Segment
 
 from explorer.app.guide import Guide, state_of
 from explorer.app.keys import action_called
+from explorer.app.options import app_command, app_options
+from explorer.app.state import State
+from explorer.app.tour import Step, Tour
 from explorer.cli.output import Output
 from explorer.cli.settings_file import preferences
-from explorer.cli.streams import own_streams
 from explorer.cli.toml_file import TomlFile
 from explorer.drawing import palette
 from explorer.drawing.lines import Line, wrap
 from explorer.drawing.text import visible
 from explorer.errors import ExplorerError
 from explorer.models.checkpoint.anchoring import as_path
-from explorer.records.command_line import command_line
-from explorer.records.inputs import Method, MetricName, ModelSpec, Parts
-from explorer.records.saved_view import Order
-from explorer.records.sites import Kind
-from explorer.records.state import State, ViewName
-from explorer.records.tasks import Task
-from explorer.records.tour import Step, Tour
+from explorer.records.inputs import ModelSpec
 
 FOLDER = Path(__file__).parent.parent / "tours"
 SHIPPED = ("attention", "bert", "gpt", "albert", "electra", "reformer")
 
-_CHOICES = {
-    "view": ViewName,
-    "kind": Kind,
-    "method": Method,
-    "metric": MetricName,
-    "parts": Parts,
-    "sort": Order,
-    "task": Task,
-}
 _LONGEST_CAPTION = 600
 # Only what stays within a view. A tour must not write a file, start a download or wait for typing.
-_DOABLE = ("token(", "layer(", "head(", "move(", "select", "switch", "in_view(", "turn_to(", "seek_fault", "all_heads")
+_DOABLE = ("token(", "layer(", "head(", "move(", "switch", "in_view(", "all_heads")
 
 
 def read_tour(name: str) -> Tour:
@@ -59,7 +46,7 @@ def read_tour(name: str) -> Tour:
                 raise ExplorerError(f"A caption has at most {_LONGEST_CAPTION} characters. Make it two steps.")
         with file.about("step", at, "do"):
             steps.append(structs.replace(step, do=tuple(map(_doable, step.do))))
-        with file.about("step", at, *["page"] * bool(step.page)):
+        with file.about("step", at, *["page"] * ("page" in step.options)):
             state_of(step, tour, ModelSpec(""), State())
     tour = structs.replace(tour, step=tuple(steps))
     # A folder beside the file is meant wherever the tour is run from.
@@ -76,20 +63,15 @@ def fitted(tour: Tour, models: list[str], text: str | None) -> Tour:
     others = {own: other for own, other in zip(tour.models, models, strict=False) if own != other}
 
     def fit(step: Step) -> Step:
-        if (step.model or tour.model) in others and step.head is not None:  # another model's heads do other things
-            step = structs.replace(step, layer=None, head=None)
-        if (step.model or tour.model) in others:  # it may have none
-            step = structs.replace(step, bos=False)
+        dropped, is_replaced = set(), (step.model or tour.model) in others
+        if is_replaced and "head" in step.options:  # another model's heads do other things
+            dropped |= {"layer", "head"}
         if text and not (step.text or step.sample):
-            step = structs.replace(
-                step,
-                position=step.position if step.do or step.keep_text else None,
-                key=None,
-                target=None,
-                versus=None,
-                track=(),
-            )
-        return step
+            dropped |= {"key", *(name for name, field in app_options().items() if field.option.is_token)}
+            if not (step.do or step.keep_text):
+                dropped.add("position")
+        options = {name: value for name, value in step.options.items() if name not in dropped}
+        return structs.replace(step, options=options, bos=step.bos and not is_replaced)  # another may have no BOS
 
     return _renamed(structs.replace(tour, text=text or tour.text, step=tuple(map(fit, tour.step))), others)
 
@@ -101,7 +83,7 @@ def print_list() -> None:
         lines.append([Segment(f"{name:11}", palette.CHOSEN), Segment(tour.title)])
         lines.append([Segment(f"{'':11}{len(tour.step)} steps · {', '.join(tour.models)}", palette.MUTED)])
     advice = "Start one with: explorer tour attention. Space is the next step, and every other key works as usual."
-    output = Output(streams=own_streams(preferences().theme))
+    output = Output(theme=preferences().theme)
     output.picture([*lines, [], *wrap(advice, output.width)])
 
 
@@ -112,7 +94,7 @@ def print_steps(guide: Guide) -> None:
         state = guide.go(at, state)
         then = [*["Start from the last step's text."] * step.keep_text, *(f"Then: {title}." for title in step.do)]
         lines += wrap(f"{at + 1}. {' '.join(step.caption.split())}", output.width)
-        lines += [[Segment(command_line(state))], *[[Segment(" ".join(then))]] * bool(then), []]
+        lines += [[Segment(app_command(state))], *[[Segment(" ".join(then))]] * bool(then), []]
     output.picture([[Segment(visible(guide.tour.title))], [], *lines])
 
 
@@ -125,20 +107,36 @@ def _renamed(tour: Tour, names: dict[str, str]) -> Tour:
 
 
 def _doable(name: str) -> str:
-    if not (action := action_called(name)).call.startswith(_DOABLE):
+    if (action := action_called(name)).asks or not action.call.startswith(_DOABLE):
         raise ExplorerError(f"A tour can't do {action.title!r}. It can only move and switch things within a view.")
     return action.title
 
 
 def _converted(file: TomlFile) -> Tour:
+    """A step's own keys and the app's options are checked together, so that a mistake in either has its line."""
+    own = [(field.name, field.type) for field in structs.fields(Step) if field.name != "options"]
+    kinds = dict(own) | {name: field.type for name, field in app_options().items()}
+    keys = [(name, kind) if name == "caption" else (name, kind, None) for name, kind in kinds.items()]
+    step: Any = msgspec.defstruct("Step", keys, kw_only=True, rename="kebab", forbid_unknown_fields=True)
     try:
-        return msgspec.convert(file.values, Tour)
+        tour = msgspec.convert(
+            file.values, msgspec.defstruct("Tour", [("step", tuple[step, ...])], bases=(Tour,), kw_only=True)
+        )
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at ")
         path = [int(part) if part.isdigit() else part for part in re.findall(r"[\w-]+", place)]
         path += re.findall(r"unknown field `(.*)`", problem)
         problem = problem.replace("Object missing", "Missing").replace("Object contains", "There is an")
-        if "enum" in problem and path[-1] in _CHOICES:
-            problem = f"{problem.partition('value ')[2]} isn't among {', '.join(get_args(_CHOICES[path[-1]]))}"
+        if "enum" in problem:
+            choices = get_args(get_args(kinds[str(path[-1]).replace("-", "_")])[0])
+            problem = f"{problem.partition('value ')[2]} isn't among {', '.join(choices)}"
         problem += f" for {path[-1]}" if problem.startswith("Expected") and path else ""
         raise file.mistake(tuple(path), f"{problem}.") from None
+    assert isinstance(tour, Tour)
+    return Tour(title=tour.title, model=tour.model, text=tour.text, step=tuple(map(_step_of, tour.step)))
+
+
+def _step_of(keys: Struct) -> Step:
+    given = {name: value for name, value in structs.asdict(keys).items() if value is not None}
+    options = {name: field.parsed(given.pop(name)) for name, field in app_options().items() if name in given}
+    return Step(**given, options=options)

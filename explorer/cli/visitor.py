@@ -5,9 +5,9 @@ import os
 import socket
 import sys
 
+from explorer.app.state import State
 from explorer.cli.launch import launch
 from explorer.records import codec
-from explorer.records.state import State
 from explorer.redaction import keep_process_private
 from explorer.service.link import Link
 from explorer.service.protocol import LENGTH

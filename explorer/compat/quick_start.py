@@ -21,16 +21,7 @@ _TESTED = {"torch": "2.13.", "transformers": "5.27."}
 _TRACING = "torch._dynamo._trace_wrapped_higher_order_op"
 
 
-def import_libraries() -> None:
-    _import_quickly()
-    from explorer.models.devices import cores
-    from explorer.runtime import numerics
-
-    cores.keep_to_limit()
-    numerics.switch_tf32_off()
-
-
-def _import_quickly() -> None:
+def import_quickly() -> None:
     versions = {name: metadata.version(name) for name in _TESTED}
     if "transformers" in sys.modules or not all(versions[name].startswith(_TESTED[name]) for name in _TESTED):
         return

@@ -7,11 +7,11 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 
-from explorer.analyses.attention.results import Side
 from explorer.drawing import heatmap, palette, text
 from explorer.drawing.bars import bar_chart, capacity
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, clip, frame, heading, left, note_lines, page_start
 from explorer.drawing.strip import flow_of
+from explorer.records.positions import Side
 from explorer.records.prediction import Candidate, Distribution, Prediction
 
 _ROOM_FOR_VERDICTS = 44

@@ -5,10 +5,10 @@ from functools import lru_cache
 from rich.segment import Segment
 from rich.style import Style
 
-from explorer.analyses.attention.results import Side
 from explorer.drawing import palette, text
 from explorer.drawing.flow import Flow
 from explorer.drawing.lines import Line
+from explorer.records.positions import Side
 from explorer.records.tokens import Encoding
 
 NAME_WIDTH = 8
@@ -17,7 +17,7 @@ NAME_WIDTH = 8
 @lru_cache(maxsize=2)
 def token_strip(record: Encoding, width: int) -> Flow:
     """What doesn't fit into the model follows the rest, after a mark."""
-    ids = record.run.ids
+    ids = record.input.ids
     shown = {label: text.token(label) for label in set(record.labels)}
     labels = [shown[label] for label in record.labels]
     if cut := record.cut:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from explorer.errors import ExplorerError, check_index
 from explorer.inputs.encoding import RawEncoding, encode
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import Prompt, shared_start
 from explorer.records.tokens import EditedPrompt
 
@@ -18,32 +18,32 @@ _CONTEXT = 8
 _CONTENT = re.compile(r'(?<!\\)"(?:content|text|system)"\s*:\s*("(?:[^"\\]|\\.)+")')
 
 
-def with_token(reader: Reader, prompt: Prompt, position: int, id: int) -> EditedPrompt:
+def with_token(tokenizer: Tokenizer, prompt: Prompt, position: int, id: int) -> EditedPrompt:
     """`position` may be just past the end. Among generated tokens, those after it go."""
-    own = encode(reader.tokenizer, replace(prompt, continuation=()))
+    own = encode(tokenizer.hf, replace(prompt, continuation=()))
     check_index("position", position, len(own.ids) + len(prompt.continuation) + 1, "This text")
-    if reader.limit and position >= reader.limit:
-        raise ExplorerError(f"The text is full: this model takes at most {reader.limit:,} tokens.")
+    if tokenizer.limit and position >= tokenizer.limit:
+        raise ExplorerError(f"The text is full: this model takes at most {tokenizer.limit:,} tokens.")
     at_end = position == len(own.ids)
     generated = replace(prompt, continuation=(*prompt.continuation[: max(position - len(own.ids), 0)], id))
     if position > len(own.ids) or (at_end and (prompt.continuation or prompt.form in ("chat", "messages"))):
         return EditedPrompt(generated)
     wanted = [*own.ids[:position], id, *own.ids[position + 1 :]]
-    for edited in _spellings(reader, replace(prompt, continuation=()), own, position, id):
-        if _ids(reader.tokenizer, edited) == wanted:
+    for edited in _spellings(tokenizer, replace(prompt, continuation=()), own, position, id):
+        if _ids(tokenizer.hf, edited) == wanted:
             return EditedPrompt(edited)
     if at_end and prompt.form != "ids":
         return EditedPrompt(generated)
-    if id >= len(reader.tokenizer):
+    if id >= len(tokenizer.hf):
         raise ExplorerError(f"Id {id} is past the tokenizer's vocabulary, so it can't be written into the text.")
     notes = () if prompt.form == "ids" else (_AS_IDS,)
-    as_ids = Prompt(", ".join(map(str, wanted)), "ids", decoder_text=prompt.decoder_text, off=prompt.off)
-    if _ids(reader.tokenizer, as_ids) != wanted:  # a pad token at an end would be masked
+    as_ids = Prompt(", ".join(map(str, wanted)), "ids", decoder_text=prompt.decoder_text)
+    if _ids(tokenizer.hf, as_ids) != wanted:  # a pad token at an end would be masked
         as_ids = replace(as_ids, text=json.dumps({"input_ids": wanted, "attention_mask": [1] * len(wanted)}))
     return EditedPrompt(as_ids, notes=notes)
 
 
-def _spellings(reader: Reader, prompt: Prompt, own: RawEncoding, position: int, id: int) -> Iterator[Prompt]:
+def _spellings(tokenizer: Tokenizer, prompt: Prompt, own: RawEncoding, position: int, id: int) -> Iterator[Prompt]:
     """First with the spaces as they are. Vocabularies differ on which token those belong to."""
     if position == len(own.ids):
         segment, (start, end) = 0, (len(prompt.text), len(prompt.text))
@@ -51,7 +51,7 @@ def _spellings(reader: Reader, prompt: Prompt, own: RawEncoding, position: int, 
         return
     else:
         segment, (start, end) = own.segment(position), own.span(position)
-    piece = text_after(reader.tokenizer, own.ids[:position], [id], skip_special_tokens=False).lstrip(" ") or " "
+    piece = text_after(tokenizer.hf, own.ids[:position], [id], skip_special_tokens=False).lstrip(" ") or " "
     for text, shift, with_text in _parts(prompt, own.texts[segment], segment):
         if 0 <= shift <= start + 1 and end - shift <= len(text):
             before, old, after = text[: max(start - shift, 0)], text[start - shift : end - shift], text[end - shift :]

@@ -3,23 +3,24 @@
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Encoding
+from tokenizers import Tokenizer as RustTokenizer
 
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 
 # Bounds the work on a huge text until the model's real limit is known.
 _MAX_TOKENS = 8192
 
 
-def provisional_reader(folder: Path) -> Reader | None:
+def provisional_tokenizer(folder: Path) -> Tokenizer | None:
     """Its ids can differ from AutoTokenizer's, so they are marked and never run."""
     try:
-        backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        backend = RustTokenizer.from_file(str(folder / "tokenizer.json"))
     except Exception:  # tokenizers raises nothing narrower; the real tokenizer reports what is wrong
         return None
     backend.no_padding()
     backend.no_truncation()
-    return Reader(_FileTokenizer(backend), _MAX_TOKENS, provisional=True)
+    return Tokenizer(_FileTokenizer(backend), _MAX_TOKENS, provisional=True)
 
 
 class _Encoded(dict[str, list[int]]):
@@ -31,7 +32,7 @@ class _Encoded(dict[str, list[int]]):
 class _FileTokenizer:
     """The part of transformers' tokenizer interface that Reader uses."""
 
-    def __init__(self, backend: Tokenizer) -> None:
+    def __init__(self, backend: RustTokenizer) -> None:
         self.backend_tokenizer = backend
         self.added_tokens_decoder = backend.get_added_tokens_decoder()
         self.convert_ids_to_tokens = backend.id_to_token

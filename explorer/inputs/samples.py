@@ -3,7 +3,7 @@
 import random
 
 from explorer.inputs.encoding import encode
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import Prompt
 from explorer.records.tasks import CLASSIFYING, Task
 
@@ -28,33 +28,33 @@ _MAX_TOKENS_PER_WORD = 2
 REPEATED_TOKENS = 50
 
 
-def sample_prompt(reader: Reader, task: Task | None) -> Prompt:
+def sample_prompt(tokenizer: Tokenizer, task: Task | None) -> Prompt:
     """English, unless the vocabulary shreds it and reads Korean well."""
-    mask = reader.tokenizer.mask_token
+    mask = tokenizer.hf.mask_token
     english, korean = _OPEN_ENDED
     if task == "fill-mask" and mask:
         english, korean = (text.format(mask=mask) for text in _WITH_MASK)
-    if not _reads_well(reader, english) and _reads_well(reader, korean):
+    if not _reads_well(tokenizer, english) and _reads_well(tokenizer, korean):
         return Prompt(korean)
     return _BY_TASK.get(task, Prompt(english))
 
 
-def repeated_ids(reader: Reader) -> tuple[int, ...]:
+def repeated_ids(tokenizer: Tokenizer) -> tuple[int, ...]:
     """Always the same, in the tokenizer's template, or after its BOS token if it has no template."""
-    tokenizer, size = reader.tokenizer, len(reader.tokenizer)
-    example = encode(tokenizer, Prompt("a"))
+    hf, size = tokenizer.hf, len(tokenizer.hf)
+    example = encode(hf, Prompt("a"))
     own = [at for at, added in enumerate(example.added) if not added]
     before, after = example.ids[: own[0]], example.ids[own[-1] + 1 :]
-    if not before and not after and tokenizer.bos_token_id is not None:
-        before = [tokenizer.bos_token_id]
+    if not before and not after and hf.bos_token_id is not None:
+        before = [hf.bos_token_id]
     # Both ends of a vocabulary hold bytes, placeholders and tokens that were hardly trained.
-    usual = [id for id in range(size // 25, size * 4 // 5) if id not in reader.special]
-    room = (reader.limit - len(before) - len(after)) // 2 if reader.limit else REPEATED_TOKENS
+    usual = [id for id in range(size // 25, size * 4 // 5) if id not in tokenizer.special]
+    room = (tokenizer.limit - len(before) - len(after)) // 2 if tokenizer.limit else REPEATED_TOKENS
     half = random.Random(0).sample(usual, max(min(REPEATED_TOKENS, room, len(usual)), 0))
     return (*before, *half, *half, *after)
 
 
-def _reads_well(reader: Reader, text: str) -> bool:
-    encoding = reader.read(Prompt(text), "keep")
-    plain = [id for id in encoding.run.ids if id not in encoding.special]
+def _reads_well(tokenizer: Tokenizer, text: str) -> bool:
+    encoding = tokenizer.read(Prompt(text), "keep")
+    plain = [id for id in encoding.input.ids if id not in encoding.special]
     return len(plain) <= _MAX_TOKENS_PER_WORD * len(text.split()) and not encoding.counts.unknown

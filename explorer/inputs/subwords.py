@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tokenizers import Tokenizer
 
 from explorer.inputs.spelling import FALLBACK_BYTE
-from explorer.records.tokens import Merge, Try, Word
+from explorer.records.token_steps import Merge, Try, Word
 
 UNTRACED = "Following this tokenizer's rules gave other pieces than it did, so its steps for this word aren't shown."
 

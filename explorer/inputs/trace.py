@@ -12,7 +12,8 @@ from explorer.inputs.encoding import RawEncoding
 from explorer.inputs.spelling import FALLBACK_BYTE
 from explorer.inputs.subwords import Subwords
 from explorer.records.inputs import Span
-from explorer.records.tokens import PAIR_JOINT, Token, Word
+from explorer.records.token_steps import Token, Word
+from explorer.records.tokens import PAIR_JOINT
 
 
 class Trace:

@@ -1,12 +1,18 @@
 """What a model's structure says about it. All of this works before its weights have loaded."""
 
+import inspect
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 
+import torch
 from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
+
+from explorer.errors import Unavailable
+
+HALF_DTYPES = (torch.float16, torch.bfloat16)
 
 _ATTENTION = re.compile(r"Attention|Attn|MLA$")
 _POSITION_TABLE = re.compile(r"(^|\.)(wpe|position_embeddings?|positions_embed|embed_positions)$")
@@ -64,6 +70,11 @@ def repeated_blocks(hf: PreTrainedModel) -> dict[str, int]:
     return {paths[block]: turns[index] for index, block in enumerate(find_blocks(hf))}
 
 
+def coarsest_dtype(hf: PreTrainedModel) -> torch.dtype:
+    """`hf.dtype` is only the first parameter's, and a half-precision model can keep some in float32."""
+    return next((parameter.dtype for parameter in hf.parameters() if parameter.dtype in HALF_DTYPES), hf.dtype)
+
+
 def count_parameters(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
@@ -74,3 +85,14 @@ def _setting(config: PreTrainedConfig, name: str) -> int | None:
     except RuntimeError:  # it differs from layer to layer
         return None
     return value if isinstance(value, int) else None
+
+
+def check_takes_text(hf: PreTrainedModel) -> None:
+    if hf.main_input_name != "input_ids" and not takes(hf, "input_ids"):
+        raise Unavailable(
+            f"{type(hf).__name__} takes {hf.main_input_name}, not a text, so only the Model view applies to it."
+        )
+
+
+def takes(hf: PreTrainedModel, argument: str) -> bool:
+    return argument in inspect.signature(hf.forward).parameters

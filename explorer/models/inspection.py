@@ -1,17 +1,14 @@
-"""A model's source, config and single parameters."""
+"""A model's modules by name, and its config."""
 
-import inspect
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from explorer.errors import ExplorerError, Unavailable
+from explorer.errors import ExplorerError
 from explorer.models.checkpoint.settings import listed
-from explorer.models.devices import offload
 from explorer.models.quiet import quietly_loading
-from explorer.models.tree import Quantised, is_packed
-from explorer.records.inspection import Settings, Source
+from explorer.records.model import Settings
 
 
 def module_at(hf: PreTrainedModel, path: str) -> nn.Module:
@@ -19,20 +16,6 @@ def module_at(hf: PreTrainedModel, path: str) -> nn.Module:
         return hf.get_submodule(path)
     except AttributeError as error:
         raise ExplorerError(f"This model has no module {path!r}. Its tree lists their names.") from error
-
-
-def source_of(hf: PreTrainedModel, path: str) -> Source:
-    """The module's class, or the ancestor whose `forward` it runs."""
-    own = type(module_at(hf, path))
-    shown = next((cls for cls in own.__mro__ if "forward" in vars(cls) and cls is not nn.Module), own)
-    try:
-        lines, first = inspect.getsourcelines(shown)
-    except (OSError, TypeError) as error:
-        raise Unavailable(f"Python can't find the source of {shown.__name__}.") from error
-    forward = next((at for at, line in enumerate(lines) if line.lstrip().startswith("def forward(")), 0)
-    notes = () if shown is own else (f"{own.__name__} inherits its forward from {shown.__name__}.",)
-    text = [line.rstrip().expandtabs(4) for line in lines]
-    return Source(path, shown.__name__, inspect.getfile(shown), first, text, forward, notes=notes)
 
 
 def settings_of(config: PreTrainedConfig, generation: dict[str, Any]) -> Settings:
@@ -43,17 +26,3 @@ def settings_of(config: PreTrainedConfig, generation: dict[str, Any]) -> Setting
         note = f"{type(config).__name__} has no defaults to compare with."
         return Settings(listed(config.to_dict(), None), listed(generation, None), notes=(note,))
     return Settings(listed(config.to_dict(), defaults), listed(generation, None))
-
-
-def readable_parameter(hf: PreTrainedModel, name: str, quantised: Quantised | None) -> Tensor:
-    shapes = quantised.unpacked if quantised else hf
-    true = dict(shapes.named_parameters(remove_duplicate=False)).get(name)
-    if true is None:
-        raise ExplorerError(f"This model has no parameter {name!r}. Its tree lists their names.")
-    real = dict(hf.named_parameters(remove_duplicate=False)).get(name)
-    if real is None or is_packed(real, true):
-        scheme = f" ({quantised.scheme})" if quantised else ""
-        raise Unavailable(f"This tensor is held as packed codes{scheme}, and their statistics aren't the weights'.")
-    if (values := offload.values_of(hf, name)).is_meta:
-        raise Unavailable("This tensor's values aren't in memory.")
-    return values

@@ -11,23 +11,23 @@ from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
 from explorer.compat.hub_kernels import hub_kernels_refused
 from explorer.errors import ExplorerError
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.models import anatomy, architecture, mapped, quantisation, tasks, weights
 from explorer.models.adapter import Adapter, adapter_notes
+from explorer.models.anatomy import check_takes_text
 from explorer.models.checkpoint import files, health
 from explorer.models.checkpoint.locate import Checkpoint
 from explorer.models.checkpoint.settings import generation_values, quantisation_of
 from explorer.models.checkpoint.stamps import Stamps
 from explorer.models.devices import offload, placement, sizing
 from explorer.models.devices.placement import Placement
-from explorer.models.model import Model
+from explorer.models.model import LoadedModel
 from explorer.models.quiet import quietly_loading
 from explorer.models.seeding import SEED
 from explorer.models.special_tokens import compare_special_tokens
 from explorer.models.tree import Quantised
 from explorer.records.report import LoadReport
 from explorer.records.status import Progress, Report
-from explorer.runtime.model_inputs import check_takes_text
 
 _ALL_RANDOM = f"The weights are random (seed {SEED}), so results show the architecture and nothing learned."
 _FEWER_LAYERS = "Try a config with fewer layers."
@@ -47,7 +47,7 @@ class Loader:
         self._notes = (_ALL_RANDOM,) * self._spec.random_weights
 
     @cached_property
-    def outline(self) -> Model:
+    def outline(self) -> LoadedModel:
         """The model on the meta device: every module and shape, no memory, and no tokenizer."""
         skeleton = self._skeleton(placement.asked_dtype(self._spec) or torch.float32)
         scheme = None if self._spec.random_weights else quantisation_of(self._config.to_dict())
@@ -57,9 +57,9 @@ class Loader:
             skeleton = skeleton if dtype == skeleton.dtype else self._skeleton(dtype)
         if self._adapter:
             self._adapter.outline(skeleton)
-        return Model(
+        return LoadedModel(
             hf=skeleton,
-            reader_or_problem=ExplorerError("The tokenizer hasn't loaded."),
+            tokenizer_or_problem=ExplorerError("The tokenizer hasn't loaded."),
             report=LoadReport([], notes=self._checkpoint.notes + self._generation_notes),
             task=tasks.choose_task(self._spec.task, self._class, self._config),
             own_tasks=tasks.tasks_of(self._own_class, self._config),
@@ -72,23 +72,25 @@ class Loader:
         )
 
     @cached_property
-    def unloaded(self) -> Model:
+    def unloaded(self) -> LoadedModel:
         """The outline with its tokenizer, or with the reason why it can't read a text."""
-        reader: Reader | ExplorerError
+        tokenizer: Tokenizer | ExplorerError
         try:
-            reader = self._read_tokenizer()
+            tokenizer = self._read_tokenizer()
         except ExplorerError as problem:
-            reader = problem
-        special = compare_special_tokens(reader if isinstance(reader, Reader) else None, self._config, self._generation)
+            tokenizer = problem
+        special = compare_special_tokens(
+            tokenizer if isinstance(tokenizer, Tokenizer) else None, self._config, self._generation
+        )
         return replace(
-            self.outline, reader_or_problem=reader, report=LoadReport(special, notes=self.outline.report.notes)
+            self.outline, tokenizer_or_problem=tokenizer, report=LoadReport(special, notes=self.outline.report.notes)
         )
 
     def overwrites(self, name: str) -> bool:
         """Whether the adapter may bring its own values for a tensor of the base, named without its prefix."""
         return self._adapter is not None and self._adapter.overwrites(name)
 
-    def load(self, state: dict[str, torch.Tensor] | None = None) -> Model:
+    def load(self, state: dict[str, torch.Tensor] | None = None) -> LoadedModel:
         """`state` has the base's stored tensors, where those are in memory already."""
         unloaded = self.unloaded
         with hub_kernels_refused(unless=self._spec.trust_remote_code):
@@ -190,7 +192,7 @@ class Loader:
         allows_hub_kernels = self._spec.trust_remote_code and placement.may_use_accelerator(self._spec)
         return quantisation.config_to_load(self._config, self._store.name, allows_hub_kernels)
 
-    def _read_tokenizer(self) -> Reader:
+    def _read_tokenizer(self) -> Tokenizer:
         check_takes_text(self.outline.hf)
         store = self._checkpoint.tokenizer
         missing = ExplorerError(
@@ -207,17 +209,17 @@ class Loader:
         try:
             with quietly_loading(f"the tokenizer of {store.name}"):
                 trust = self._spec.trust_remote_code
-                tokenizer = AutoTokenizer.from_pretrained(store.folder, config=config, trust_remote_code=trust)
+                own = AutoTokenizer.from_pretrained(store.folder, config=config, trust_remote_code=trust)
         except ExplorerError as error:
             for path in paths:
                 if path.suffix == ".json":
                     files.read_json(path)  # names the broken file and line, if that is the cause
             raise error if files.has_vocabulary(store.folder) else missing from error.__cause__
         # Without its files, a tokenizer loads all the same, with nothing but special tokens.
-        if tokenizer.vocab_files_names and not files.has_vocabulary(store.folder):
+        if own.vocab_files_names and not files.has_vocabulary(store.folder):
             raise missing
         notes = self._notes
-        if getattr(tokenizer, "do_lower_case", False) and not (store.folder / "tokenizer_config.json").is_file():
+        if getattr(own, "do_lower_case", False) and not (store.folder / "tokenizer_config.json").is_file():
             notes += ("There is no tokenizer_config.json, so the tokenizer lower-cases, which may not be as trained.",)
         limit = anatomy.token_limit(self.outline.hf)
-        return Reader(tokenizer, limit, notes=notes, has_decoder=bool(self._config.is_encoder_decoder))
+        return Tokenizer(own, limit, notes=notes, has_decoder=bool(self._config.is_encoder_decoder))

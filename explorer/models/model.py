@@ -1,42 +1,36 @@
 """A model with its tokenizer."""
 
-from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Unpack
+from typing import Any
 
+from msgspec.structs import replace
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from explorer.analyses.causes.cases import cases_of
-from explorer.analyses.causes.compute.many import ManyPrompts
-from explorer.analyses.causes.results import Causes
-from explorer.analyses.weights.compute import tensor_statistics
 from explorer.errors import ExplorerError
 from explorer.inputs.samples import repeated_ids, sample_prompt
-from explorer.inputs.tokenizer import Reader
-from explorer.models import anatomy, inspection, mapped
+from explorer.inputs.tokenizer import Tokenizer
+from explorer.models import anatomy, inspection
+from explorer.models.anatomy import coarsest_dtype
 from explorer.models.checkpoint.locate import Checkpoint
 from explorer.models.checkpoint.stamps import Stamps
 from explorer.models.devices import offload
 from explorer.models.devices.placement import dtype_name
 from explorer.models.tasks import stored_tasks, tasks_of
 from explorer.models.tree import Quantised, module_tree
-from explorer.records.inputs import Method, MetricName, Parts, Prompt, RunId, switched_off_notes
-from explorer.records.inspection import Settings, Source, TensorStatistics
-from explorer.records.model import ModelInfo, Tree
-from explorer.records.prompts import PromptOptions, prompt_of
+from explorer.records.base import Provenance
+from explorer.records.inputs import Prompt
+from explorer.records.model import ModelInfo, Settings, Tree
 from explorer.records.report import LoadReport
 from explorer.records.tasks import Task
-from explorer.records.tokens import Encoding, Tokens
-from explorer.runtime.mixed_precision import coarsest_dtype
-from explorer.runtime.numerics import with_default_numerics
-from explorer.runtime.run import Run
+from explorer.redaction import redacted
 
 
-@with_default_numerics
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class LoadedModel:
+    """As far as it has loaded: its weights can still be on the meta device."""
+
     hf: PreTrainedModel
-    reader_or_problem: Reader | ExplorerError
+    tokenizer_or_problem: Tokenizer | ExplorerError
     """A model that can't read a text can still be looked at."""
     report: LoadReport
     task: Task | None
@@ -56,14 +50,10 @@ class Model:
         offload.take_note_of(self.hf)
 
     @property
-    def reader(self) -> Reader:
-        if isinstance(self.reader_or_problem, ExplorerError):
-            raise self.reader_or_problem
-        return self.reader_or_problem
-
-    @property
-    def tokenizer(self) -> Any:
-        return self.reader.tokenizer
+    def tokenizer(self) -> Tokenizer:
+        if isinstance(self.tokenizer_or_problem, ExplorerError):
+            raise self.tokenizer_or_problem
+        return self.tokenizer_or_problem
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -73,93 +63,51 @@ class Model:
         return tuple(dict.fromkeys((*self.own_tasks, *in_class, *stored, *filter(None, [self.task]))))
 
     def info(self) -> ModelInfo:
-        layers, heads = anatomy.layers_and_heads(self.hf)
-        problem = self.reader_or_problem if isinstance(self.reader_or_problem, ExplorerError) else None
+        (layers, heads), provenance = anatomy.layers_and_heads(self.hf), self.provenance()
+        problem = self.tokenizer_or_problem if isinstance(self.tokenizer_or_problem, ExplorerError) else None
         return ModelInfo(
-            sample=Prompt() if problem else sample_prompt(self.reader, self.task),
+            sample=Prompt() if problem else sample_prompt(self.tokenizer, self.task),
             parameters=anatomy.count_parameters(self.quantised.unpacked if self.quantised else self.hf),
             layers=layers,
             heads=heads,
-            device="+".join(sorted(set(offload.places_of(self.hf).values()), key=_slowest_last)) or None,
-            dtype=self.quantised.scheme if self.quantised else dtype_name(coarsest_dtype(self.hf)),
+            device=provenance.device,
+            dtype=provenance.dtype,
             encoder_decoder=bool(self.hf.config.is_encoder_decoder),
             task=self.task,
             tasks=self.tasks,
-            mask_id=None if problem else self.tokenizer.mask_token_id,
-            repeated_ids=() if problem else self.repeated_ids(),
+            mask_id=None if problem else self.tokenizer.hf.mask_token_id,
+            repeated_ids=() if problem else repeated_ids(self.tokenizer),
             text_problem=str(problem) if problem else None,
+            notes=self.run_notes,
+            provenance=provenance,
         )
 
-    def repeated_ids(self) -> tuple[int, ...]:
-        """Random tokens and then the same again, which is where induction heads show."""
-        return repeated_ids(self.reader)
+    @property
+    def name(self) -> str:
+        return self.checkpoint.spec.name if self.checkpoint else self.hf.config.name_or_path or type(self.hf).__name__
+
+    @property
+    def run_notes(self) -> tuple[str, ...]:
+        """The load report's main points, which every result of a run must say too."""
+        warnings = (f"transformers warned: {warning}" for warning in self.report.warnings)
+        return (*self.notes, *self.report.notes, *warnings)
+
+    def provenance(self) -> Provenance:
+        return replace(
+            self.checkpoint.provenance() if self.checkpoint else Provenance(redacted(self.name)),
+            dtype=self.quantised.scheme if self.quantised else dtype_name(coarsest_dtype(self.hf)),
+            device="+".join(sorted(set(offload.places_of(self.hf).values()), key=_slowest_last)) or None,
+        )
+
+    def settings(self) -> Settings:
+        return inspection.settings_of(self.stored_config or self.hf.config, self.generation)
 
     def tree(self) -> Tree:
         return module_tree(self.hf, self.quantised, self.report.notes + self.notes)
 
-    def settings(self) -> Settings:
-        """The config, with the class's defaults where they differ, and the generation config."""
-        return inspection.settings_of(self.stored_config or self.hf.config, self.generation)
-
-    def source(self, module: str = "") -> Source:
-        return inspection.source_of(self.hf, module)
-
-    def tensor(self, name: str, rows: int = 64, columns: int = 64) -> TensorStatistics:
-        """A parameter's statistics, with `columns` bins in its histogram."""
-        with mapped.unchanged(self.hf):
-            values = inspection.readable_parameter(self.hf, name, self.quantised)
-            return tensor_statistics.describe(name, values, rows, columns, self.notes)
-
     def check_files(self) -> None:
         if self.stamps:
             self.stamps.check()
-
-    def tokens(self, text: str | None = None, *, truncate: bool = False, **options: Unpack[PromptOptions]) -> Tokens:
-        """Each step from the text to its ids. A text too long to run is shown whole, unless `truncate` is set."""
-        return self.reader.tokens(prompt_of(text, **options), "cut" if truncate else "keep")
-
-    def run(
-        self,
-        text: str | None = None,
-        *,
-        truncate: bool = False,
-        reuse: Run | None = None,
-        **options: Unpack[PromptOptions],
-    ) -> Run:
-        """Put a text through the model, once. A text too long to run is refused, unless `truncate` is set.
-
-        What it begins with in common with `reuse`, an earlier run of the unchanged model, isn't run again.
-        """
-        encoding = self.reader.read(prompt_of(text, **options), "cut" if truncate else "refuse")
-        return self.run_encoding(encoding, reuse)
-
-    def causes(
-        self,
-        method: Method | None,
-        prompts: Iterable[Mapping[str, Any]],
-        *,
-        parts: Parts | None = None,
-        metric: MetricName | None = None,
-    ) -> Causes:
-        """Each effect's mean and spread over prompts with a `text`, and perhaps a `target`, `versus` and `baseline`."""
-        cases, notes = cases_of((f"Prompt {number}", prompt) for number, prompt in enumerate(prompts))
-        many = ManyPrompts(cases, method, metric, parts, Prompt(), notes=notes)
-        many.check(self)
-        return many.causes(self)
-
-    def run_encoding(
-        self, encoding: Encoding, reuse: Run | None = None, still_wanted: Callable[[], bool] = lambda: True
-    ) -> Run:
-        """Its results also say what the app shows in other places, such as a cut and the load report's main points."""
-        warnings = tuple(f"transformers warned: {warning}" for warning in self.report.warnings)
-        notes = (*self.notes, *encoding.notes, *self.report.notes, *warnings)
-        if encoding.prompt.form == "text" and encoding.labels[-1].isspace() and not encoding.cut:
-            notes += ("The text ends in whitespace, and the model reads that as its last token.",)
-        notes += switched_off_notes(encoding.prompt.off)
-        return Run(self.hf, self.reader, self.task, encoding.run, notes, still_wanted, reuse, encoding.prompt)
-
-    def run_ids(self, id: RunId, still_wanted: Callable[[], bool], reuse: Run | None = None) -> Run:
-        return Run(self.hf, self.reader, self.task, id, self.notes, still_wanted, reuse)
 
 
 def _slowest_last(place: str) -> tuple[bool, bool, str]:

@@ -4,24 +4,24 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.report import SpecialToken
 
 _REPLY = "Certainly"
 
 
 def compare_special_tokens(
-    reader: Reader | None, config: PreTrainedConfig, generation: dict[str, Any]
+    tokenizer: Tokenizer | None, config: PreTrainedConfig, generation: dict[str, Any]
 ) -> list[SpecialToken]:
-    if reader is None:
+    if tokenizer is None:
         return []
-    template = in_chat_template(reader.tokenizer)
+    template = in_chat_template(tokenizer.hf)
     compared = []
     for role in ("bos", "eos", "pad"):
         key = f"{role}_token_id"
         in_config = getattr(config, key, None)
         claims = {
-            "tokenizer": getattr(reader.tokenizer, key, None),
+            "tokenizer": getattr(tokenizer.hf, key, None),
             "config": getattr(config.get_text_config(), key, None) if in_config is None else in_config,
             "generation config": generation.get(key),
             "chat template": template.get(role),
@@ -29,7 +29,7 @@ def compare_special_tokens(
         given = {who: id if isinstance(id, list) else [id] * (id is not None) for who, id in claims.items()}
         ids = {who: [id for id in some if isinstance(id, int)] for who, some in given.items()}
         named = [set(some) for some in ids.values() if some]
-        labels = {id: reader.label(id) for some in named for id in some}
+        labels = {id: tokenizer.label(id) for some in named for id in some}
         # A list of stop tokens agrees with any one of its members. What isn't an id agrees with nothing.
         compared.append(
             SpecialToken(role.upper(), ids, labels, ids == given and (not named or bool(set.intersection(*named))))

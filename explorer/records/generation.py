@@ -1,11 +1,12 @@
 """What a model writes, step by step."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
 from explorer.errors import ExplorerError
-from explorer.records.base import Record
+from explorer.records.base import Record, Row, numbered, rows_of
 from explorer.records.inputs import Sampling
 from explorer.records.prediction import Candidate
 
@@ -52,6 +53,9 @@ class Generation(Record, frozen=True):
     @property
     def is_partial(self) -> bool:
         return self.stop_reason is None
+
+    def table(self) -> Iterator[Row]:
+        return numbered("step", rows_of(self.steps, "id text probability rank stop_probability"))
 
 
 def check_new_tokens(count: int) -> int:

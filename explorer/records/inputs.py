@@ -8,7 +8,7 @@ from typing import Literal, Self
 from msgspec import Struct, structs
 
 from explorer.errors import ExplorerError
-from explorer.records.sites import Edit, Kind
+from explorer.records.sites import Edit
 from explorer.records.tasks import Task
 
 Span = tuple[int, int]
@@ -41,28 +41,10 @@ class ModelSpec(Struct, frozen=True):
         return structs.replace(other, random_weights=self.random_weights, trust_remote_code=self.trust_remote_code)
 
 
-Method = Literal["direct", "ablation", "patching", "saliency"]
-
-MetricName = Literal["logprob", "prob", "centred", "logit", "kl"]
-"""What Causes measures of the target. With another set against it, the difference between the two."""
-
-Parts = Literal["heads", "residual"]
-"""What patching restores. The heads come with the MLPs."""
-
-
-class Head(Struct, frozen=True):
-    layer: int
-    head: int
-    kind: Kind | None = None
-
-    def __str__(self) -> str:
-        return f"{f'{self.kind}:' if self.kind else ''}{self.layer}.{self.head}"
-
-
 Form = Literal["text", "chat", "messages", "ids"]
 
 
-class Prompt(Struct, frozen=True):
+class Prompt(Struct, frozen=True, cache_hash=True):
     """What the user gives, before the tokenizer."""
 
     text: str = ""
@@ -76,10 +58,20 @@ class Prompt(Struct, frozen=True):
     """For an encoder-decoder, in place of its own greedy output."""
     continuation: tuple[int, ...] = ()
     """Generated ids, which follow the text's. In an encoder-decoder, all that the decoder reads."""
-    off: tuple[Head, ...] = ()
-    """The heads whose output is zeroed."""
-    baseline: str | None = None
-    """The text that patching restores parts of this one into."""
+
+
+Overflow = Literal["refuse", "cut", "keep"]
+"""What becomes of a text that is too long for the model."""
+
+
+class Given(Struct, frozen=True):
+    """All that the user gave for a run."""
+
+    prompt: Prompt
+    overflow: Overflow = "cut"
+    edits: tuple[Edit, ...] = ()
+    provisional: bool = False
+    """Before transformers' tokenizer has loaded. It makes the later, exact question a new one."""
 
 
 class SecondText(Struct, frozen=True):
@@ -101,7 +93,7 @@ class BatchRow(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
         return tuple(values if self.attention_mask is None else compress(values, self.attention_mask))
 
 
-class Input(Struct, frozen=True):
+class Input(Struct, frozen=True, cache_hash=True):
     """Exactly what goes into the model, and where its words are. A text only serves to produce this."""
 
     ids: tuple[int, ...]
@@ -158,14 +150,6 @@ def sampling_of(temperature: float | None, top_k: int | None, top_p: float | Non
     return Sampling(float(temperature), top_k, top_p, seed)
 
 
-class HeadId(Struct, frozen=True):
-    layer: int
-    head: int | None
-    """None for the mean of the layer's heads."""
-    kind: Kind | None = None
-    words: bool = False
-
-
 class Other(Struct, frozen=True):
     """The second model of a comparison."""
 
@@ -179,16 +163,12 @@ def choice_of(given: str) -> Choice:
     return int(found[1]) if (found := re.fullmatch(r"id:([0-9]{1,9})", given)) else given
 
 
-def baseline_of(prompt: Prompt, text: str) -> Prompt:
-    """Given in the same way as the prompt, and with the same second text."""
-    return structs.replace(prompt, text=text, baseline=None)
+def spelled(choice: Choice) -> str:
+    """The reverse of `choice_of`."""
+    return f"id:{choice}" if isinstance(choice, int) else choice
 
 
 def shared_start(first: Sequence[int], second: Sequence[int]) -> int:
     """How many ids both begin with."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
-
-
-def switched_off_notes(off: tuple[Head, ...]) -> tuple[str, ...]:
-    return (f"These heads are switched off: {', '.join(map(str, off))}.",) * bool(off)

@@ -1,8 +1,10 @@
-"""A model: its headline facts and its module tree."""
+"""A model: its headline facts, its module tree and its config."""
+
+from collections.abc import Iterator
 
 from msgspec import Struct, field, structs
 
-from explorer.records.base import Record
+from explorer.records.base import Record, Row, rows_of
 from explorer.records.inputs import Prompt
 from explorer.records.tasks import Task
 
@@ -61,3 +63,22 @@ class Tree(Record, frozen=True):
     repeated: dict[str, int] = field(default_factory=dict)
     """Blocks that run more than once in a pass, with how often."""
     quantisation: str | None = None
+
+    def table(self) -> Iterator[Row]:
+        return rows_of(self.tensors, "name shape dtype device bytes")
+
+
+class Setting(Struct, frozen=True):
+    key: str
+    value: str
+    """As JSON."""
+    default: str | None = None
+    """The class's default, where it is known and differs."""
+
+
+class Settings(Record, frozen=True):
+    config: list[Setting]
+    generation: list[Setting]
+
+    def table(self) -> Iterator[Row]:
+        return rows_of(self.config, "key value default")

@@ -1,11 +1,14 @@
 """What the model outputs. Every task gives ranked candidates: tokens, labels or stretches of the text."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
-from explorer.analyses.attention.results import Side
-from explorer.records.base import Record
+from explorer.records.base import Record, Row, rows_of
 from explorer.records.inputs import Sampling, Span
 from explorer.records.tasks import Task
+
+CANDIDATE_COLUMNS = "rank id text probability logit"
 
 
 class Candidate(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -48,9 +51,8 @@ class Prediction(Record, frozen=True):
     reply_loss: float | None = None
     sampling: Sampling | None = None
 
-
-class OutputText(Record, frozen=True):
-    """The tokens that the head reads: the decoder's, in an encoder-decoder."""
-
-    ids: tuple[int, ...]
-    side: Side
+    def table(self) -> Iterator[Row]:
+        for one in self.positions:
+            extra = [name for name in ("sampled", "intact") if getattr(one.candidates[0], name) is not None]
+            candidates = dict.fromkeys(one.candidates + one.tracked)
+            yield from rows_of(candidates, " ".join([CANDIDATE_COLUMNS, *extra]), position=one.position)

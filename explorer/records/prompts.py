@@ -1,13 +1,12 @@
 """A prompt from the arguments that Python, a command or a tour gives."""
 
 import json
-import re
 from collections.abc import Iterable
-from typing import Any, TypedDict, cast
+from typing import Any, TypedDict, Unpack
 
 from explorer.errors import ExplorerError, check_index, summarise
-from explorer.records.inputs import Head, Prompt
-from explorer.records.sites import Kind
+from explorer.records.inputs import Given, Prompt
+from explorer.records.sites import ablations_of
 
 
 class PromptOptions(TypedDict, total=False):
@@ -27,6 +26,11 @@ class PromptOptions(TypedDict, total=False):
     row: int
 
 
+def given_of(text: str | None, truncate: bool, **options: Unpack[PromptOptions]) -> Given:
+    others: dict[str, Any] = {name: value for name, value in options.items() if name != "ablate"}
+    return Given(prompt_of(text, **others), "cut" if truncate else "refuse", ablations_of(options.get("ablate", ())))
+
+
 def prompt_of(
     text: str | None,
     pair: str | None = None,
@@ -37,7 +41,6 @@ def prompt_of(
     special_tokens: bool = True,
     decoder_text: str | None = None,
     continuation: Iterable[int] = (),
-    ablate: str | Iterable[str | tuple[int, int]] = (),
     input_ids: Any = None,
     attention_mask: Any = None,
     token_type_ids: Any = None,
@@ -54,7 +57,7 @@ def prompt_of(
         raise ExplorerError("Give exactly one of a text, messages= and ids=.")
     if min(generated := tuple(map(int, continuation)), default=0) < 0:
         raise ExplorerError(f"There is no id {min(generated)}. Ids count from 0.")
-    options = pair, bos, special_tokens, decoder_text, generated, heads_of(ablate)
+    options = pair, bos, special_tokens, decoder_text, generated
     if messages is not None:
         try:
             return Prompt(json.dumps(messages), "messages", *options)
@@ -87,15 +90,3 @@ def _whole(value: Any) -> int:
     if int(value) != value:
         raise ValueError(value)
     return int(value)
-
-
-def heads_of(given: str | Iterable[str | tuple[int, int]]) -> tuple[Head, ...]:
-    """From `9.9,9.6`, or a list of such names or of (layer, head). An encoder-decoder's can be `cross:2.0`."""
-    heads = []
-    for part in given.replace(",", " ").split() if isinstance(given, str) else given:
-        # A float can't name a head: 10.1 and 10.10 are the same number.
-        name = ".".join(map(str, part)) if isinstance(part, tuple | list) else part if isinstance(part, str) else ""
-        if not (found := re.fullmatch(r"(?:(encoder|decoder|cross):)?([0-9]{1,6})\.([0-9]{1,6})", name)):
-            raise ExplorerError(f"{part!r} doesn't name a head. Write layer 9, head 6 as the text 9.6.")
-        heads.append(Head(int(found[2]), int(found[3]), cast(Kind | None, found[1])))
-    return tuple(dict.fromkeys(heads))

@@ -1,11 +1,12 @@
-"""How likely a model finds a text, token by token, and its possible endings."""
+"""How likely a model finds a text, token by token."""
+
+from collections.abc import Iterator
 
 from msgspec import Struct
 
-from explorer.analyses.attention.results import Side
-from explorer.records.base import Record
+from explorer.records.base import Record, Row, numbered
 from explorer.records.inputs import Span
-from explorer.records.prediction import Candidate
+from explorer.records.positions import Side
 
 
 class Loss(Struct, frozen=True):
@@ -44,16 +45,9 @@ class Scores(Record, frozen=True):
     def is_partial(self) -> bool:
         return len(self.surprisal) < len(self.ids)
 
-
-class Ending(Struct, frozen=True):
-    text: str
-    tokens: list[Candidate]
-    log_probability: float
-    mean_log_probability: float
-    share: float
-    """Of the probability that all these endings have together."""
-
-
-class Endings(Record, frozen=True):
-    endings: list[Ending]
-    """Likeliest first."""
+    def table(self) -> Iterator[Row]:
+        columns = {"id": self.ids, "label": self.tokens.labels, "surprisal": self.surprisal}
+        columns |= {"rank": self.rank, "entropy": self.entropy}
+        columns |= {f"probability_{track.id}": track.probability for track in self.tracked}
+        rows = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+        return numbered("position", rows)

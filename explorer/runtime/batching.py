@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from explorer.errors import ExplorerError, Unavailable, checked_position
+from explorer.models.anatomy import coarsest_dtype
 from explorer.models.devices.memory import input_device
 from explorer.records.inputs import Input, RunId
 from explorer.records.sites import Edit, Site
@@ -21,7 +22,6 @@ from explorer.runtime.edits import Lengths, TensorEdit
 from explorer.runtime.forward import Batch
 from explorer.runtime.hooks import Point, Tap
 from explorer.runtime.locations import location_of, placed_edits
-from explorer.runtime.mixed_precision import coarsest_dtype
 from explorer.runtime.model_inputs import check_runnable, inputs_of
 from explorer.runtime.outputs.readout import no_head
 from explorer.runtime.padding import without_padding
@@ -63,12 +63,17 @@ def read(
     def read_together(some: Sequence[Input]) -> list[Values]:
         return _read(_padded(hf, task, some, placed), sites, texts[0])
 
-    if len(texts) > 1 and not any(text.position_ids for text in texts):
+    if len(texts) > 1 and not any(text.position_ids for text in texts) and not _chooses_keys(hf):
         with suppress(ExplorerError):  # a mistake of the user's comes again below
             together = read_together(texts)
             if all(_agree(together[row], read_together([texts[row]])[0], hf) for row in _most_padded(hf, texts)):
                 return together
     return [values for text in texts for values in read_together([text])]
+
+
+def _chooses_keys(hf: PreTrainedModel) -> bool:
+    """Sparse attention's top-k breaks ties differently with padding, in rows that the trial can miss."""
+    return any("Indexer" in type(module).__name__ for module in hf.modules())
 
 
 def _decoder_ids(hf: PreTrainedModel, text: Input) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from transformers import Cache, PreTrainedModel
 
 from explorer.compat.torch_internals import Function, map_tensors
-from explorer.errors import Abandoned, ExplorerError, ResourceError
+from explorer.errors import Abandoned, ExplorerError, ResourceError, Unavailable, check_index
 from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
 from explorer.runtime import overrides
@@ -223,3 +223,17 @@ def _copied(copies: int, really: bool, values: Tensor) -> Tensor:
         return values
     wide = values.expand(copies, *values.shape[1:])
     return wide.clone() if really and values.ndim == 3 else wide
+
+
+def hidden_states(capture: Capture, layer: int) -> Tensor:
+    """(token, width), after a layer."""
+    check_index("layer", layer, sum(not other.in_decoder for other in capture.layers), "This model")
+    if capture.layers[layer].is_only_attention:
+        name = type(capture.layers[layer].block).__name__
+        raise Unavailable(f"This model has no module for a whole layer, only {name} and its like.")
+    output = capture.layers[layer].output
+    hidden = getattr(output, "hidden_states", None)
+    hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))
+    if hidden.ndim != 3 or len(hidden) != 1 or hidden.shape[1] not in capture.text_lengths:
+        raise Unavailable(f"Layer {layer}'s output, {list(hidden.shape)}, isn't one vector for each token.")
+    return hidden[0, : capture.length]

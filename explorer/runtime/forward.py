@@ -10,6 +10,7 @@ from transformers import PreTrainedModel
 
 from explorer.compat.torch_internals import Function
 from explorer.errors import ExplorerError, check_device, check_index, summarise
+from explorer.models.anatomy import coarsest_dtype
 from explorer.models.devices.memory import input_device
 from explorer.models.seeding import random_state, seeded
 from explorer.models.tasks import logits_in
@@ -18,7 +19,7 @@ from explorer.runtime import overrides
 from explorer.runtime.attention import recorder
 from explorer.runtime.edits import Lengths, TensorEdit, taps_of
 from explorer.runtime.hooks import Blocks, EachBlock, Tap, as_usual, on_input, tensors_in
-from explorer.runtime.mixed_precision import coarsest_dtype, float32_stream
+from explorer.runtime.mixed_precision import float32_stream
 from explorer.runtime.model_inputs import token_table
 
 

@@ -1,8 +1,8 @@
 """Work that takes long, in steps short enough for other questions to be answered between them."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import TypeAlias, TypeVar
 
 R = TypeVar("R")
@@ -13,14 +13,8 @@ Job: TypeAlias = Iterator[R | None]
 _SECONDS_BETWEEN_INSTALMENTS = 0.2
 
 
-between_steps: ContextVar[Callable[[], None]] = ContextVar("between_steps", default=lambda: None)
-"""How a thread that runs whole jobs lets others have the model."""
-
-
 def finished(job: Job[R]) -> R:
-    answer, pause = None, between_steps.get()
-    for answer in job:  # noqa: B007
-        pause()
+    (answer,) = deque(job, maxlen=1)
     assert answer is not None
     return answer
 
@@ -35,3 +29,12 @@ def in_instalments(progress: Iterable[int], so_far: Callable[[], R]) -> Job[R]:
             yield so_far()
             shown, due = reached, time.monotonic() + _SECONDS_BETWEEN_INSTALMENTS
     yield so_far()
+
+
+def result_of(job: Job[R]) -> Generator[None, None, R]:
+    """For a job within a job: `whole = yield from result_of(inner)` takes its steps, and shows none of its parts."""
+    answer = None
+    for answer in job:  # noqa: B007
+        yield None
+    assert answer is not None
+    return answer

@@ -15,19 +15,13 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedModel
 
+from explorer.models.anatomy import HALF_DTYPES, coarsest_dtype
 from explorer.models.devices.memory import input_device
-
-HALF_DTYPES = (torch.float16, torch.bfloat16)
 
 _NORMS = (functional.layer_norm, functional.rms_norm, functional.group_norm)
 _PRODUCTS = ("linear", "matmul", "addmm", "bmm", "baddbmm", "einsum", "scaled_dot_product_attention")
 _ROWS_AT_ONCE = 2048
 SMALL_PARAMETERS = 500_000_000
-
-
-def coarsest_dtype(hf: PreTrainedModel) -> torch.dtype:
-    """`hf.dtype` is only the first parameter's, and a half-precision model can keep some in float32."""
-    return next((parameter.dtype for parameter in hf.parameters() if parameter.dtype in HALF_DTYPES), hf.dtype)
 
 
 def has_float32_products(hf: PreTrainedModel) -> bool:

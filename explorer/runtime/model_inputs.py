@@ -1,22 +1,15 @@
 """What a model is called with, and whether it can take that."""
 
 import inspect
-from collections.abc import Container
 from typing import Any
 
 import torch
 from transformers import Cache, PreTrainedModel
 
-from explorer.errors import ExplorerError, Unavailable
+from explorer.errors import ExplorerError
+from explorer.models.anatomy import check_takes_text, takes
 from explorer.models.devices.memory import input_device
 from explorer.records.inputs import Input
-
-
-def check_takes_text(hf: PreTrainedModel) -> None:
-    if hf.main_input_name != "input_ids" and not takes(hf, "input_ids"):
-        raise Unavailable(
-            f"{type(hf).__name__} takes {hf.main_input_name}, not a text, so only the Model view applies to it."
-        )
 
 
 def check_runnable(hf: PreTrainedModel, run: Input, decoder_ids: tuple[int, ...] | None = None) -> None:
@@ -45,14 +38,6 @@ def _check_ids(ids: tuple[int, ...], rows: int | None, source: str) -> None:
             f"{source} id {max(wrong)}, and the model has embeddings only up to {rows - 1}. "
             "If the tokenizer isn't this model's, name the right one with --tokenizer."
         )
-
-
-def takes(hf: PreTrainedModel, argument: str) -> bool:
-    return argument in _accepted(hf)
-
-
-def _accepted(hf: PreTrainedModel) -> Container[str]:
-    return inspect.signature(hf.forward).parameters
 
 
 def token_table(hf: PreTrainedModel) -> object:
@@ -85,5 +70,5 @@ def inputs_of(
     if cache is not None:
         ones = ids.new_ones(1, cache.get_seq_length() + len(run.ids))
         optional |= {"cache": cache, "use_cache": True, "attention_mask": ones}
-    accepted = _accepted(hf)
+    accepted = inspect.signature(hf.forward).parameters
     return {"input_ids": ids, "return_dict": True} | {name: optional[name] for name in optional if name in accepted}

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from explorer.errors import ExplorerError
+from explorer.models.anatomy import coarsest_dtype, takes
 from explorer.records.inputs import RunId
 from explorer.records.tasks import Task
 from explorer.runtime.attention.call import MASKING
@@ -20,8 +21,7 @@ from explorer.runtime.decoding import first_ids
 from explorer.runtime.forward import Batch
 from explorer.runtime.hooks import tensors_in
 from explorer.runtime.memory_estimate import check_room
-from explorer.runtime.mixed_precision import coarsest_dtype
-from explorer.runtime.model_inputs import check_runnable, inputs_of, takes
+from explorer.runtime.model_inputs import check_runnable, inputs_of
 
 _CHECKED_TOKENS = 16
 _ROUNDING = 2e-5

@@ -4,8 +4,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from explorer.analyses.attention.results import Side
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
+from explorer.records.positions import Side
 
 
 class Units(NamedTuple):
@@ -15,8 +15,8 @@ class Units(NamedTuple):
 
 
 class Positions:
-    def __init__(self, reader: Reader, ids: tuple[int, ...], within_words: tuple[int, ...]) -> None:
-        self.ids, self._reader, self._within_words = ids, reader, frozenset(within_words)
+    def __init__(self, tokenizer: Tokenizer, ids: tuple[int, ...], within_words: tuple[int, ...]) -> None:
+        self.ids, self._tokenizer, self._within_words = ids, tokenizer, frozenset(within_words)
 
     def units(self, words: bool) -> Units:
         return self._words if words else self.tokens
@@ -26,8 +26,8 @@ class Positions:
 
     @cached_property
     def tokens(self) -> Units:
-        texts = {id: self._reader.text(id) for id in set(self.ids)}
-        return Units(list(range(len(self.ids))), self._reader.labels(self.ids), [texts[id] for id in self.ids])
+        texts = {id: self._tokenizer.text(id) for id in set(self.ids)}
+        return Units(list(range(len(self.ids))), self._tokenizer.labels(self.ids), [texts[id] for id in self.ids])
 
     @cached_property
     def _word_starts(self) -> list[int]:
@@ -41,7 +41,7 @@ class Positions:
                 labels.append(self.tokens.labels[start])
                 texts.append(self.tokens.texts[start])
             else:
-                texts.append(self._reader.tokenizer.decode(self.ids[start:end]))
+                texts.append(self._tokenizer.hf.decode(self.ids[start:end]))
                 # Some decoders drop the space that a word begins with.
                 spaced = self.tokens.labels[start].startswith(" ") and not texts[-1].startswith(" ")
                 labels.append(" " * spaced + texts[-1])

@@ -77,18 +77,18 @@ def watch(capture: Capture, path: str, layer: int | None) -> Watched:
     return watched
 
 
-def first_fault(capture: Capture) -> tuple[str, int | None] | None:
+def first_non_finite(capture: Capture) -> tuple[str, int | None] | None:
     """The path and layer of the first module to finish with an output that isn't finite."""
-    faults: list[tuple[str, int | None]] = []
+    found: list[tuple[str, int | None]] = []
 
     def check(call: ModuleCall) -> None:
         first = next(tensors_in(call.output), None)
-        if not faults and first is not None and first.is_floating_point() and not all_finite(first):
-            faults.append((call.path, capture.blocks.current))
+        if not found and first is not None and first.is_floating_point() and not all_finite(first):
+            found.append((call.path, capture.blocks.current))
 
     with hooks.watching(capture.hf.named_modules(), check):
         capture.forward(None if _can_hold_logits(capture) else [capture.output_length - 1])
-    return next(iter(faults), None)
+    return next(iter(found), None)
 
 
 def _can_hold_logits(capture: Capture) -> bool:

@@ -5,11 +5,10 @@ import socket
 from pathlib import Path
 
 from explorer.records.inputs import ModelSpec
-from explorer.records.state import State
 from explorer.service import address
 from explorer.service.link import Link
 from explorer.service.process import WorkerProcess
-from explorer.service.protocol import Hello, frame
+from explorer.service.protocol import FirstRun, Hello, frame
 
 GREETING = "{build:16} {pid:10}\n"
 """Of fixed length and form, so that any version can read any other's."""
@@ -17,12 +16,12 @@ GREETING = "{build:16} {pid:10}\n"
 _PATIENCE_SECONDS = 3
 
 
-def link_to(spec: ModelSpec, state: State | None = None) -> Link:
-    found = attach(spec, state=state)
+def link_to(spec: ModelSpec, first_run: FirstRun | None = None) -> Link:
+    found = attach(spec, first_run=first_run)
     return found if isinstance(found, Link) else WorkerProcess(spec, found)
 
 
-def attach(spec: ModelSpec, is_command: bool = False, state: State | None = None) -> Link | str:
+def attach(spec: ModelSpec, is_command: bool = False, first_run: FirstRun | None = None) -> Link | str:
     """Or else why a server that is there can't be used. That is empty if there is none."""
     problem = ""
     for path in address.sockets_serving(spec):
@@ -30,7 +29,7 @@ def attach(spec: ModelSpec, is_command: bool = False, state: State | None = None
         try:
             build, pid = _greeting(connection, path)
             if build == address.build():
-                connection.sendall(frame(Hello(os.fsencode(Path.cwd()), is_command, state)))
+                connection.sendall(frame(Hello(os.fsencode(Path.cwd()), is_command, first_run)))
                 return Link(connection, "server", f"Attached to the server that holds this model (process {pid}).")
             problem = f"The server in process {pid} is of another version, so it isn't used. Restart it."
         except TimeoutError:

@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec import DecodeError
 
-from explorer.service.protocol import frame, receive
+from explorer.records import codec
+from explorer.service.protocol import frame, read_frame
 
 
 class Channel:
@@ -24,7 +25,7 @@ class Channel:
         """They end when the client has gone."""
         with suppress(EOFError, OSError, DecodeError):
             while True:
-                yield receive(self._incoming, kind)
+                yield codec.unpack(read_frame(self._incoming), kind)
         self.closed.set()
         self.finish()
         self._incoming.close()

@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import closing, suppress
 
-from explorer.records import codec
 from explorer.records.questions import Question
 from explorer.records.status import Farewell
 from explorer.service.link import Link
-from explorer.service.protocol import LENGTH, Reply, frame
+from explorer.service.protocol import LENGTH, Reply, frame, reply_in
 
 
 class Client:
@@ -30,7 +29,7 @@ class Client:
         with closing(self._writer), suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 (size,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-                reply: Reply = codec.unpack(await reader.readexactly(size), Reply)
+                reply = reply_in(await reader.readexactly(size))
                 if isinstance(reply.answer, Farewell):
                     farewell = reply.answer
                     break

@@ -1,35 +1,37 @@
-"""Serves one app. What needs no weights is answered on a thread of its own, so typing never waits for the model."""
+"""Serves one client. What needs no weights is answered on a thread of its own, so typing never waits for the model."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from explorer.errors import Abandoned, FilesChanged, Unavailable, message_of
-from explorer.records.inputs import RunId
-from explorer.records.questions import AllowDownload, Question, QuickQuestion, WeightsQuestion, run_of
-from explorer.records.state import State
-from explorer.records.status import Failure, Farewell
-from explorer.runtime.jobs import Job
-from explorer.service.answerer import Answerer
+from explorer.errors import Abandoned, FilesChanged, message_of
+from explorer.records.base import Record
+from explorer.records.inputs import Given, RunId
+from explorer.records.model import sample_in
+from explorer.records.questions import AllowDownload, Question, run_of
+from explorer.records.status import Failure, Farewell, Progress, Waiting
+from explorer.runtime.jobs import Job, finished
+from explorer.service.ask import ask
 from explorer.service.channel import Channel
+from explorer.service.context import Context, throttled
 from explorer.service.host import Host
 from explorer.service.lane import Lane
-from explorer.service.protocol import Answer, Reply
+from explorer.service.protocol import FirstRun, Reply, any_of
 
-# On a small machine, drawing each update takes a core from the model.
-_SECONDS_BETWEEN_UPDATES = 0.3
 _SECONDS_BETWEEN_LOOKS_AT_FILES = 1
+_DONE_BEFORE_THE_APP = 64
 
 
 class Connection:
-    def __init__(self, host: Host, channel: Channel, folder: Path | None = None) -> None:
-        self._host, self._channel, self._answerer = host, channel, Answerer(host, folder)
-        self._quick: Lane[QuickQuestion] = Lane()
-        self._runs: Lane[WeightsQuestion] = Lane()
-        self._jobs: dict[WeightsQuestion, Job[Answer]] = {}
+    def __init__(self, host: Host, channel: Channel, folder: Path | None = None, watches_files: bool = True) -> None:
+        """One that `watches_files` ends when the model's are overwritten."""
+        self._host, self._channel, self._context = host, channel, Context(host, folder)
+        self._watches_files = watches_files
+        self._quick, self._runs = Lane(), Lane()
+        self._jobs: dict[Question, Job[Record]] = {}
         self._has_asked = False
 
     def serve(self, first: Callable[[], None] = lambda: None) -> None:
@@ -43,24 +45,30 @@ class Connection:
                 with self._host.turn:
                     self._take_step(question)
         with self._host.turn:
-            self._jobs, self._answerer = {}, Answerer(self._host, None)
+            self._jobs, self._context = {}, Context(self._host)
             self._host.tidy()
 
-    def anticipate(self, state: State | None) -> None:
+    def anticipate(self, first: FirstRun | None) -> None:
         """Makes the run that the app is about to ask for."""
-        if state is None or state.view in ("model", "tokens") or not self._host.settled.is_set():
+        if first is None or not self._host.settled.is_set():
             return
-        with self._host.turn, suppress(Exception, Abandoned):  # the app's own question will meet the same problem
-            self._answerer.prepare(
-                state, lambda run: not self._channel.closed.is_set() and (not self._has_asked or self._wants(run))
-            )
 
-    def _take_step(self, question: WeightsQuestion) -> None:
+        def is_wanted() -> bool:
+            return not self._channel.closed.is_set() and (not self._has_asked or self._wants(run))
+
+        with self._host.turn, suppress(Exception, Abandoned):  # the app's own question will meet the same problem
+            from explorer.models.devices import cores
+
+            prompt = first.given.prompt
+            prompt = sample_in(prompt, self._host.model.info().sample) if first.uses_sample else prompt
+            run = RunId.of(self._context.encoding(Given(prompt)).input, first.given.edits)
+            with cores.sparing(1 if len(run.ids) <= _DONE_BEFORE_THE_APP else 0):
+                replace(self._context, still_wanted=is_wanted).run_of(run)
+
+    def _take_step(self, question: Question) -> None:
         """Whichever question is first gets the next step, so a long job waits while the cursor's are answered."""
         self._jobs = {other: job for other, job in self._jobs.items() if other in self._runs.wanted}
-        job = self._jobs.pop(question, None) or self._answerer.answer(
-            question, partial(self._wants, run_of(question)), self._watcher(question)
-        )
+        job = self._jobs.pop(question, None) or ask(question, self._context_for(question))
         answer = None
         with suppress(Abandoned):
             answer = self._or_failure(partial(next, job))
@@ -75,34 +83,39 @@ class Connection:
         if answer is not None and self._files_are_as_read():
             self._send(question, answer)
 
-    def _watcher(self, question: WeightsQuestion) -> Callable[[Callable[[], Answer]], None]:
-        due = 0.0
+    def _context_for(self, question: Question) -> Context:
+        def send(so_far: Record) -> None:
+            if self._files_are_as_read():
+                self._send(question, so_far)
 
-        def watch(so_far: Callable[[], Answer]) -> None:
-            nonlocal due
+        def watch(so_far: Callable[[], Record]) -> None:
             if question not in self._runs.wanted:
                 raise Abandoned
-            if time.monotonic() >= due and self._files_are_as_read():
-                self._send(question, so_far())
-                due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
+            now_and_then(so_far)
 
-        return watch
+        def report(progress: Progress) -> None:
+            if question not in self._runs.wanted:
+                raise Abandoned
+            send(Waiting(progress))
+
+        now_and_then, still_wanted = throttled(send), partial(self._wants, run_of(question))
+        return replace(self._context, still_wanted=still_wanted, watch=watch, report=report)
 
     def _wants(self, run: RunId | None) -> bool:
         return any(run_of(question) == run for question in self._runs.wanted)
 
     def _serve_quick(self) -> None:
         for question in self._quick:
-            answer = self._or_failure(partial(self._answerer.answer_quickly, question))
+            answer = self._or_failure(partial(finished, ask(question, self._context)))
             self._quick.done(question)
             if answer is not None:
                 self._send(question, answer)
 
     def _listen(self) -> None:
         try:
-            for questions in self._channel.messages(list[Question]):
-                self._quick.replace([question for question in questions if isinstance(question, QuickQuestion)])
-                self._runs.replace([question for question in questions if isinstance(question, WeightsQuestion)])
+            for questions in self._channel.messages(list[any_of(Question)]):  # type: ignore[misc]
+                self._quick.replace([question for question in questions if question.is_quick])
+                self._runs.replace([one for one in questions if not (one.is_quick or one == AllowDownload())])
                 self._has_asked |= bool(self._runs.wanted)
                 if AllowDownload() in questions:
                     self._host.download_allowed.set()
@@ -116,21 +129,22 @@ class Connection:
 
     def _files_are_as_read(self) -> bool:
         try:
-            self._answerer.check_files()
+            if self._watches_files:
+                self._context.check_files()
         except FilesChanged as error:
             self._send(None, Farewell(message_of(error)))
             return False
         return True
 
-    def _send(self, question: Question | None, answer: Answer) -> None:
-        self._channel.send(Reply(question, answer, self._answerer.run_seconds, self._host.memory))
+    def _send(self, question: Question | None, answer: Record) -> None:
+        self._channel.send(Reply(question, answer, self._context.kept.run_seconds, self._host.memory))
         if isinstance(answer, Farewell):
             self._channel.finish()
             self._runs.close()
 
-    def _or_failure(self, compute: Callable[[], Answer | None]) -> Answer | None:
+    def _or_failure(self, compute: Callable[[], Record | None]) -> Record | None:
         try:
             return compute()
         except Exception as error:
             self._host.check_device(error)
-            return Failure(message_of(error), isinstance(error, Unavailable))
+            return Failure.of(error)

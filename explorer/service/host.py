@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from explorer.compat import quick_start
 from explorer.errors import DeviceLost, ExplorerError, device_problem, message_of
-from explorer.inputs.provisional import provisional_reader
+from explorer.inputs.provisional import provisional_tokenizer
 from explorer.inputs.samples import sample_prompt
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.models.checkpoint import catalogue, files
 from explorer.models.checkpoint.anchoring import as_path
 from explorer.models.checkpoint.locate import Checkpoint, locate
@@ -20,16 +19,19 @@ from explorer.records.inputs import ModelSpec
 from explorer.records.model import ModelInfo
 from explorer.records.status import ASK_ABOVE_BYTES, IMPORTING, Failure, Farewell, Progress
 from explorer.records.tasks import task_named_by
+from explorer.service import process_setup
 from explorer.service.protocol import News
+from explorer.service.sources import Source
 from explorer.service.turn import Turn
 
 if TYPE_CHECKING:
-    from explorer.models.model import Model
+    from explorer.models.model import LoadedModel
 
 
-class Host:
+class Host(Source):
     def __init__(self, after_device_loss: str = "") -> None:
         """`after_device_loss` tells clients what happens after a CUDA error."""
+        super().__init__()
         self._after_device_loss, self.is_device_lost = after_device_loss, False
         self.turn = Turn()
         self.download_allowed = threading.Event()
@@ -40,8 +42,7 @@ class Host:
         self._news: dict[type, News] = {}
         self._listeners: list[Callable[[News], None]] = []
         self._announcing = threading.RLock()
-        self._provisional: Reader | None = None
-        self._model: Model | None = None
+        self._provisional: Tokenizer | None = None
         self._owns_process = self._has_module_tree = False
 
     @contextmanager
@@ -67,7 +68,7 @@ class Host:
             self._announce(self.failure)
         self.settled.set()
 
-    def borrow(self, model: "Model") -> None:
+    def borrow(self, model: "LoadedModel") -> None:
         """One that is in memory already."""
         self._announce(model.settings())
         self._finish(model)
@@ -85,18 +86,17 @@ class Host:
             self.close(f"{problem.cause} {self._after_device_loss}".strip())
 
     @property
-    def model(self) -> "Model":
-        """As far as it has loaded."""
+    def model(self) -> "LoadedModel":
         if self._model is None:
             raise ExplorerError(self.failure.message if self.failure else "The model hasn't opened.")
         return self._model
 
-    def reader(self, provisional: bool) -> Reader:
-        return (self._provisional if provisional else None) or self.model.reader
+    def tokenizer(self, provisional: bool) -> Tokenizer:
+        return (self._provisional if provisional else None) or self.model.tokenizer
 
     def check_files(self) -> None:
-        if (model := self._model) and self.settled.is_set():
-            model.check_files()
+        if self.settled.is_set():
+            super().check_files()
 
     def has_lost_its_files(self) -> bool:
         checkpoint = self._model.checkpoint if self._model else None
@@ -140,7 +140,7 @@ class Host:
         checkpoint = locate(spec, self._report)
         self._preview(checkpoint)
         self._announce(IMPORTING)
-        quick_start.import_libraries()
+        process_setup.import_libraries()
         from explorer.models import mapped
         from explorer.models.loading import Loader
 
@@ -159,17 +159,17 @@ class Host:
             mapped.unmap(model.hf)
         self._finish(model)
 
-    def _finish(self, model: "Model") -> None:
+    def _finish(self, model: "LoadedModel") -> None:
         self._adopt(model)
         self._announce(model.tree())  # now with each tensor's device
         self.tidy()
         self._announce(Progress("ready"))
 
-    def _adopt(self, model: "Model") -> None:
+    def _adopt(self, model: "LoadedModel") -> None:
         self._model = model
         self._announce(model.info())
         self._announce(model.report)
-        if not isinstance(model.reader_or_problem, ExplorerError):
+        if not isinstance(model.tokenizer_or_problem, ExplorerError):
             self._provisional = None
 
     def _report(self, progress: Progress) -> None:
@@ -186,7 +186,7 @@ class Host:
             threading.Thread(target=self._preview_tree, args=[checkpoint], daemon=True).start()
         elif local_safetensors(checkpoint.model):
             self._preview_tree(checkpoint)
-        self._provisional = provisional_reader(checkpoint.tokenizer.folder)
+        self._provisional = provisional_tokenizer(checkpoint.tokenizer.folder)
         if self._provisional:
             first = files.first_architecture(files.read_json(checkpoint.model.folder / files.CONFIG))
             task = checkpoint.spec.task or task_named_by(first)

@@ -2,18 +2,17 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Generic, TypeVar
 
-Q = TypeVar("Q")
+from explorer.records.questions import Question
 
 
-class Lane(Generic[Q]):
+class Lane:
     def __init__(self) -> None:
-        self.wanted: Sequence[Q] = ()
+        self.wanted: Sequence[Question] = ()
         self._is_closed = False
         self._changed = threading.Condition()
 
-    def replace(self, questions: Sequence[Q]) -> None:
+    def replace(self, questions: Sequence[Question]) -> None:
         with self._changed:
             self.wanted = () if self._is_closed else questions
             self._changed.notify()
@@ -22,7 +21,7 @@ class Lane(Generic[Q]):
         self._is_closed = True
         self.replace(())
 
-    def __iter__(self) -> Iterator[Q]:
+    def __iter__(self) -> Iterator[Question]:
         """Waits for each first question. It stays wanted until it is `done`, so one that is abandoned comes again."""
         while True:
             with self._changed:
@@ -31,6 +30,6 @@ class Lane(Generic[Q]):
                     return
             yield wanted[0]
 
-    def done(self, question: Q) -> None:
+    def done(self, question: Question) -> None:
         with self._changed:
             self.wanted = [other for other in self.wanted if other != question]

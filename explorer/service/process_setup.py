@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from explorer.compat import quick_start
+
 ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 # glibc would hand a run's memory back, and taking it again page by page is a tenth of the next run's time.
@@ -49,3 +51,12 @@ def _unwind(number: int, _: object) -> None:
     for ending in ENDINGS:
         signal.signal(ending, signal.SIG_IGN)
     raise Terminated(number)
+
+
+def import_libraries() -> None:
+    quick_start.import_quickly()
+    from explorer.models.devices import cores
+    from explorer.runtime import numerics
+
+    cores.keep_to_limit()
+    numerics.switch_tf32_off()

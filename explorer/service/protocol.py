@@ -1,96 +1,72 @@
 """What goes over the socket: length-prefixed msgpack.
 
-A child process is first sent a ModelSpec. A server first sends its greeting, and is sent a Hello. A command then sends
-orders, each of which is answered with what to print. An app sends any number of lists of questions. Each list
-replaces the one before: it is everything that the app still wants to know. So the newest question wins, and an empty
-list cancels. A question stays open after an answer that is partial.
+A child process is first sent a ModelSpec. A server first sends its greeting, and is sent a Hello. A client then sends
+any number of lists of questions. Each list replaces the one before: it is everything that the client still wants to
+know. So the newest question wins, and an empty list cancels. A question stays open after an answer that is partial.
 """
 
 import struct
-from typing import Any, BinaryIO
+from functools import cache
+from typing import Any, BinaryIO, NamedTuple, Union
 
 from msgspec import Struct
 
-from explorer.analyses.attention.results import Arithmetic, Attention, AttentionMap, AttentionShape
-from explorer.analyses.causes.results import Causes
-from explorer.analyses.compare.results import BothAnswers, Designs, Shifts, Waiting, WeightChanges
-from explorer.analyses.lens.question import Lens, LensGrid
+from explorer import registry
 from explorer.records import codec
-from explorer.records.embedding import Embedding, Similarity
-from explorer.records.generation import Generation
-from explorer.records.heads import Heads, Thumbnails
-from explorer.records.inspection import Activity, FirstNonFinite, Settings, Source, TensorStatistics
-from explorer.records.model import ModelInfo, Tree
-from explorer.records.prediction import OutputText, Prediction
+from explorer.records.base import Record
+from explorer.records.inputs import Given
+from explorer.records.model import ModelInfo, Settings, Tree
 from explorer.records.questions import Question
 from explorer.records.report import LoadReport
-from explorer.records.scores import Endings, Scores
-from explorer.records.state import State
 from explorer.records.status import Failure, Farewell, Progress
-from explorer.records.tokens import EditedPrompt, Encoding, InsideWord, Tokens, Vocabulary
 
 News = Progress | Failure | Farewell | ModelInfo | Tree | Settings | LoadReport
-Answer = (
-    News
-    | Encoding
-    | Tokens
-    | InsideWord
-    | EditedPrompt
-    | Vocabulary
-    | Embedding
-    | Similarity
-    | Attention
-    | AttentionMap
-    | AttentionShape
-    | Arithmetic
-    | Heads
-    | Thumbnails
-    | OutputText
-    | Prediction
-    | Scores
-    | Endings
-    | Generation
-    | Lens
-    | LensGrid
-    | Causes
-    | Waiting
-    | Designs
-    | WeightChanges
-    | BothAnswers
-    | Shifts
-    | Activity
-    | FirstNonFinite
-    | TensorStatistics
-    | Source
-)
 
 LENGTH = struct.Struct("!Q")
 
 
-class Reply(Struct, frozen=True):
+class Reply(NamedTuple):
     question: Question | None
     """None for news about opening the model."""
-    answer: Answer
+    answer: Record
     run_seconds: float | None = None
     """How long the latest forward pass took."""
     memory: int | None = None
     """The bytes that the model's process holds."""
 
 
+class FirstRun(Struct, frozen=True):
+    """What an app opens on. A server can run that while the app is still starting."""
+
+    given: Given
+    uses_sample: bool
+
+
 class Hello(Struct, frozen=True):
     folder: bytes
     """The client's working folder."""
     is_command: bool
-    state: State | None = None
-    """An app's. The server can run its text while the app is still starting."""
+    first_run: FirstRun | None = None
 
 
-class Printed(Struct, frozen=True):
-    """For standard output or error. With descriptor 0 the order is done, or `content` says why it failed."""
+@cache
+def any_of(base: type) -> Any:
+    """The union of all questions or of all records, for decoding."""
+    registry.analyses()
+    kinds: list[type] = base.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return Union[tuple(kinds)]  # noqa: UP007
 
-    descriptor: int
-    content: bytes
-    is_fatal: bool = False
+
+def reply_in(data: bytes) -> Reply:
+    return Reply(*codec.unpack(data, _reply_type()))
+
+
+@cache
+def _reply_type() -> Any:
+    question, answer = any_of(Question), any_of(Record)
+    return tuple[question | None, answer, float | None, int | None]  # type: ignore[valid-type]
 
 
 def frame(message: object) -> bytes:
@@ -98,9 +74,9 @@ def frame(message: object) -> bytes:
     return LENGTH.pack(len(body)) + body
 
 
-def receive(incoming: BinaryIO, kind: Any) -> Any:
+def read_frame(incoming: BinaryIO) -> bytes:
     header = incoming.read(LENGTH.size)
     (size,) = LENGTH.unpack(header) if len(header) == LENGTH.size else (0,)
     if not size or len(body := incoming.read(size)) < size:
         raise EOFError
-    return codec.unpack(body, kind)
+    return body

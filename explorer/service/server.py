@@ -21,16 +21,13 @@ from explorer.service.host import Host
 from explorer.service.process_setup import give_memory_back
 from explorer.service.protocol import Hello, News
 
-CarryOut = Callable[[Host, Channel, Path], None]
-"""Serves a command that was given in that folder."""
-
 _FAREWELL_SECONDS = 0.5
 _RESTARTING = "The server is restarting."
 
 
 class Server:
-    def __init__(self, spec: ModelSpec, carry_out: CarryOut, tell: Callable[[News], None]) -> None:
-        self._spec, self._carry_out, self._tell = spec, carry_out, tell
+    def __init__(self, spec: ModelSpec, tell: Callable[[News], None]) -> None:
+        self._spec, self._tell = spec, tell
         self._greeting = GREETING.format(build=address.build(), pid=os.getpid()).encode()
         self._host = Host(_RESTARTING)
         self._channels: set[Channel] = set()
@@ -93,11 +90,9 @@ class Server:
             return
         folder = Path(os.fsdecode(hello.folder))
         with self._admitted(channel) as host:
-            if hello.is_command:
-                self._carry_out(host, channel, folder)
-            else:
-                app = Connection(host, channel, folder)
-                app.serve(first=partial(app.anticipate, hello.state))
+            # A command goes on with the weights that it began with, of which the server has its own copy.
+            client = Connection(host, channel, folder, watches_files=not hello.is_command)
+            client.serve(first=partial(client.anticipate, hello.first_run))
 
     @contextmanager
     def _admitted(self, channel: Channel) -> Iterator[Host]:

@@ -15,7 +15,3 @@ class Turn:
 
     def __exit__(self, *_: object) -> None:
         self._held.release()
-
-    def let_others_in(self) -> None:
-        self.__exit__()
-        self.__enter__()

@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from explorer.app.app import ExplorerApp
+from explorer.app.state import State
 from explorer.records.inputs import ModelSpec, Prompt
-from explorer.records.state import State
 from explorer.service.process import WorkerProcess
 from tests.support.programs import shows
 

@@ -5,9 +5,9 @@ import pytest
 from explorer import ExplorerError
 from explorer.app.app import ExplorerApp
 from explorer.app.guide import Guide
+from explorer.app.state import State
 from explorer.cli import tours
 from explorer.records.inputs import ModelSpec
-from explorer.records.state import State
 from explorer.service.process import WorkerProcess
 from tests.app.conftest import User
 from tests.support import tiny
@@ -75,7 +75,7 @@ async def test_reformers_text_is_longer_than_a_chunk(tmp_path):
 
 async def test_a_tour_takes_another_model_and_text(folder_of):
     seen = await walk(tours.fitted(tours.read_tour("gpt"), [str(folder_of("llama"))], "Hello, my dog"), (80, 24))
-    assert "Hello, my dog" in seen[7][0] and seen[7][1].causes.target is None
+    assert "Hello, my dog" in seen[7][0] and "target" not in seen[7][1].options
 
 
 async def test_a_step_that_keeps_a_text_gets_it_from_anywhere_and_a_typed_one_can_be_had_back(folder_of):

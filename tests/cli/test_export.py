@@ -14,7 +14,7 @@ from rich.segment import Segment
 
 import explorer
 from benchmarks.terminal import Terminal
-from explorer.cli.completing import COMMANDS
+from explorer.cli.completing import commands
 from explorer.drawing.export.data import data_of
 from explorer.drawing.export.svg import svg_of
 from tests.support import tiny
@@ -172,7 +172,7 @@ def test_each_line_refuses_what_would_spoil_every_line(model, tmp_path):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("explorer ", {*COMMANDS, "openai-community/gpt2"}),
+        ("explorer ", {*commands(), "openai-community/gpt2"}),
         ("explorer at", {"attention"}),
         ("explorer predict albert/", {"albert/albert-base-v2"}),
         ("explorer causes gpt2 --method a", {"ablation"}),

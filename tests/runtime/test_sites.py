@@ -152,7 +152,7 @@ def edit_and_hook(name, hf):
 def test_an_edit_equals_a_hook_in_a_run_and_in_generation(name):
     model = tiny.load("llama", eos_token_id=None)
     edit, hook = edit_and_hook(name, model.hf)
-    run = tiny.edited_run(model, Input(IDS), edit)
+    run = tiny.run_of(model, Input(IDS), edit)
     logits, lens, generation = run.logits(), run.lens(), run.generate(6)
     assert generation.steps != model.run(ids=IDS).generate(6).steps
     with hook():
@@ -178,7 +178,7 @@ def test_an_edit_at_the_end_finds_each_rows_own():
 def test_both_stacks_of_an_encoder_decoder_are_edited_as_it_generates():
     model, vector = tiny.load("t5", eos_token_id=None), 2 * torch.randn(32, generator=torch.Generator().manual_seed(0))
     edits = [Edit(Site("residual", 1, kind=kind), "add", Vector.of(vector.numpy())) for kind in ("encoder", "decoder")]
-    steps = tiny.edited_run(model, Input(IDS), *edits).generate(4).steps
+    steps = tiny.run_of(model, Input(IDS), *edits).generate(4).steps
     with ExitStack() as hooks:
         for stack in (model.hf.encoder, model.hf.decoder):
             hooks.enter_context(on_stream(stack.block[1], lambda one: one + vector))

@@ -7,18 +7,20 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
+from msgspec.structs import astuple
 from textual.command import CommandPalette
 from textual.events import Key, Paste
 
 import explorer
+from explorer.analyses.attention.question import AskAttention
 from explorer.analyses.attention.results import Attention
 from explorer.app.actions import ACTIONS
 from explorer.app.app import ExplorerApp
+from explorer.app.state import State
 from explorer.records.inputs import ModelSpec
 from explorer.records.prediction import Prediction
-from explorer.records.questions import AskAttention, AskPrediction
-from explorer.records.state import State
 from explorer.service.process import WorkerProcess
+from tests.support.tiny import run_of
 
 _WORDS = [
     "John",
@@ -157,15 +159,13 @@ class Monkey:
             if not isinstance(answer, Attention | Prediction):
                 continue
             model = _loaded(scene.state.model.name, scene.state.model.task)
-            run = model.run_reading(model.reader.read(scene.prompt, "cut"))
+            run = run_of(model, model.loaded.tokenizer.read(scene.prompt, "cut").input, *scene.state.edits)
             if isinstance(question, AskAttention):
-                head = question.head
-                fresh = run.attention(
-                    head.layer, head.head, question.position, key=question.key, kind=head.kind, words=head.words
-                )
+                layer, head, kind, words = astuple(question.head_id())
+                fresh = run.attention(layer, head, question.position, key=question.key, kind=kind, words=words)
                 np.testing.assert_allclose(answer.weights, fresh.weights, atol=1e-5)
-            elif isinstance(question, AskPrediction):
-                both = answer, run.output.predict(question.position, 1)
+            else:
+                both = answer, run.predict(1, question.position, loss=False)
                 np.testing.assert_allclose(*(one.positions[0].candidates[0].logit for one in both), atol=1e-4)
             self.counts["numbers compared"] += 1
 

@@ -4,6 +4,7 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from explorer.records.inputs import Prompt
+from tests.support import tiny
 
 _FRAGMENTS = [
     " ",
@@ -25,10 +26,10 @@ ANY_TEXT = st.lists(st.sampled_from(_FRAGMENTS) | st.text(min_size=1, max_size=4
 
 
 def assert_steps_end_in_the_real_ids(reader, text):
-    tokenizer = reader.tokenizer
+    tokenizer = reader.hf
     expected = tokenizer(text)["input_ids"]
     assume(expected)
-    record = reader.tokens(Prompt(text))
+    record = tiny.steps(reader, Prompt(text))
     assert record.input_ids == expected
     pieces = [piece for word in record.words for piece in _after_steps(word, tokenizer)]
     assert tokenizer.convert_tokens_to_ids(pieces) == tokenizer(text, add_special_tokens=False)["input_ids"]

@@ -5,9 +5,13 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 import explorer
+from explorer.analyses.attention.compute.answers import Answers
+from explorer.inputs.steps import steps_of
 from explorer.models.checkpoint.locate import locate
 from explorer.models.loading import Loader
-from explorer.records.inputs import ModelSpec, RunId
+from explorer.records.inputs import Given, ModelSpec, Prompt, RunId
+from explorer.service.context import Context
+from explorer.service.sources import Source
 
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"
 CORPUS = [SENTENCE, "The capital of France is Paris.", "Hello, my dog is cute", "안녕하세요, 반갑습니다."] * 3
@@ -122,8 +126,19 @@ def load(family, **changes):
     return explorer.load(model(family, **changes), tokenizer_for(family))
 
 
-def edited_run(model, input, *edits):
-    return model.run_ids(RunId.of(input, edits), lambda: True)
+def run_of(model, input, *edits, reuse=None):
+    """With exactly these ids and edits, which the API has no options for."""
+    given = Given(Prompt(str(list(input.ids)), "ids"))
+    return explorer.Run(Context(Source(model.loaded)), given, RunId.of(input, edits), reuse)
+
+
+def attention_of(run):
+    """All that the app can ask about a run's attention."""
+    return Answers(run.recorded.attending(None), run.recorded.tokenizer.special)
+
+
+def steps(tokenizer, prompt, overflow="refuse"):
+    return steps_of(tokenizer).every_step(tokenizer.read(prompt, overflow))
 
 
 def save(folder, family, **changes):

@@ -24,7 +24,7 @@ def compare_attention(run, expected, has_decoder):
 
 
 def _compare_kind(run, kind, attentions):
-    shape = run.attending(kind).shape()
+    shape = run.recorded.attending(kind).shape
     size = len(shape.queries.labels), len(shape.keys.labels)
     expected = heads_in(attentions, size)
     places = [(layer, head) for layer, heads in enumerate(shape.heads) for head in range(heads)]

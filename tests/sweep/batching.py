@@ -11,7 +11,7 @@ from explorer.runtime import batching
 from tests.sweep.building import DECODER_IDS, IDS, eager_output
 from tests.sweep.verdicts import TOLERANCE, difference
 
-_LENGTHS = ((11, 7), (23, 3), (4, 5), (17, 2))
+_LENGTHS = ((11, 7), (23, 3), (7, 5), (17, 2))
 _LOGITS = Site("logits")
 
 
@@ -28,5 +28,5 @@ def compare_batch(model, dtype):
         # In half precision, rounding can send a token to another expert.
         error = errors.max() if dtype == torch.float32 else errors.amax(-1).median()
         yield difference("a row", error.numpy(), error.numpy() * 0, max(5 * TOLERANCE, 16 * torch.finfo(dtype).eps))
-    if padded.call_count > len(texts):
+    if padded.call_count >= len(texts):
         raise Unavailable("its texts run one at a time, because padding changes its results.")

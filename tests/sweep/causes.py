@@ -2,14 +2,11 @@
 
 import numpy as np
 import torch
-from msgspec.structs import replace
 
-from explorer.analyses.causes.results import Aim
-from explorer.records.inputs import Prompt
 from explorer.records.sites import Edit, Site
 from explorer.runtime import overrides
 from explorer.runtime.attention.interface_call import InterfaceCall
-from explorer.runtime.jobs import finished
+from tests.support.tiny import run_of
 from tests.sweep.building import IDS, eager_output
 from tests.sweep.verdicts import difference
 
@@ -20,9 +17,7 @@ def compare_causes(model, run, eager_model, logits):
     scale = float(logits.nan_to_num(0, 0, 0).abs().max())
     heads = [effect for effect in _causes(run, "ablation").effects if effect.part == "head"]
     for effect in (heads[0], heads[-1]):
-        off = model.run_ids(
-            replace(run.id, edits=(Edit(Site("head", effect.layer, effect.head, effect.kind)),)), lambda: True
-        )
+        off = run_of(model, run.id, Edit(Site("head", effect.layer, effect.head, effect.kind)))
         change = off.logits(_POSITION)[_TARGET] - logits[_POSITION, _TARGET].numpy()
         yield difference("a sweep against a whole run", np.array(effect.value / scale), change / scale)
     if _has_one_call_for_each_layer(run):
@@ -35,12 +30,11 @@ def compare_causes(model, run, eager_model, logits):
 
 
 def _causes(run, method, baseline=None):
-    prompt = baseline and Prompt(str(baseline), "ids")
-    return finished(run.finding_causes(method, Aim(_POSITION, _TARGET, metric="logit"), prompt))
+    return run.causes(method, position=_POSITION, target=_TARGET, metric="logit", baseline=baseline and str(baseline))
 
 
 def _has_one_call_for_each_layer(run):
-    calls = [layer.calls for layer in run.capture.layers if layer.calls and not layer.in_decoder]
+    calls = [layer.calls for layer in run.recorded.capture.layers if layer.calls and not layer.in_decoder]
     return all(
         len(some) == 1
         and isinstance(some[0], InterfaceCall)

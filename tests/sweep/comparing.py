@@ -8,9 +8,9 @@ import transformers
 import explorer
 from explorer.compat.hub_kernels import hub_kernels_refused
 from explorer.errors import summarise
-from explorer.records.inputs import RunId
+from explorer.records.inputs import Input
 from explorer.runtime.numerics import switch_tf32_off
-from tests.support.tiny import byte_level_tokenizer
+from tests.support.tiny import byte_level_tokenizer, run_of
 from tests.sweep import half
 from tests.sweep.attention import compare_attention
 from tests.sweep.batching import compare_batch
@@ -45,7 +45,7 @@ def check_in_worker(model_type, device, dtype):
 
 def compare(hf, eager_model, dtype=torch.float32):
     model, has_decoder = explorer.load(hf, byte_level_tokenizer()), hf.config.is_encoder_decoder
-    run = model.run_ids(RunId(IDS, target_ids=DECODER_IDS if has_decoder else None), lambda: True)
+    run = run_of(model, Input(IDS, target_ids=DECODER_IDS if has_decoder else None))
     expected = eager_output(eager_model, run.decoder_ids)
     if dtype != torch.float32:
         logits = eager_output(hf, run.decoder_ids, attentions=False).logits[0, : len(run.decoder_ids or IDS)]

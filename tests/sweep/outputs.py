@@ -6,8 +6,9 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from explorer.records.inputs import RunId
+from explorer.records.inputs import Input, RunId
 from explorer.runtime import prefix
+from tests.support.tiny import run_of
 from tests.sweep.building import IDS
 from tests.sweep.verdicts import Mismatch, difference
 
@@ -20,14 +21,14 @@ def compare_predictions(model, run, logits):
     yield difference("the logits", run.logits() / scale, logits.numpy() / scale)
     candidates = run.predict(top=5, position=3, loss=False).positions[0].candidates
     yield _compare_candidates("the candidates", candidates, probabilities[3], probabilities[3].topk(5).values)
-    if model.task != "fill-mask" and not run.output.readout.sees_ahead:
+    if model.task != "fill-mask" and not run.recorded.outputs.readout.sees_ahead:
         targets = torch.tensor(run.id.target_ids or IDS[1:])
         loss = torch.nn.functional.cross_entropy(logits[: len(targets)], targets).numpy()
         yield difference("the loss", np.array(run.score().loss / loss), np.ones(()))
     if model.task == "next-token":
         with patch.object(prefix, "SHORTEST", 1):
-            earlier = model.run_ids(RunId(IDS[:_SHARED] + IDS[:3]), lambda: True)
-            reused = model.run_ids(run.id, lambda: True, earlier)
+            earlier = run_of(model, Input(IDS[:_SHARED] + IDS[:3]))
+            reused = run_of(model, run.id, reuse=earlier)
             yield difference("a reused prefix", reused.logits() / scale, logits.numpy() / scale)
     if model.task != "fill-mask":
         _compare_generation(model, RunId(IDS))
@@ -47,7 +48,7 @@ def _compare_generation(model, run_id):
             )
     except Exception:  # transformers can't generate with this tiny model, so there is nothing to equal
         return
-    ours = model.run_ids(run_id, lambda: True).generate(_NEW_TOKENS)
+    ours = run_of(model, run_id).generate(_NEW_TOKENS)
     if [*(ours.lead or IDS), *ours.ids] != theirs[0].tolist():
         raise Mismatch("it generates other tokens")
 

@@ -1,37 +1,19 @@
-"""One head's attention."""
+"""One head's attention, and all heads at once. On a long text the latter come a layer at a time."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
-from explorer.records.base import Array, Record
+from explorer.errors import checked_position
+from explorer.records.base import Array, Grid, Record, Row, rows_of
+from explorer.records.positions import AttentionShape
 from explorer.records.sites import Kind
 
 MASKED = -1.0
-
-
-class Side(Struct, frozen=True, eq=False):
-    """The tokens that ask, or those that are looked at."""
-
-    labels: list[str]
-    word_starts: list[int]
-
-
-class AttentionShape(Record, frozen=True):
-    """What one kind of attention had in a run. A config can say otherwise."""
-
-    kind: Kind | None
-    heads: list[int]
-    """By layer. 0 for a layer without attention."""
-    queries: Side
-    keys: Side
-
-    @property
-    def first_layer(self) -> int:
-        """The first that has attention."""
-        return next(layer for layer, heads in enumerate(self.heads) if heads)
 
 
 class Matrix(Record, frozen=True, kw_only=True):
@@ -56,6 +38,10 @@ class Attention(Matrix, frozen=True, kw_only=True):
     keys: list[str]
     weights: Array  # (query, key), 0 where masked
     masked: Array  # (query, key)
+
+    def grid(self) -> Grid:
+        arrays = {"queries": self.queries, "keys": self.keys, "weights": self.weights, "masked": self.masked}
+        return Grid(self.queries, self.keys, self.weights, arrays)
 
 
 class AttentionMap(Matrix, frozen=True, kw_only=True):
@@ -97,7 +83,111 @@ class Arithmetic(Record, frozen=True):
     value_norms: Array  # (key,)
     output: Array  # (value width,)
 
+    def table(self) -> Iterator[Row]:
+        for key, label in enumerate(self.key_labels):
+            steps = {f"{at}_{step.operation}": float(step.values[key]) for at, step in enumerate(self.steps)}
+            yield {"key": key, "label": label} | steps
+
 
 def index_of(position: int, starts: Sequence[int]) -> int:
     """Which of the tokens or words that begin at `starts` holds a position."""
     return max(bisect_right(starts, position) - 1, 0)
+
+
+Score = Literal[
+    "entropy",
+    "distance",
+    "previous_token",
+    "same_token",
+    "first_token",
+    "special_tokens",
+    "duplicate_token",
+    "induction",
+    "link",
+]
+
+
+def scores_of(kind: Kind | None, linked: bool) -> list[Score]:
+    """Cross attention has only those that don't compare two places, and a link needs a chosen token."""
+    across = ("entropy", "first_token", "special_tokens", "link")
+    return [name for name in get_args(Score) if (kind != "cross" or name in across) and (linked or name != "link")]
+
+
+class HeadScores(Struct, frozen=True):
+    """Each is a mean over the queries that it applies to, and None where there are none."""
+
+    layer: int
+    head: int
+    entropy: float | None = None
+    distance: float | None = None
+    previous_token: float | None = None
+    same_token: float | None = None
+    first_token: float | None = None
+    special_tokens: float | None = None
+    duplicate_token: float | None = None
+    induction: float | None = None
+    link: float | None = None
+
+
+class Surveyed(Record, frozen=True, kw_only=True):
+    kind: Kind | None
+    layers: int
+    layers_done: int
+
+    @property
+    def is_partial(self) -> bool:
+        return self.layers_done < self.layers
+
+
+class Heads(Surveyed, frozen=True, kw_only=True):
+    heads: list[HeadScores]
+    link: tuple[int, int] | None = None
+    """The query and the key that each head's `link` is the weight between."""
+    link_labels: tuple[str, str] | None = None
+
+    def table(self) -> Iterator[Row]:
+        return rows_of(self.heads, " ".join(HeadScores.__struct_fields__))
+
+
+class Thumbnails(Surveyed, frozen=True, kw_only=True):
+    heads: list[int]
+    cells: list[Array | None]
+    """By layer, (head, row, column) as in an AttentionMap. None where there is nothing to show, or not yet."""
+    largest_past_first: list[Array | None]  # by layer, (head,)
+
+
+class Order(NamedTuple):
+    by: Score | None = None
+    """None is the model's own order."""
+    ascending: bool = False
+
+
+@lru_cache(maxsize=2)
+def in_order(record: Heads, order: Order) -> list[HeadScores]:
+    """Heads without the score come last."""
+    if (by := order.by) is None:
+        return record.heads[:: -1 if order.ascending else 1]
+
+    def rank(head: HeadScores) -> float:
+        value = getattr(head, by)
+        return math.inf if value is None or math.isnan(value) else value if order.ascending else -value
+
+    return sorted(record.heads, key=rank)
+
+
+class HeadId(Struct, frozen=True):
+    layer: int
+    head: int | None
+    """None for the mean of the layer's heads."""
+    kind: Kind | None = None
+    words: bool = False
+
+
+def checked_ends(shape: AttentionShape, position: int | None, key: int | None) -> tuple[int | None, int | None]:
+    """A query and a key, counted from the start."""
+    owners = {"decoder": ("The decoder's text",) * 2, "cross": ("The decoder's text", "The encoder's text")}
+    of_queries, of_keys = owners.get(shape.kind or "", ("This text",) * 2)
+    return (
+        None if position is None else checked_position(position, len(shape.queries.labels), of_queries),
+        None if key is None else checked_position(key, len(shape.keys.labels), of_keys),
+    )

@@ -1,15 +1,24 @@
 """Which parts of a model make an answer what it is."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from explorer.errors import ExplorerError
-from explorer.records.base import Record
-from explorer.records.inputs import Choice, Method, MetricName, Parts
+from explorer.records.base import Record, Row, rows_of
 from explorer.records.prediction import Candidate
 from explorer.records.sites import Kind
 from explorer.records.tasks import Task
+
+Method = Literal["direct", "ablation", "patching", "saliency"]
+
+
+MetricName = Literal["logprob", "prob", "centred", "logit", "kl"]
+"""What Causes measures of the target. With another set against it, the difference between the two."""
+
+
+Parts = Literal["heads", "residual"]
+"""What patching restores. The heads come with the MLPs."""
 
 PartName = Literal["head", "mlp", "embedding", "bias", "residual", "token"]
 
@@ -23,15 +32,6 @@ FALLBACKS: tuple[Method, ...] = ("direct", "ablation", "saliency")
 """Where no method was chosen, the first of these that works for the model."""
 _SMALLEST_GAP = 1e-3
 _CERTAIN = 0.99
-
-
-class Aim(Struct, frozen=True):
-    """The number to explain. What is None gets its default."""
-
-    position: int | None = None
-    target: Choice | None = None
-    versus: Choice | None = None
-    metric: MetricName | None = None
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -91,6 +91,10 @@ class Causes(Record, frozen=True):
     def is_partial(self) -> bool:
         return any(effect.value is None for effect in self.effects)
 
+    def table(self) -> Iterator[Row]:
+        for row in rows_of(self.effects, "part kind layer head position value spread count probability recovered"):
+            yield row | {"metric_name": self.metric_name}
+
 
 def effect_of(part: Part, value: float | None, **figures: Any) -> Effect:
     return Effect(part.part, part.layer, part.head, part.position, part.kind, value=value, **figures)
@@ -121,29 +125,3 @@ def cautions(record: Causes) -> tuple[str, ...]:
             "swap places. --dtype float32 is exact."
         )
     return tuple(notes)
-
-
-def methods_to_try(
-    method: Method | None, metric: MetricName | None, has_baseline: bool, parts: Parts | None
-) -> list[Method]:
-    """The one that was chosen, or else all that suit the options. Options that don't go together are refused."""
-    if metric not in (None, *get_args(MetricName)):
-        raise ExplorerError(f"{metric!r} isn't a metric. Choose {', '.join(get_args(MetricName))}.")
-    if method is None and not (has_baseline or parts):
-        return [one for one in FALLBACKS if metric in (None, *METRICS_OF[one])]
-    method = method or "patching"
-    if method not in get_args(Method):
-        raise ExplorerError(f"{method!r} isn't a method. Choose {', '.join(get_args(Method))}.")
-    if method == "patching" and not has_baseline:
-        raise ExplorerError(
-            "Patching needs a baseline: a text of as many tokens. Give --baseline (in the app, press B)."
-        )
-    if method != "patching" and (has_baseline or parts):
-        raise ExplorerError(f"Only patching takes a baseline, or a choice of parts. Leave that out for {method}.")
-    if parts not in (None, *get_args(Parts)):
-        raise ExplorerError(f"Patching can't restore {parts!r}. Choose heads or residual.")
-    if metric and metric not in METRICS_OF[method]:
-        raise ExplorerError(
-            f"The {method} method can't measure {metric}. Choose {' or '.join(METRICS_OF[method])}, or use ablation."
-        )
-    return [method]

@@ -1,21 +1,27 @@
 """What each part of the model does to one answer, as a map beside ranked bars."""
 
+import dataclasses
+from typing import Any
+
 from msgspec import structs
 from rich.segment import Segment
 
-from explorer.analyses.causes.draw.effects import causes_panel, neighbour, ranked, ranking_panel
-from explorer.analyses.causes.results import FALLBACKS, METRICS_OF, Aim, Causes, Part
+from explorer.analyses.causes.draw import causes_panel, neighbour, ranked, ranking_panel
+from explorer.analyses.causes.question import AskCauses, CausesOptions
+from explorer.analyses.causes.results import FALLBACKS, METRICS_OF, Causes, Method, MetricName, Part, Parts
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Panels
+from explorer.app.views.base import Dialog, Layout, Panels, Typing
 from explorer.app.views.notices import Notice, dated, latest
 from explorer.app.views.output import OutputView
+from explorer.app.widgets.vocabulary import choose_token
 from explorer.drawing import palette
 from explorer.drawing.lines import Line, refoot, retitle
-from explorer.records.inputs import Method, Parts, RunId, baseline_of
-from explorer.records.questions import AskCauses, Question
+from explorer.records.inputs import RunId
+from explorer.records.questions import Question
 from explorer.records.sites import Kind
 from explorer.records.status import Failure
+from explorer.records.tasks import OVER_VOCABULARY
 
 _METHODS: dict[str, tuple[Method, Parts]] = {
     "direct": ("direct", "heads"),
@@ -29,8 +35,12 @@ _ADVICE = "m turns to the next method."
 
 
 class CausesView(OutputView):
+    dispensable = ("layer", "head", "token", "versus", "attention")
+
     def __init__(self) -> None:
         self._in_ranking = False
+        self._metric: MetricName | None = None
+        """The one that the user chose. While the method lacks it, it waits for the next that has it."""
         self._fallbacks = list(FALLBACKS)
         """The methods to turn to on a refusal. Empty once the user has chosen one."""
         self._picked: tuple[Part, tuple[int, int]] | None = None
@@ -45,7 +55,7 @@ class CausesView(OutputView):
 
     def offers(self, word: str, scene: Scene) -> bool:
         useful = {
-            "baseline": scene.state.causes.method == "patching",
+            "baseline": _options(scene).shown[0] == "patching",
             "off": self.is_on_a_head(scene),
             "attention": self.is_on_a_head(scene),
             "layer": True,
@@ -57,25 +67,25 @@ class CausesView(OutputView):
         return [question] if (question := _question(scene)) else []
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
-        options, title = scene.state.causes, _methods_line(scene)
+        options, title = _options(scene), _methods_line(scene)
         found = self.decoder_notice(scene) or latest(scene, AskCauses, Causes, _ADVICE)
-        if scene.run and options.method == "patching" and not scene.state.prompt.baseline:
+        if scene.run and options.shown[0] == "patching" and not options.baseline:
             found = Notice(
                 "Patching restores parts of this text's run into that of a baseline, a text of as many tokens.",
                 advice=f"B writes one. {_ADVICE}",
             )
         elif (
-            AskCauses in scene.answers
+            scene.last(AskCauses)[0]
             and scene.run
             and not scene.is_cancelled
-            and not _is_alike(scene.answers[AskCauses][0], _question(scene))
+            and not _is_alike(scene.last(AskCauses)[0], _question(scene))
         ):
             found = Notice("running…", advice="Esc cancels.")
         elif scene.is_cancelled and (so_far := _record(scene)):
             found = so_far, True
         if isinstance(found, Notice):
             return found._replace(title=title)
-        (record, current), residual = found, options.parts == "residual"
+        (record, current), residual = found, options.shown[1] == "residual"
         cursor = self._cursor(scene)
         main = causes_panel(record, residual, *layout.main, layout.colours, cursor, title) if layout.main else []
         side = ranking_panel(record, residual, *layout.side, cursor, self._in_ranking) if layout.side else []
@@ -87,13 +97,13 @@ class CausesView(OutputView):
     def absorb(self, scene: Scene) -> Scene:
         scene = self._past_refusal(scene)
         # Direct effects are all in the decoder.
-        starts_there = scene.state.kind is None or scene.state.causes.method == "direct"
+        starts_there = scene.state.kind is None or _options(scene).shown[0] == "direct"
         return (
             scene.choosing(kind="decoder") if scene.in_decoder and scene.kind == "encoder" and starts_there else scene
         )
 
     def _past_refusal(self, scene: Scene) -> Scene:
-        method, question = scene.state.causes.method, _question(scene)
+        method, question = _options(scene).shown[0], _question(scene)
         answer = scene.answer_to(question) if question else None
         if not (isinstance(answer, Failure) and answer.is_unavailable and method in self._fallbacks):
             return scene
@@ -101,7 +111,9 @@ class CausesView(OutputView):
         if not self._fallbacks:
             return scene
         other = self._fallbacks[0]
-        return scene.aiming(method=other).choosing(remark=f"The {method} method doesn't work here, so this is {other}.")
+        return self._with_method(scene, other).choosing(
+            remark=f"The {method} method doesn't work here, so this is {other}."
+        )
 
     def move(self, scene: Scene, steps: int) -> Scene:
         """Down the ranking, from its top."""
@@ -139,40 +151,66 @@ class CausesView(OutputView):
         return scene.choosing(layer=layer, head=head, kind=part.kind or scene.state.kind)
 
     def go_back(self, scene: Scene) -> Scene | None:
-        question, options = _question(scene), scene.state.causes
+        question, options = _question(scene), _options(scene)
         if (question and scene.is_open(question)) or (options.target is None and options.versus is None):
             return None
-        return scene.aiming(target=None, versus=None)
+        return _aiming(scene, target=None, versus=None)
 
     def next_method(self, scene: Scene, steps: int) -> Scene:
-        methods, options = list(_METHODS.values()), scene.state.causes
-        method, parts = methods[(methods.index((options.method, options.parts)) + steps) % len(methods)]
+        methods, options = list(_METHODS.values()), _options(scene)
+        method, parts = methods[(methods.index(options.shown) + steps) % len(methods)]
         self._picked, self._in_ranking, self._fallbacks = None, False, []
-        return scene.aiming(method=method, parts=parts)
+        return self._with_method(scene, method, parts)
+
+    def edit_baseline(self, scene: Scene) -> Typing | Scene:
+        """It starts as the text itself, since it usually differs by a word."""
+        if scene.prompt is None:
+            return scene
+        scene = scene.setting(baseline=_options(scene).baseline or scene.prompt.text)
+        return Typing(self._with_method(scene, "patching", _options(scene).shown[1]), "baseline")
+
+    def shows_editor(self, option: str, scene: Scene) -> bool:
+        return _options(scene).shown[0] == "patching"
+
+    def aim(self, scene: Scene, role: str) -> Dialog | Scene:
+        """Tokens are searched for, and labels taken in turn."""
+        if scene.task in OVER_VOCABULARY:
+            effect = "makes it the target" if role == "target" else "sets it against the target"
+            return choose_token(scene, effect, lambda scene, id: _aiming(scene, **{role: id}))
+        if scene.task == "question-answering":
+            return scene.choosing(remark="The target here is always the likeliest answer.")
+        return self._next_label(scene, role)
+
+    def _with_method(self, scene: Scene, method: Method, parts: Parts = "heads") -> Scene:
+        self._metric = _options(scene).metric or self._metric
+        metric = self._metric if self._metric in METRICS_OF[method] else None
+        return _aiming(scene, method=method, parts=None if parts == "heads" else parts, metric=metric)
 
     def next_metric(self, scene: Scene) -> Scene:
         if not isinstance(record := scene.last(AskCauses)[1], Causes):
-            return scene.aiming(metric=None)
+            self._metric = None
+            return _aiming(scene, metric=None)
         metrics = record.metrics
-        now = scene.state.causes.metric if scene.state.causes.metric in metrics else record.metric_name
-        return scene.aiming(metric=metrics[(metrics.index(now) + 1) % len(metrics)])
+        chosen = _options(scene).metric
+        now = chosen if chosen is not None and chosen in metrics else record.metric_name
+        return _aiming(scene, metric=metrics[(metrics.index(now) + 1) % len(metrics)])
 
-    def next_label(self, scene: Scene, role: str) -> Scene:
+    def _next_label(self, scene: Scene, role: str) -> Scene:
         """The one set against the target goes through none, too."""
         if not isinstance(record := scene.last(AskCauses)[1], Causes) or record.target is None:
             return scene
-        now, shown = getattr(scene.state.causes, role), getattr(record, role)
+        now, shown = getattr(_options(scene), role), getattr(record, role)
         now = shown and shown.id if isinstance(now, str) else now
         if role == "target":
-            return scene.aiming(target=((record.target.id if now is None else now) + 1) % record.classes)
+            return _aiming(scene, target=((record.target.id if now is None else now) + 1) % record.classes)
         later = (id for id in range(0 if now is None else now + 1, record.classes) if id != record.target.id)
-        return scene.aiming(versus=next(later, None))
+        return _aiming(scene, versus=next(later, None))
 
     def _cursor(self, scene: Scene) -> Part:
         state = scene.state
         if self._picked and self._picked[1] == (state.layer, state.head):
             return self._picked[0]
-        if state.causes.method == "saliency":
+        if _options(scene).shown[0] == "saliency":
             return Part("token", position=scene.position, kind=scene.kind and "encoder")
         if _is_residual(scene):
             kind: Kind | None = "decoder" if scene.kind == "cross" else scene.kind
@@ -181,23 +219,29 @@ class CausesView(OutputView):
 
 
 def _is_residual(scene: Scene) -> bool:
-    return scene.state.causes.parts == "residual"
+    return _options(scene).shown[1] == "residual"
+
+
+def _options(scene: Scene) -> CausesOptions:
+    return scene.options(CausesOptions)
+
+
+def _aiming(scene: Scene, **options: Any) -> Scene:
+    """Another question also ends a cancelled one."""
+    return dataclasses.replace(scene.setting(**options), cancelled_run=None)
 
 
 def _question(scene: Scene) -> AskCauses | None:
-    options, prompt = scene.state.causes, scene.prompt
-    if scene.run is None or prompt is None:
+    options = _options(scene)
+    method, parts = options.shown
+    if scene.run is None or (method == "patching" and not options.baseline):
         return None
-    # A metric that this method lacks waits for the next one that has it.
-    metric = options.metric if options.metric in METRICS_OF[options.method] else None
-    question = AskCauses(scene.run, options.method, Aim(scene.output_position, options.target, options.versus, metric))
-    if options.method != "patching":
-        return question
-    return (
-        structs.replace(question, baseline=baseline_of(prompt, prompt.baseline), parts=options.parts)
-        if prompt.baseline
-        else None
+    question = AskCauses(
+        scene.run, method, options.metric, None, options.target, options.versus, position=scene.output_position
     )
+    if method == "patching":
+        return structs.replace(question, baseline=options.baseline, parts=parts, given=scene.given)
+    return question
 
 
 def _is_alike(asked: AskCauses, wanted: AskCauses | None) -> bool:
@@ -213,9 +257,9 @@ def _record(scene: Scene) -> Causes | None:
 
 
 def _methods_line(scene: Scene) -> Line:
-    options, line = scene.state.causes, list[Segment]()
+    options, line = _options(scene), list[Segment]()
     for name, method in _METHODS.items():
-        is_open = method == (options.method, options.parts)
+        is_open = method == options.shown
         line += [
             Segment(f"[{name}]", palette.CHOSEN) if is_open else Segment(name, palette.MUTED),
             Segment(" · ", palette.BORDER),

@@ -1,23 +1,13 @@
 """Two models side by side. `a` is the first, and `b` the other."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
-from explorer.records.base import Array, Record
+from explorer.records.base import Array, Grid, Record, Row, rows_of
 from explorer.records.inputs import Span
 from explorer.records.prediction import Candidate, Prediction
-from explorer.records.status import Progress
-
-
-class Waiting(Record, frozen=True):
-    """The other model is being opened."""
-
-    progress: Progress
-
-    @property
-    def is_partial(self) -> bool:
-        return True
 
 
 class Setting(Struct, frozen=True):
@@ -43,6 +33,9 @@ class Designs(Record, frozen=True):
     """Those that differ."""
     same_config: list[Setting]
     parameters: list[Share]
+
+    def table(self) -> Iterator[Row]:
+        return rows_of(self.parameters, "part a b")
 
 
 class TensorChange(Struct, frozen=True, gc=False):
@@ -73,6 +66,9 @@ class WeightChanges(Record, frozen=True):
     def is_partial(self) -> bool:
         return len(self.tensors) < self.to_compare
 
+    def table(self) -> Iterator[Row]:
+        return rows_of(self.tensors, "name shape relative_change")
+
 
 class Column(Struct, frozen=True, gc=False):
     """The positions in each model's tokens that cover the same characters."""
@@ -88,6 +84,10 @@ class BothAnswers(Record, frozen=True):
     predictions: tuple[Prediction | None, Prediction | None]
     problems: tuple[str, str]
     """Why there is no prediction, where there is none."""
+
+    def table(self) -> Iterator[Row]:
+        for model, prediction in zip("ab", self.predictions, strict=True):
+            yield from ({"model": model} | row for row in (prediction.table() if prediction else ()))
 
 
 class HeadShift(Struct, frozen=True, gc=False):
@@ -116,6 +116,11 @@ class Shifts(Record, frozen=True):
     problems: tuple[str, str]
     """Why there are no heads, and why no tokens, where there are none."""
 
+    def grid(self) -> Grid:
+        layers = [f"layer {layer}" for layer in range(len(self.similarity))]
+        arrays = {"layers": layers, "labels": self.labels, "similarity": self.similarity}
+        return Grid(layers, self.labels, self.similarity, arrays)
+
 
 class Comparison(Record, frozen=True):
     """All of the above. What doesn't apply is empty, with a note."""
@@ -130,3 +135,8 @@ class Comparison(Record, frozen=True):
     reshaped: list[Unmatched]
     answers: BothAnswers | None
     shifts: Shifts | None
+
+    def table(self) -> Iterator[Row]:
+        if self.tensors:
+            return rows_of(self.tensors, "name shape relative_change")
+        return rows_of(self.parameters, "part a b")

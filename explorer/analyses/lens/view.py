@@ -2,19 +2,19 @@
 
 from explorer.analyses.lens.draw.curves import lens_curves_panel
 from explorer.analyses.lens.draw.grid import columns_that_fit, lens_grid_panel, window_start
-from explorer.analyses.lens.question import Lens, LensGrid
+from explorer.analyses.lens.question import AskLens, AskLensGrid, Lens, LensGrid
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
+from explorer.app.state import Spot
 from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import OTHER_VIEWS, Notice, dated, latest
 from explorer.app.views.output import OutputView
 from explorer.drawing.lines import message
 from explorer.records.base import Record
 from explorer.records.inputs import RunId
-from explorer.records.questions import AskLens, AskLensGrid, AskToSave, Question
-from explorer.records.state import Spot
+from explorer.records.questions import Question
 
-_CANDIDATES, _SAVED_CANDIDATES = 3, 10
+_CANDIDATES = 3
 
 
 class LensView(OutputView):
@@ -30,7 +30,7 @@ class LensView(OutputView):
 
     def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
         position = scene.output_position
-        return AskToSave(AskLens(scene.run, position, _SAVED_CANDIDATES, scene.state.tracked)) if scene.run else None
+        return AskLens(scene.run, position, track=scene.state.track) if scene.run else None
 
     def side_width(self, width: int) -> int:
         return max(width // 4, 46)
@@ -45,7 +45,9 @@ class LensView(OutputView):
             size = columns_that_fit(layout.main.width)
             start = window_start(position, size, len(scene.output_text.ids if scene.output_text else run.ids))
             questions.append(AskLensGrid(run, start, start + size))
-        return [*questions, *[AskLens(run, position, _CANDIDATES, scene.state.tracked)] * bool(layout.side)]
+        if layout.side:
+            questions.append(AskLens(run, position, _CANDIDATES, scene.state.track))
+        return questions
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         if notice := self.decoder_notice(scene):

@@ -6,19 +6,21 @@ from explorer.analyses.tokens.draw.embedding import embedding_panel, similarity_
 from explorer.analyses.tokens.draw.token_table import token_table
 from explorer.analyses.tokens.draw.tokens import steps_panel
 from explorer.analyses.tokens.draw.word import count_steps, word_panel
+from explorer.analyses.tokens.question import AskEmbedding, AskSimilarity, AskSteps, AskTokens, AskWord, Similarity
 from explorer.app.cursor import stepped, to_run, to_whole
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Panels, View
+from explorer.app.state import Spot
+from explorer.app.views.base import Dialog, Layout, Panels, View
 from explorer.app.views.notices import Notice, dated, latest, opening_notice, tokens_notice
+from explorer.app.widgets.vocabulary import choose_token
 from explorer.drawing import palette
 from explorer.drawing.lines import message, page_start
 from explorer.drawing.matrix import resolution
 from explorer.records.base import Record
-from explorer.records.embedding import Embedding, Similarity
-from explorer.records.questions import AskEmbedding, AskSimilarity, AskSteps, AskToSave, AskWord, Question
-from explorer.records.state import Spot
+from explorer.records.questions import Question
 from explorer.records.status import Failure
-from explorer.records.tokens import Encoding, InsideWord, Tokens
+from explorer.records.token_steps import Embedding, InsideWord, Tokens
+from explorer.records.tokens import Encoding
 
 # The steps are asked for this many tokens at a time, so a text of any length scrolls alike.
 _STRETCH = 512
@@ -26,6 +28,8 @@ _BACK = "Esc goes back to the steps."
 
 
 class TokensView(View):
+    dispensable = ("vocabulary",)
+
     def __init__(self) -> None:
         self._beyond: tuple[Encoding, int, int] | None = None
         """Where this view's cursor is among the tokens that aren't run, with the text and shared position of then."""
@@ -51,7 +55,7 @@ class TokensView(View):
     def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
         if self.page == "embedding":
             return AskEmbedding(scene.run, scene.position) if scene.run else None
-        return AskToSave(asked) if (asked := scene.tokens_question) and scene.run else None
+        return AskTokens() if scene.run else None
 
     def copied(self, scene: Scene) -> tuple[str, str] | None:
         return (str(list(scene.run.ids)), "the ids") if self.page is None and scene.run else None
@@ -62,9 +66,9 @@ class TokensView(View):
             return []
         at = self._position(scene, encoding)
         if self.page == "word":
-            return [AskWord(asked, at)]
+            return [AskWord(at, given=asked.given)]
         if self.page != "embedding":
-            return [AskSteps(asked, at // _STRETCH * _STRETCH, (at // _STRETCH + 1) * _STRETCH)]
+            return [AskSteps(at // _STRETCH * _STRETCH, (at // _STRETCH + 1) * _STRETCH, given=asked.given)]
         questions: list[Question] = []
         if scene.run and layout.main:
             questions.append(AskEmbedding(scene.run, scene.position))
@@ -81,7 +85,7 @@ class TokensView(View):
         if self.page == "embedding":
             return self._draw_embedding(scene, layout)
         question, answer = scene.last(AskWord if self.page == "word" else AskSteps)
-        current = question is not None and question.text.prompt == scene.prompt
+        current = question is not None and question.given.prompt == scene.prompt
         if isinstance(answer, Failure):
             return Notice(answer.message, palette.WARNING, f"← → choose another token. {_BACK}")
         if isinstance(answer, InsideWord) and layout.main:
@@ -110,9 +114,12 @@ class TokensView(View):
         self._step = stepped(self._step, steps, count_steps(self._word) if self._word else 0)
         return scene
 
-    def select(self, scene: Scene) -> Scene:
-        self.turn_to("word")
-        return scene
+    def search_vocabulary(self, scene: Scene) -> Dialog | Scene:
+        def go_to(scene: Scene, id: int) -> Scene:
+            ids = scene.tokens.input.ids if scene.tokens else ()
+            return scene.choosing(position=ids.index(id)) if id in ids else scene
+
+        return choose_token(scene, "finds it in the run", go_to)
 
     def _position(self, scene: Scene, encoding: Encoding) -> int:
         """Among the whole text's tokens."""

@@ -1,18 +1,20 @@
 """What every view has."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from textual.geometry import Size
+from textual.screen import Screen
 
 from explorer.app.cursor import stepped
 from explorer.app.heads import step_head, step_layer
 from explorer.app.scene import Scene
+from explorer.app.state import Spot
 from explorer.app.views.notices import Notice
 from explorer.drawing.lines import Line
 from explorer.drawing.strip import token_strip
 from explorer.records.base import Record
 from explorer.records.questions import Question
-from explorer.records.state import Spot
 from explorer.records.tokens import Encoding
 
 
@@ -29,13 +31,35 @@ class Panels(NamedTuple):
     side: list[Line]
 
 
+class Dialog(NamedTuple):
+    """What a key's method returns in place of a scene, to ask the user something."""
+
+    screen: Screen[Any]
+    then: Callable[[Scene, Any], Scene]
+    """Gets the answer, unless the dialog was closed without one."""
+
+
+class Typing(NamedTuple):
+    """What a key's method returns in place of a scene, to start typing in one of the analysis's `editors`."""
+
+    scene: Scene
+    option: str
+
+
 class View:
     page: str | None = None
     """The page that is open in place of the view's first."""
+    dispensable: tuple[str, ...] = ()
+    """Its words in the footer, in the order in which they go when that is too narrow."""
 
-    def turn_to(self, page: str | None) -> None:
+    def turn_to(self, scene: Scene, page: str | None) -> Scene:
         """Or back, from that page."""
         self.page = None if page == self.page else page
+        return scene
+
+    def shows_editor(self, option: str, scene: Scene) -> bool:
+        """Whether one of the analysis's `editors` is of use just now."""
+        return True
 
     def spot(self, scene: Scene) -> Spot:
         return Spot(self.page)
@@ -110,8 +134,4 @@ class View:
 
     def move(self, scene: Scene, steps: int) -> Scene:
         """Up or down within the view."""
-        return scene
-
-    def select(self, scene: Scene) -> Scene:
-        """Enter within the view."""
         return scene

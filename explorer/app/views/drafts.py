@@ -8,7 +8,7 @@ from explorer.app.scene import Scene
 from explorer.records.generation import GeneratedToken, Generation
 from explorer.records.inputs import Prompt
 from explorer.records.prediction import Candidate, Distribution
-from explorer.records.questions import AskEdit, Question
+from explorer.records.questions import AskEditedPrompt, AskEncoding, Question
 from explorer.records.status import Failure
 from explorer.records.tokens import EditedPrompt
 
@@ -27,10 +27,10 @@ class Drafts:
         self._earlier: list[Draft] = []
         self._latest: Draft | None = None
         self._is_placed = True
-        self._asking: tuple[AskEdit, Generation | None] | None = None
+        self._asking: tuple[AskEditedPrompt, Generation | None] | None = None
 
     def generation(self, scene: Scene) -> Generation | None:
-        return self._latest.generation if self._latest and _is_same(self._latest.prompt, scene.prompt) else None
+        return self._latest.generation if self._latest and self._latest.prompt == scene.prompt else None
 
     def step_after(self, scene: Scene, position: int) -> int:
         """Which step of the generation comes after a position. It is negative within the text before it."""
@@ -48,7 +48,7 @@ class Drafts:
         """Not once the user has typed, since that would be lost."""
         if self._latest is None or scene.prompt is None:
             return False
-        if _is_same(self._latest.prompt, scene.prompt):
+        if self._latest.prompt == scene.prompt:
             return bool(self._earlier)
         return _typed(self._latest.prompt) == _typed(scene.prompt)
 
@@ -62,15 +62,15 @@ class Drafts:
         """After an option such as the chat template has dropped what was generated, this brings that back."""
         if self._latest is None or not self.can_undo(scene):
             return scene
-        draft = self._earlier.pop() if _is_same(self._latest.prompt, scene.prompt) else self._latest
-        return self._show(scene, draft._replace(prompt=replace(draft.prompt, baseline=scene.state.prompt.baseline)))
+        draft = self._earlier.pop() if self._latest.prompt == scene.prompt else self._latest
+        return self._show(scene, draft)
 
     def put(self, scene: Scene, position: int, id: int, generation: Generation | None = None) -> Scene:
         if scene.in_decoder and scene.prompt and scene.output_text:
             prompt = replace(scene.prompt, continuation=(*scene.output_text.ids[:position], id), decoder_text=None)
             return self.commit(scene, Draft(prompt, position, generation))
         if scene.tokens_question:
-            self._asking = AskEdit(scene.tokens_question, position, id), generation
+            self._asking = AskEditedPrompt(position, id, given=scene.tokens_question.given), generation
         return scene
 
     def mask(self, scene: Scene) -> Scene:
@@ -105,11 +105,12 @@ class Drafts:
     def absorb(self, scene: Scene) -> Scene:
         if self._asking:
             (question, generation), answer = self._asking, scene.answer_to(self._asking[0])
-            if answer or question.text != scene.tokens_question:
+            is_current = AskEncoding(given=question.given) == scene.tokens_question
+            if answer or not is_current:
                 self._asking = None
             if isinstance(answer, Failure):
                 scene = scene.choosing(remark=answer.message)
-            elif isinstance(answer, EditedPrompt) and question.text == scene.tokens_question:
+            elif isinstance(answer, EditedPrompt) and is_current:
                 scene = self.commit(scene, Draft(answer.prompt, question.position, generation))
                 scene = scene.choosing(remark=f"{answer.notes[0]} u undoes." if answer.notes else "")
         # Only now, because new tokens move the cursor by a rule of their own.
@@ -126,11 +127,6 @@ class Drafts:
         )
         aside = aside if draft.prompt.form == "ids" else None
         return scene.prompting().choosing(prompt=draft.prompt, uses_sample=False, set_aside=aside)
-
-
-def _is_same(prompt: Prompt, other: Prompt | None) -> bool:
-    """A baseline is no part of the run."""
-    return other is not None and replace(prompt, baseline=other.baseline) == other
 
 
 def _typed(prompt: Prompt) -> tuple[str | None, ...]:

@@ -47,7 +47,7 @@ def tokens_notice(scene: Scene) -> Notice | None:
     question = scene.tokens_question
     if question is None or (scene.failure and not scene.answer_to(question) and not scene.connected):
         return opening_notice(scene)
-    if scene.failure and question.provisional:
+    if scene.failure and scene.info and scene.info.provisional:
         return opening_notice(scene)
     if failure := scene.tokens_failure:
         return Notice(failure.message, palette.WARNING, "Press i to edit the text.")

@@ -7,7 +7,7 @@ from explorer.app.views.notices import OTHER_VIEWS, Notice, latest
 from explorer.drawing.lines import Line
 from explorer.drawing.strip import NAME_WIDTH, both_texts, flow_of, token_strip
 from explorer.records.inputs import RunId
-from explorer.records.prediction import OutputText
+from explorer.records.positions import OutputText
 from explorer.records.questions import AskOutputText, Question
 from explorer.records.tasks import OVER_VOCABULARY
 from explorer.records.tokens import Encoding
@@ -49,4 +49,4 @@ class OutputView(View):
         return useful.get(word, super().offers(word, scene))
 
     def go_back(self, scene: Scene) -> Scene | None:
-        return super().go_back(scene) or (scene.choosing(tracked=()) if scene.state.tracked else None)
+        return super().go_back(scene) or (scene.choosing(track=()) if scene.state.track else None)

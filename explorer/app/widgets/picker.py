@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from explorer.app.places import Place
+from explorer.app.place_format import Place
 from explorer.app.widgets.chooser import Chooser
 from explorer.drawing import text
 from explorer.models.checkpoint import catalogue

@@ -1,9 +1,11 @@
-"""The editor, and further ones for the other text of a pair, for a decoder, and for a baseline."""
+"""The editor, and further ones for the other text of a pair, for a decoder, and for a view's own texts."""
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from explorer import registry
 from explorer.app.scene import Scene
+from explorer.app.views.base import View
 from explorer.app.widgets.editor import Editor
 from explorer.drawing import text
 from explorer.records.tokens import Encoding
@@ -12,7 +14,7 @@ _FORMS = {"text": "text", "chat": "user's message", "messages": "conversation as
 _OTHERS = {
     "pair": "second text of the pair · empty it to remove it",
     "decoder_text": "the decoder's text · empty it for the model's own",
-    "baseline": "the baseline, for patching · empty it to remove it",
+    **{option: caption for one in registry.analyses().values() for option, caption in one.editors.items()},
 }
 
 
@@ -26,7 +28,7 @@ class Texts(Vertical):
     def compose(self) -> ComposeResult:
         yield from (self.first, *self.others.values())
 
-    def show(self, scene: Scene, encoding: Encoding | None, most_lines: int, undoable: bool) -> None:
+    def show(self, scene: Scene, view: View, encoding: Encoding | None, most_lines: int, undoable: bool) -> None:
         prompt = scene.prompt or scene.state.prompt
         parts = [_FORMS[prompt.form], "with BOS" * prompt.bos, "no special tokens" * (not prompt.special_tokens)]
         cut = encoding.cut if encoding and not encoding.provisional else None
@@ -47,11 +49,14 @@ class Texts(Vertical):
         self.first.annotate(text.dotted(*parts), cut is not None, scene.state.remark or scene.state.hint, cut_at)
         self.first.styles.max_height = most_lines + 2
         for option, editor in self.others.items():
-            has_text = getattr(prompt, option) is not None and (
-                option != "baseline" or (scene.state.view, scene.state.causes.method) == ("causes", "patching")
-            )
+            if hasattr(prompt, option):
+                typed = getattr(prompt, option)
+                has_text = typed is not None
+            else:
+                typed = scene.state.options.get(option)
+                has_text = bool(typed) and option in scene.state.analysis.editors and view.shows_editor(option, scene)
             # Set once: each change lays the screen out again, which comes back here.
             editor.display = has_text or self.screen.focused is editor
-            editor.mirror(getattr(prompt, option) or "")
+            editor.mirror(typed or "")
             editor.annotate(_OTHERS[option], False, "", None)
             editor.styles.max_height = max(most_lines - 1, 1) + 2

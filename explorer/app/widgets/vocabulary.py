@@ -1,8 +1,10 @@
 """Searches the vocabulary by text or id."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from explorer.app.scene import Scene
+from explorer.app.views.base import Dialog
 from explorer.app.widgets.chooser import Chooser
 from explorer.drawing import text
 from explorer.records.tokens import Vocabulary
@@ -52,3 +54,9 @@ class VocabularySearch(Chooser[int]):
 
     def choose(self, item: int) -> None:
         self.dismiss(str(item))
+
+
+def choose_token(scene: Scene, effect: str, then: Callable[[Scene, int], Scene]) -> Dialog | Scene:
+    if scene.tokens is None:
+        return scene
+    return Dialog(VocabularySearch(scene.tokens.input.ids, effect), lambda scene, id: then(scene, int(id)))

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from explorer.analyses.attention.results import Attention
-from explorer.drawing.export.tables import matrix_of, rows_of
+from msgspec import json
+
 from explorer.errors import ExplorerError
 from explorer.records import codec
-from explorer.records.base import Array, Record
+from explorer.records.base import Array, Provenance, Record, Row
 from explorer.records.formats import Format
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -24,23 +24,34 @@ def data_of(record: Record, format: Format) -> bytes:
 
 
 def _csv(record: Record) -> bytes:
-    """Notes go into a matrix's corner, or into a last column's first row."""
+    """Provenance and notes go into a matrix's corner, or into the first row of last columns."""
     lines: Iterable[Iterable[Any]]
-    notes = " ".join(record.notes)
-    if matrix := matrix_of(record):
-        names, columns, cells = matrix
+    about = {"provenance": provenance_json(record.provenance), "notes": " ".join(record.notes)}
+    about = {name: value for name, value in about.items() if value}
+    if grid := record.grid():
+        names, columns, cells, _ = grid
         if cells.size > _MOST_CSV_CELLS:
             raise ExplorerError(
                 f"A CSV takes at most {_MOST_CSV_CELLS:,} cells, and this has {cells.size:,}. Use .npz."
             )
         numbers = ([name, *row.tolist()] for name, row in zip(map(_inert, names), cells, strict=True))
-        lines = chain([map(_inert, [notes, *columns])], numbers)
+        lines = chain([map(_inert, [" ".join(reversed(about.values())), *columns])], numbers)
     else:
-        rows = rows_of(record)
-        rows[0] |= {"notes": notes} if notes else {}
+        rows = _table(record)
+        rows[0] |= about
         lines = [rows[0], *(map(_inert, row.values()) for row in rows)]
     csv.writer(content := io.StringIO()).writerows(lines)
     return content.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles all but ASCII
+
+
+def provenance_json(provenance: Provenance | None) -> str:
+    return json.encode(provenance).decode() if provenance else ""
+
+
+def _table(record: Record) -> list[Row]:
+    if not (rows := list(record.table())):
+        raise ExplorerError("This has no table to save. Save it as .json.")
+    return rows
 
 
 def _inert(value: Any) -> Any:
@@ -53,17 +64,17 @@ def _numpy(record: Record, is_archive: bool) -> bytes:
     import numpy as np
 
     arrays: dict[str, Any]
-    if matrix := matrix_of(record):
-        names = ("queries", "keys", "weights") if isinstance(record, Attention) else ("layers", "labels", "similarity")
-        arrays, whole = dict(zip(names, map(np.asarray, matrix), strict=True)), matrix[2]
-        arrays |= {"masked": record.masked} if isinstance(record, Attention) else {}
+    if grid := record.grid():
+        arrays, whole = grid.arrays, grid.cells
     else:
-        rows = rows_of(record)
+        rows = _table(record)
         arrays = {name: _column([row[name] for row in rows]) for name in rows[0]}
         whole = np.rec.fromarrays(list(arrays.values()), names=list(arrays))  # type: ignore[call-overload]
     content = io.BytesIO()
     if is_archive:
-        np.savez(content, notes=np.array(record.notes, dtype=str), **arrays)
+        np.savez(
+            content, notes=np.array(record.notes, dtype=str), provenance=provenance_json(record.provenance), **arrays
+        )
     else:
         np.save(content, whole)
     return content.getvalue()

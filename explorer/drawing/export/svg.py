@@ -10,8 +10,10 @@ from rich.color import ColorSystem
 from rich.style import Style
 
 from explorer.drawing import palette, text
+from explorer.drawing.export.data import provenance_json
 from explorer.drawing.lines import Line, width_of
 from explorer.drawing.themes import recoloured
+from explorer.records.base import Provenance
 from explorer.records.preferences import Theme
 
 _WIDTH, _HEIGHT, _BASELINE, _MARGIN = 9, 18, 14, 9
@@ -33,7 +35,7 @@ _RULES = {
 _DOTS = ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3))
 
 
-def svg_of(lines: Iterable[Line], theme: Theme) -> bytes:
+def svg_of(lines: Iterable[Line], theme: Theme, provenance: Provenance | None = None) -> bytes:
     lines, drawing = list(lines), _Drawing(theme)
     for y, line in enumerate(lines):
         x = 0
@@ -41,7 +43,9 @@ def svg_of(lines: Iterable[Line], theme: Theme) -> bytes:
             drawing.add(segment.text, segment.style, _MARGIN + x * _WIDTH, _MARGIN + y * _HEIGHT)
             x += segment.cell_length
     size = max(map(width_of, lines), default=0) * _WIDTH + 2 * _MARGIN, len(lines) * _HEIGHT + 2 * _MARGIN
-    return "\n".join(drawing.elements(*size)).encode()
+    opening, *rest = drawing.elements(*size)
+    metadata = [f"<metadata>{escape(provenance_json(provenance))}</metadata>"] if provenance else []
+    return "\n".join([opening, *metadata, *rest]).encode()
 
 
 class _Drawing:

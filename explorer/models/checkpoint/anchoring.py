@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import structs
 
 from explorer.records.inputs import ModelSpec
+from explorer.redaction import redacted
 
 
 def as_path(name: str, folder: Path = Path()) -> Path | None:
@@ -26,3 +27,9 @@ def _anchored(name: str, folder: Path) -> str:
         # A file in the hub's cache is a link to a blob that has no config beside it.
         return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
     return f"hf.co/{name}" if as_path(name) else name.strip().rstrip("/")
+
+
+def portable(spec: ModelSpec) -> ModelSpec:
+    """To be written down: with whole paths, and without an access token in its address."""
+    spec = anchored(spec)
+    return structs.replace(spec, name=redacted(spec.name))

@@ -8,8 +8,9 @@ from huggingface_hub import try_to_load_from_cache
 
 from explorer.errors import ExplorerError
 from explorer.models.checkpoint import files, health, hub, local, names
-from explorer.models.checkpoint.anchoring import as_path
+from explorer.models.checkpoint.anchoring import as_path, portable
 from explorer.models.checkpoint.store import Store
+from explorer.records.base import Provenance
 from explorer.records.inputs import ModelSpec
 from explorer.records.status import Progress, Report
 
@@ -24,6 +25,10 @@ class Checkpoint:
     tokenizer: Store
     notes: tuple[str, ...]
     """What was opened, where that isn't obvious."""
+
+    def provenance(self) -> Provenance:
+        store = self.adapter or self.model
+        return Provenance(portable(self.spec).name, store.commit if store.on_hub else None)
 
 
 def locate(spec: ModelSpec, report: Report) -> Checkpoint:

@@ -7,7 +7,7 @@ from typing import Any
 from explorer.errors import ExplorerError
 from explorer.models.checkpoint import files
 from explorer.models.checkpoint.store import Store
-from explorer.records.inspection import Setting, Settings
+from explorer.records.model import Setting, Settings
 
 # They describe the file, and aren't choices that could differ from a default.
 _BOOKKEEPING = {"transformers_version", "_from_model_config", "architectures"}

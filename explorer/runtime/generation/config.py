@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import ForcedEOSTokenLogitsProcessor, LogitsProcessorList, StopStringCriteria
 
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.models.special_tokens import in_chat_template
 from explorer.records.generation import Rules, StopReason
 from explorer.records.inputs import RunId
@@ -37,15 +37,17 @@ _IGNORED = {
 
 
 class GenerationConfig:
-    def __init__(self, capture: Capture, reader: Reader) -> None:
-        self._capture, self._reader = capture, reader
+    def __init__(self, capture: Capture, tokenizer: Tokenizer) -> None:
+        self._capture, self._tokenizer = capture, tokenizer
         self._config: Any = capture.hf.generation_config
         ends = self._config.eos_token_id
         stops = {
-            id: reader.label(id) for id in (ends if isinstance(ends, list | tuple) else [ends]) if isinstance(id, int)
+            id: tokenizer.label(id)
+            for id in (ends if isinstance(ends, list | tuple) else [ends])
+            if isinstance(id, int)
         }
         self.rules = Rules(stops, self._listed(_APPLIED), self._listed(_IGNORED))
-        self.options = {"tokenizer": reader.tokenizer} if "stop_strings" in self.rules.applied else {}
+        self.options = {"tokenizer": tokenizer.hf} if "stop_strings" in self.rules.applied else {}
         """What `generate` needs to follow them."""
 
     def stop_probability(self, row: Row) -> float:
@@ -55,7 +57,7 @@ class GenerationConfig:
     def reason_to_stop(self, ids: tuple[int, ...]) -> StopReason | None:
         if ids[-1] in self.rules.stop_tokens:
             return "eos"
-        strings = self.options and StopStringCriteria(self._reader.tokenizer, self._config.stop_strings)
+        strings = self.options and StopStringCriteria(self._tokenizer.hf, self._config.stop_strings)
         return "stop_string" if strings and strings(torch.tensor([ids]), None) else None
 
     def scores(self, ids: Tensor, logits: Tensor) -> Tensor:
@@ -66,7 +68,7 @@ class GenerationConfig:
     def unheeded_end(self, ids: tuple[int, ...]) -> tuple[str, ...]:
         """The usual reason why a model doesn't stop."""
         return tuple(
-            f"The model wrote its end marker {self._reader.label(id)}, and went on: "
+            f"The model wrote its end marker {self._tokenizer.label(id)}, and went on: "
             f"id {id} isn't in the generation config's eos_token_id."
             for id in dict.fromkeys(ids)
             if id in self._end_markers and id not in self.rules.stop_tokens
@@ -78,7 +80,7 @@ class GenerationConfig:
 
     @cached_property
     def _end_markers(self) -> set[int | None]:
-        return {self._reader.tokenizer.eos_token_id, in_chat_template(self._reader.tokenizer).get("eos")}
+        return {self._tokenizer.hf.eos_token_id, in_chat_template(self._tokenizer.hf).get("eos")}
 
     @cached_property
     def _processors(self) -> Any:

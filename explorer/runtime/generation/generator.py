@@ -9,7 +9,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from explorer.errors import ExplorerError
 from explorer.inputs.editing import text_after
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.models.devices.memory import input_device
 from explorer.records.generation import Generation, StopReason, check_new_tokens
 from explorer.records.inputs import RunId, Sampling
@@ -21,7 +21,7 @@ from explorer.runtime.generation.loop import call_generate
 from explorer.runtime.generation.recorder import CacheIsWrong, NotFinite, StepRecorder
 from explorer.runtime.generation.sampler import Sampler
 from explorer.runtime.outputs.choices import Vocabulary, check_top
-from explorer.runtime.outputs.readout import fault_note
+from explorer.runtime.outputs.readout import non_finite_note
 from explorer.runtime.outputs.rounding import Rounding
 
 Watcher = Callable[[Callable[[], Generation]], None]
@@ -33,13 +33,13 @@ _HASHES = (
 _RENUMBERED = "Generation counts positions from 0, unlike this run, so a step can differ from the prediction."
 
 
-class Generator:
-    def __init__(self, capture: Capture, reader: Reader, sampling: Sampling, notes: tuple[str, ...]) -> None:
-        self._capture, self._hf, self._reader, self._run = capture, capture.hf, reader, capture.run
+class TextGenerator:
+    def __init__(self, capture: Capture, tokenizer: Tokenizer, sampling: Sampling, notes: tuple[str, ...]) -> None:
+        self._capture, self._hf, self._tokenizer, self._run = capture, capture.hf, tokenizer, capture.run
         self._notes = notes + (_HASHES,) * ("lsh" in getattr(self._hf.config, "attn_layers", ()))
         if capture.run.position_ids:
             self._notes += (_RENUMBERED,)
-        self.sampling, self.config = sampling, GenerationConfig(capture, reader)
+        self.sampling, self.config = sampling, GenerationConfig(capture, tokenizer)
         self._has_decoder = capture.task == "sequence-to-sequence"
         given = decoding.given(self._hf, self._run) if self._has_decoder else None
         self._lead = given.ids if given else ()
@@ -52,9 +52,9 @@ class Generator:
     def write(self, count: int, top: int, drawn: int | None = None, watcher: Watcher = lambda _: None) -> Generation:
         """With `drawn`, these are some steps among others: so many came before, and more may follow."""
         check_new_tokens(count)
-        used, limit = (len(self._lead) or 1) if self._has_decoder else len(self._run.ids), self._reader.limit
+        used, limit = (len(self._lead) or 1) if self._has_decoder else len(self._run.ids), self._tokenizer.limit
         room, sampler = count if limit is None else min(count, limit - used), Sampler(self.sampling, drawn or 0)
-        choices, rounding = Vocabulary(self._reader), Rounding(self._capture.dtype)
+        choices, rounding = Vocabulary(self._tokenizer), Rounding(self._capture.dtype)
         recorder = StepRecorder(self.config, choices, sampler, check_top(top), room, drawn is not None, rounding)
         recorder.after_step = lambda recorder: watcher(lambda: self._record(recorder, None, drawn))
         if room <= 0:
@@ -86,16 +86,18 @@ class Generator:
 
     def _record(self, recorder: StepRecorder, reason: StopReason | None, drawn: int | None) -> Generation:
         """Its text has the earlier steps' too, since a character can span two steps."""
-        reader, ids = self._reader, recorder.ids
+        tokenizer, ids = self._tokenizer, recorder.ids
         notes = self._notes + self.config.unheeded_end(ids) + recorder.rounding.notes
         if reason == "nan":
             whole = (*recorder.before, *ids)
             run, decoder_ids = (self._run, whole) if self._has_decoder else (RunId(whole), None)
-            notes += (fault_note(Capture(self._hf, self._capture.task, run, decoder_ids, edits=self._capture.edits)),)
+            notes += (
+                non_finite_note(Capture(self._hf, self._capture.task, run, decoder_ids, edits=self._capture.edits)),
+            )
         before = recorder.before or self._lead or self._run.ids
         start = max(len(before) - (drawn or 0), 0)
-        text = text_after(reader.tokenizer, list(before[:start]), [*before[start:], *ids], skip_special_tokens=True)
+        text = text_after(tokenizer.hf, list(before[:start]), [*before[start:], *ids], skip_special_tokens=True)
         lead, rules = (recorder.before or self._lead) if self._has_decoder else (), self.config.rules
         return Generation(
-            text, reason, list(recorder.steps), reader.labels(ids), self.sampling, rules, lead, notes=notes
+            text, reason, list(recorder.steps), tokenizer.labels(ids), self.sampling, rules, lead, notes=notes
         )

@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from explorer.errors import ExplorerError
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import RunId, Span
 from explorer.records.prediction import Candidate
 from explorer.records.tasks import OVER_VOCABULARY, Task
@@ -76,11 +76,11 @@ class Choices:
 
 
 class Vocabulary(Choices):
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
 
     def names(self, id: int) -> tuple[str, str]:
-        return self._reader.text(id), self._reader.label(id)
+        return self._tokenizer.text(id), self._tokenizer.label(id)
 
 
 class Labels(Choices):
@@ -123,12 +123,12 @@ class Spans(Choices):
 
     add_up = False
 
-    def __init__(self, reader: Reader, run: RunId) -> None:
-        self._tokenizer, ids = reader.tokenizer, run.ids
+    def __init__(self, tokenizer: Tokenizer, run: RunId) -> None:
+        self._tokenizer, ids = tokenizer.hf, run.ids
         self._ids, self._pair = ids, run.pair
         separator = self._tokenizer.sep_token_id
         first = run.pair.start if run.pair else ids.index(separator) if separator in ids else len(ids)
-        frame = reader.special - {self._tokenizer.unk_token_id}
+        frame = tokenizer.special - {self._tokenizer.unk_token_id}
         context = [at for at, id in enumerate(ids) if at >= first and id not in frame]
         if not context:
             raise ExplorerError(
@@ -167,10 +167,10 @@ def check_top(top: int) -> int:
     return top
 
 
-def choices_for(task: Task, config: PreTrainedConfig, reader: Reader, run: RunId) -> Choices:
+def choices_for(task: Task, config: PreTrainedConfig, tokenizer: Tokenizer, run: RunId) -> Choices:
     if task in OVER_VOCABULARY:
-        return Vocabulary(reader)
-    return Spans(reader, run) if task == "question-answering" else Labels(task, config)
+        return Vocabulary(tokenizer)
+    return Spans(tokenizer, run) if task == "question-answering" else Labels(task, config)
 
 
 def ids_named(given: str, names: Mapping[int, str]) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from explorer.records.prediction import Candidate, Distribution, Prediction
-from explorer.runtime.generation.generator import Generator
+from explorer.runtime.generation.generator import TextGenerator
 from explorer.runtime.outputs.choices import Choices, Row
 from explorer.runtime.outputs.readout import Readout
 from explorer.runtime.outputs.rounding import Rounding
@@ -16,7 +16,7 @@ def predict(
     positions: Sequence[int | None],
     top: int,
     tracked: tuple[int, ...],
-    generator: Generator | None,
+    generator: TextGenerator | None,
     intact: Readout | None,
 ) -> Prediction:
     """With a `writer`, also what generation would make of each distribution."""
@@ -46,7 +46,7 @@ def predict(
 
 
 def _when_generating(
-    distribution: Distribution, row: Row, before: tuple[int, ...], generator: Generator
+    distribution: Distribution, row: Row, before: tuple[int, ...], generator: TextGenerator
 ) -> Distribution:
     distribution = replace(distribution, stop_probability=generator.config.stop_probability(row))
     if not generator.sampling.temperature:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from explorer.errors import ExplorerError, Unavailable, check_index
-from explorer.inputs.tokenizer import Reader
+from explorer.errors import ExplorerError, Unavailable, check_index, checked_position
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import RunId
-from explorer.records.prediction import OutputText
+from explorer.records.positions import OutputText
 from explorer.records.tasks import OVER_VOCABULARY, TOKEN_LABELS, WHOLE_TEXT, WRITING
 from explorer.runtime import watching
 from explorer.runtime.attention.interface_call import InterfaceCall
@@ -27,14 +27,20 @@ SEES_AHEAD = "This model sees the tokens after a position, so only its last posi
 
 class Readout:
     def __init__(
-        self, capture: Capture, reader: Reader, text: Positions, targets: tuple[int, ...], notes: tuple[str, ...]
+        self,
+        capture: Capture,
+        tokenizer: Tokenizer,
+        text: Positions,
+        targets: tuple[int, ...],
+        notes: tuple[str, ...],
+        hints: tuple[str, ...] = (),
     ) -> None:
-        """`targets` are the tokens that come after each of the text's."""
+        """`targets` are the tokens that come after each of the text's. `hints` are the tokenizer's notes on it."""
         if capture.task is None:
             raise no_head(capture.hf)
-        self.capture, self.reader, self.text, self.targets, self.notes = capture, reader, text, targets, notes
-        self.task = capture.task
-        self.choices = choices_for(self.task, capture.hf.config, reader, capture.run)
+        self.capture, self.tokenizer, self.text, self.targets, self.notes = capture, tokenizer, text, targets, notes
+        self.task, self._hints = capture.task, hints
+        self.choices = choices_for(self.task, capture.hf.config, tokenizer, capture.run)
         self.layers = [layer for layer in capture.layers if layer.in_decoder == capture.layers[-1].in_decoder]
 
     def output_text(self) -> OutputText:
@@ -44,14 +50,14 @@ class Readout:
         """The one given, or else those that the task is about. None stands for the whole text."""
         ids, owner = self.text.ids, "The decoder's text" if self.task == "sequence-to-sequence" else "This text"
         if position is not None:
-            check_index("position", position, len(ids), owner)
+            position = checked_position(position, len(ids), owner)
         if self.task in WHOLE_TEXT:
             return [None]
         if position is not None:
             return [position]
         if self.task in WRITING:
             return [len(ids) - 1 if self.task == "next-token" else 0]
-        return masks_in(ids, self.reader, self.notes) if self.task == "fill-mask" else range(len(ids))
+        return masks_in(ids, self.tokenizer, self._hints) if self.task == "fill-mask" else range(len(ids))
 
     def one_position(self, position: int | None) -> int | None:
         """By default the first mask, or else the last token. In a decoder, the first."""
@@ -82,26 +88,23 @@ class Readout:
         if self.task in WRITING:
             id = self.targets[position] if position < len(self.targets) else None
         else:
-            id = None if self.text.ids[position] == self.reader.tokenizer.mask_token_id else self.text.ids[position]
+            id = None if self.text.ids[position] == self.tokenizer.hf.mask_token_id else self.text.ids[position]
         return id if id is not None and id < self.capture.vocabulary else None
 
     def tracked_ids(self, track: Sequence[str | int]) -> tuple[int, ...]:
         track = [track] if isinstance(track, str | int) else list(track)
         if track and self.task not in OVER_VOCABULARY:
             raise ExplorerError(f"Only tokens can be tracked, and {self.task} doesn't choose among tokens.")
-        ids = tuple(map(self.reader.single_id, track))
+        ids = tuple(map(self.tokenizer.single_id, track))
         for id in ids:
             check_index("id", id, self.capture.vocabulary, "This model")
         return ids
 
     def notes_at(self, position: int | None) -> tuple[str, ...]:
         if self.task == "fill-mask" and self.written(position) is not None:
-            mask = _mask(self.reader)
+            mask = _mask(self.tokenizer)
             return (f"This token isn't masked, so the model can see it. Write {mask} to hide it (in the app, m).",)
-        if (
-            self.task in ("next-sentence", "sentence-order")
-            and self.text.ids.count(self.reader.tokenizer.sep_token_id) < 2
-        ):
+        if self.task in ("next-sentence", "sentence-order") and self.text.ids.count(self.tokenizer.hf.sep_token_id) < 2:
             return ("This head judges two texts, and there is one. Give another with --pair (in the app, press p).",)
         early = self.task in WRITING and position is not None and position < len(self.text.ids) - 1
         return (SEES_AHEAD,) if early and self.sees_ahead else ()
@@ -110,7 +113,7 @@ class Readout:
         """For each token that was asked about, if the same word with a space before it is likelier."""
         notes = []
         for id in ids if self.task in OVER_VOCABULARY else ():
-            spaced = self.reader.spaced_id(self.reader.label(id))
+            spaced = self.tokenizer.spaced_id(self.tokenizer.label(id))
             if spaced is not None and spaced < len(row.logits) and row.logits[spaced] > row.logits[id]:
                 given, meant = self.choices.these(row, [id, spaced])
                 notes.append(
@@ -121,7 +124,7 @@ class Readout:
 
     def notes_on(self, logits: Tensor) -> tuple[str, ...]:
         """Minus infinity is how some heads rule a token out."""
-        return () if not logits.numel() or logits.max().isfinite() else (self._fault,)
+        return () if not logits.numel() or logits.max().isfinite() else (self._non_finite,)
 
     @cached_property
     def sees_ahead(self) -> bool:
@@ -139,26 +142,28 @@ class Readout:
         return bool((first - second).nan_to_num(0, 0, 0).abs().max() > tolerance)
 
     @cached_property
-    def _fault(self) -> str:
-        return fault_note(self.capture)
+    def _non_finite(self) -> str:
+        return non_finite_note(self.capture)
 
 
-def masks_in(ids: tuple[int, ...], reader: Reader, notes: tuple[str, ...]) -> list[int]:
-    if not (masks := [at for at, id in enumerate(ids) if id == reader.tokenizer.mask_token_id]):
-        subject = "The part of the text that fits" if len(ids) == reader.limit else "The text"
+def masks_in(ids: tuple[int, ...], tokenizer: Tokenizer, notes: tuple[str, ...]) -> list[int]:
+    if not (masks := [at for at, id in enumerate(ids) if id == tokenizer.hf.mask_token_id]):
+        subject = "The part of the text that fits" if len(ids) == tokenizer.limit else "The text"
         hints = (note for note in notes if "Its mask is" in note)
         raise ExplorerError(
-            " ".join((f"{subject} has no mask to fill.", *hints, f"Write {_mask(reader)} in it, or give a position."))
+            " ".join(
+                (f"{subject} has no mask to fill.", *hints, f"Write {_mask(tokenizer)} in it, or give a position.")
+            )
         )
     return masks
 
 
-def _mask(reader: Reader) -> str:
-    return str(reader.tokenizer.mask_token or "a mask token")
+def _mask(tokenizer: Tokenizer) -> str:
+    return str(tokenizer.hf.mask_token or "a mask token")
 
 
-def fault_note(capture: Capture) -> str:
-    path, _ = watching.first_fault(capture) or (None, None)
+def non_finite_note(capture: Capture) -> str:
+    path, _ = watching.first_non_finite(capture) or (None, None)
     where = f" The first module to give such a value is {path}." if path else ""
     advice = " Try --dtype float32." if capture.dtype != torch.float32 else ""
     return f"The logits are NaN or infinite.{where}{advice}"

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from explorer.models.anatomy import HALF_DTYPES
 from explorer.models.devices.placement import dtype_name
-from explorer.runtime.mixed_precision import HALF_DTYPES
 
 # The layers' own rounding reaches even a logit near zero, about as if it were this large.
 _SMALLEST_LOGIT = 8

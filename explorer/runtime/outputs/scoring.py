@@ -30,8 +30,8 @@ class TokenScorer:
             raise Unavailable(f"The text can't be scored. {SEES_AHEAD}")
         self._readout, self._reply, self._notes = readout, reply, dict.fromkeys(readout.notes)
         self._rounding = Rounding(readout.capture.dtype)
-        ids, reader = (readout.text.ids[0], *readout.targets), readout.reader
-        self._text = readout.text if ids == readout.text.ids else Positions(reader, ids, reader.within_words(ids))
+        ids, tokenizer = (readout.text.ids[0], *readout.targets), readout.tokenizer
+        self._text = readout.text if ids == readout.text.ids else Positions(tokenizer, ids, tokenizer.within_words(ids))
         self._tracks = [Track(id, *readout.choices.names(id), [None], [None], [None]) for id in tracked]
         self._surprisal: list[float | None] = [None]
         self._rank: list[int | None] = [None]

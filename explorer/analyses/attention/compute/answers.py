@@ -12,37 +12,36 @@ from explorer.analyses.attention.compute.arithmetic import steps_of
 from explorer.analyses.attention.compute.pattern import Pattern
 from explorer.analyses.attention.compute.pooling import Pool
 from explorer.analyses.attention.compute.scores import HeadScorer
-from explorer.analyses.attention.results import Arithmetic, Attention, AttentionMap, AttentionShape, index_of
-from explorer.errors import Unavailable, check_index
-from explorer.records.heads import Heads, Thumbnails
-from explorer.records.inputs import HeadId, Span
-from explorer.runtime.attention.stack import Stack
+from explorer.analyses.attention.results import (
+    Arithmetic,
+    Attention,
+    AttentionMap,
+    HeadId,
+    Heads,
+    Thumbnails,
+    checked_ends,
+    index_of,
+)
+from explorer.errors import Unavailable
+from explorer.records.inputs import Span
 from explorer.runtime.finite import notes_on
 from explorer.runtime.jobs import Job
-from explorer.runtime.positions import Positions, Units
+from explorer.runtime.positions import Units
+from explorer.runtime.run import Attending
 
 # One column costs as much as the whole matrix, so its neighbours are kept with it.
 _BAND = 256
 
 
 class Answers:
-    def __init__(
-        self, stack: Stack, queries: Positions, keys: Positions, special: frozenset[int], notes: tuple[str, ...]
-    ) -> None:
-        self._stack, self._queries, self._keys, self._special, self._notes = stack, queries, keys, special, notes
+    def __init__(self, attending: Attending, special: frozenset[int]) -> None:
+        self._stack, self._queries, self._keys, self.shape = attending
+        self._special, self._notes = special, self.shape.notes
         self._band: tuple[tuple[HeadId, int], Tensor, Tensor] | None = None
-
-    @property
-    def last_query(self) -> int:
-        return self._stack.queries - 1
-
-    def shape(self) -> AttentionShape:
-        stack = self._stack
-        return AttentionShape(stack.kind, stack.heads, self._queries.side(), self._keys.side(), notes=self._notes)
 
     def weights(self, head: HeadId, position: int | None, key: int | None) -> Job[Attention]:
         pattern, (queries, keys) = self._pattern(head), self._units(head)
-        self.check(position, key)
+        position, key = checked_ends(self.shape, position, key)
         rows, columns = (
             slice(0, len(units.starts)) if at is None else slice(index := index_of(at, units.starts), index + 1)
             for at, units in ((position, queries), (key, keys))
@@ -78,9 +77,10 @@ class Answers:
             ends=([*queries.starts, self._stack.queries][rows.stop], [*keys.starts, self._stack.keys][columns.stop]),
         )
 
-    def arithmetic(self, layer: int, head: int, position: int, key: int | None) -> Arithmetic:
+    def arithmetic(self, layer: int, head: int, position: int | None, key: int | None) -> Arithmetic:
         pattern = self._pattern(HeadId(layer, head))
-        self.check(position, key)
+        position, key = checked_ends(self.shape, position, key)
+        position = self.shape.default_query if position is None else position
         ((_, (weights,), (masked,)),) = pattern.blocks(position, position + 1)
         call, heads = self._stack.head(layer, head)
         working = call.working(heads.start, position)
@@ -109,8 +109,9 @@ class Answers:
             notes=(*self._notes, *self._stack.notes(layer), *notes_on(weights)),
         )
 
-    def heads(self, link: tuple[int, int] | None) -> Job[Heads]:
-        self.check(*link or (None, None))
+    def heads(self, position: int | None, key: int | None) -> Job[Heads]:
+        position, key = checked_ends(self.shape, position, key)
+        link = None if key is None else (self.shape.default_query if position is None else position, key)
         labels = link and (self._queries.tokens.labels[link[0]], self._keys.tokens.labels[link[1]])
         return self._all_heads.table(link, labels)
 
@@ -130,13 +131,6 @@ class Answers:
 
     def _units(self, head: HeadId) -> tuple[Units, Units]:
         return self._queries.units(head.words), self._keys.units(head.words)
-
-    def check(self, position: int | None, key: int | None) -> None:
-        owners = {"decoder": ("The decoder's text",) * 2, "cross": ("The decoder's text", "The encoder's text")}
-        places = (position, self._stack.queries), (key, self._stack.keys)
-        for (at, count), owner in zip(places, owners.get(self._stack.kind or "", ("This text",) * 2), strict=True):
-            if at is not None:
-                check_index("position", at, count, owner)
 
     def _matrix(self, head: HeadId, pattern: Pattern, rows: slice, columns: slice, values: Tensor) -> dict[str, Any]:
         queries, keys = self._units(head)

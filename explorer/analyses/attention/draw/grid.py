@@ -7,10 +7,10 @@ from rich.segment import Segment
 from rich.style import Style
 
 from explorer.analyses.attention.draw.table import progress_of
+from explorer.analyses.attention.results import Thumbnails
 from explorer.drawing import heatmap, palette, text
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, centre, frame, heading, left, note_lines, page_start
 from explorer.records.base import Array
-from explorer.records.heads import Thumbnails
 
 _LABEL_WIDTH = 3
 _FEWEST_LINES, _MOST_LINES = 3, 16

@@ -7,10 +7,11 @@ from rich.style import Style
 
 from explorer.analyses.attention.draw.links import Links
 from explorer.analyses.attention.draw.naming import long_name
-from explorer.analyses.attention.results import MASKED, Side, index_of
+from explorer.analyses.attention.results import MASKED, index_of
 from explorer.drawing import heatmap, palette, text
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, aired, frame, heading
 from explorer.drawing.strip import flow_of
+from explorer.records.positions import Side
 
 
 def shading(

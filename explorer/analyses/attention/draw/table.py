@@ -1,6 +1,5 @@
 """Every head's scores, as a table that can be sorted."""
 
-import math
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -8,9 +7,9 @@ from typing import NamedTuple
 from rich.segment import Segment
 
 from explorer.analyses.attention.draw.naming import brief
+from explorer.analyses.attention.results import Heads, HeadScores, Order, Score, Surveyed, in_order, scores_of
 from explorer.drawing import heatmap, palette, text
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, note_lines, page_start, right
-from explorer.records.heads import Heads, HeadScores, Score, Surveyed, scores_of
 
 
 class Column(NamedTuple):
@@ -33,25 +32,6 @@ COLUMNS: dict[Score, Column] = {
 }
 _NAME_WIDTH = 6
 _WIDEST_COLUMN = 13
-
-
-class Order(NamedTuple):
-    by: Score | None = None
-    """None is the model's own order."""
-    ascending: bool = False
-
-
-@lru_cache(maxsize=2)
-def in_order(record: Heads, order: Order) -> list[HeadScores]:
-    """Heads without the score come last."""
-    if (by := order.by) is None:
-        return record.heads[:: -1 if order.ascending else 1]
-
-    def rank(head: HeadScores) -> float:
-        value = getattr(head, by)
-        return math.inf if value is None or math.isnan(value) else value if order.ascending else -value
-
-    return sorted(record.heads, key=rank)
 
 
 @lru_cache(maxsize=1)

@@ -1,35 +1,52 @@
 """Turns the Attention view's keys into scenes, and leaves the drawing to the page that is open."""
 
-from typing import get_args
+from typing import cast, get_args
 
-from explorer.analyses.attention.draw.table import Order
-from explorer.analyses.attention.results import AttentionShape
-from explorer.analyses.attention.view.all_heads import GridPage, TablePage
+from explorer.analyses.attention.question import AskAttention, AskHeads, AttentionOptions
+from explorer.analyses.attention.results import Order, Score
+from explorer.analyses.attention.view.all_heads import MOST_GRID_ZOOM, GridPage, TablePage
 from explorer.analyses.attention.view.one_head import ArithmeticPage, MapPage, TextPage
-from explorer.analyses.attention.view.page import Page
+from explorer.analyses.attention.view.page import ADVICE, Page
 from explorer.analyses.attention.view.place import place_of
 from explorer.analyses.attention.view.strip import shaded_strip
 from explorer.app.cursor import stepped
 from explorer.app.heads import step_head
 from explorer.app.repeated import with_own_text, with_repeated
 from explorer.app.scene import Scene
+from explorer.app.state import Spot
 from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import OTHER_VIEWS, Notice, latest
 from explorer.app.views.paged import PagedView
+from explorer.drawing import palette
 from explorer.drawing.lines import Line
 from explorer.records.base import Record
-from explorer.records.questions import AskAttention, AskAttentionShape, AskHeads, AskToSave, Question
+from explorer.records.positions import AttentionShape
+from explorer.records.questions import AskAttentionShape, Question
 from explorer.records.sites import Kind
-from explorer.records.state import Spot
 from explorer.records.tokens import Encoding
-
-_MOST_GRID_ZOOM = 4
 
 
 class AttentionView(PagedView[Page]):
+    dispensable = (
+        "key",
+        "sink",
+        "reverse",
+        "words",
+        "mean",
+        "zoom",
+        "text",
+        "decoder",
+        "choose",
+        "arithmetic",
+        "repeat",
+    )
+
     def __init__(self) -> None:
         self._grid, self._table = GridPage(), TablePage()
-        self._has_begun = False
+        self._has_begun = self._was_grid = False
+        self._other_zoom = 0
+        """The grid's while a head is shown, and the head's on the grid."""
+        self._head: int | None = None
         self._pages = {
             None: MapPage(),
             "text": TextPage(),
@@ -40,12 +57,12 @@ class AttentionView(PagedView[Page]):
 
     def spot(self, scene: Scene) -> Spot:
         order = self._table.order if self._open is self._table else Order()
-        return Spot(self.page, sort=order.by, ascending=order.ascending, zoom=self._grid.zoom * (self.page == "grid"))
+        return Spot(self.page, sort=order.by, ascending=order.ascending)
 
     def open_at(self, spot: Spot, scene: Scene) -> None:
-        self.page, self._grid.zoom = spot.page, min(spot.zoom, _MOST_GRID_ZOOM)
-        if spot.page == "table" and spot.sort != "change":
-            self._table.order = Order(spot.sort, spot.ascending)
+        self.page, self._was_grid = spot.page, spot.page == "grid"
+        if spot.page == "table":
+            self._table.order = Order(cast(Score | None, spot.sort), spot.ascending)
             if spot.sort and (scene.state.layer, scene.state.head) == (0, 0):  # no head was named
                 self._table.sort(scene, self._table.order)
 
@@ -53,9 +70,9 @@ class AttentionView(PagedView[Page]):
         if (place := place_of(scene)) is None:
             return None
         if self._open is self._grid:
-            return AskToSave(AskHeads(place.run, place.shape.kind, None))
+            return AskHeads(place.run, place.shape.kind)
         if self._open.has_options:
-            return AskToSave(AskAttention(place.run, place.head, None, None))
+            return AskAttention.of(place.run, place.head, None, None)
         return self._open.questions(place, layout)[-1]
 
     def offers(self, word: str, scene: Scene) -> bool:
@@ -66,10 +83,15 @@ class AttentionView(PagedView[Page]):
         return word in self._open.words or not any(word in page.words for page in self._pages.values())
 
     def absorb(self, scene: Scene) -> Scene:
-        options = scene.state.attention
-        if not self._open.has_options and (options.mean or options.words or options.incoming):
-            scene = scene.choosing(other=None) if options.incoming else scene
-            scene = scene.attending(mean=False, words=False, incoming=False)
+        options, state = scene.options(AttentionOptions), scene.state
+        if not self._open.has_options and (options.mean or options.words or state.incoming):
+            scene = scene.choosing(key=None, incoming=False) if state.incoming else scene
+            scene = scene.setting(mean=False, words=False)
+        if options.mean and self._head not in (None, state.head):  # a head was chosen in another view
+            scene = scene.setting(mean=False)
+        if self._was_grid != (self._open is self._grid):
+            scene, self._other_zoom = scene.choosing(zoom=self._other_zoom), state.zoom
+        self._head, self._was_grid = state.head, self._open is self._grid
         if self._open is not self._table:
             self._table.leave()
         if scene.shape and not self._has_begun:
@@ -94,6 +116,13 @@ class AttentionView(PagedView[Page]):
             return Notice(
                 "running…" if scene.kind == "encoder" else "writing the decoder's text…", advice="Esc cancels."
             )
+        layer, head = scene.state.layer, scene.state.head
+        heads = found[0].heads[layer] if 0 <= layer < len(found[0].heads) else 0
+        if (
+            scene.options(AttentionOptions).mean and heads and not 0 <= head < heads
+        ):  # the mean has no head, so the worker wouldn't say so
+            problem = f"There is no head {head}. Layer {layer} has {heads:,} heads: choose 0 to {heads - 1}."
+            return Notice(problem, palette.WARNING, ADVICE)
         return self._open.draw(scene, place_of(scene), layout)
 
     def strip(self, scene: Scene, tokens: Encoding, width: int, lines: int, colours: str | None) -> list[Line]:
@@ -116,7 +145,7 @@ class AttentionView(PagedView[Page]):
         return scene
 
     def go_back(self, scene: Scene) -> Scene | None:
-        return super().go_back(scene) or (None if scene.state.other is None else scene.choosing(other=None))
+        return super().go_back(scene) or (None if scene.state.key is None else scene.choosing(key=None))
 
     def step_other(self, scene: Scene, steps: int) -> Scene:
         if (place := place_of(scene)) is None:
@@ -128,13 +157,13 @@ class AttentionView(PagedView[Page]):
         if (place := place_of(scene)) is None:
             return scene
         other = place.other if scene.kind == "cross" else scene.cursor
-        return scene.choosing(other=None) if other == place.chosen else self._choosing_other(scene, other)
+        return scene.choosing(key=None) if other == place.chosen else self._choosing_other(scene, other)
 
     def zoom(self, scene: Scene, steps: int) -> Scene:
         if self._open is self._grid:
-            self._grid.zoom = stepped(self._grid.zoom, steps, _MOST_GRID_ZOOM + 1)
-        elif self.page is None and (place := place_of(scene)):
-            return scene.attending(zoom=stepped(place.zoom, steps, place.deepest_zoom + 1))
+            return scene.choosing(zoom=stepped(scene.state.zoom, steps, MOST_GRID_ZOOM + 1))
+        if self.page is None and (place := place_of(scene)):
+            return scene.choosing(zoom=stepped(place.zoom, steps, place.deepest_zoom + 1))
         return scene
 
     def pan(self, scene: Scene, down: int, across: int) -> Scene:
@@ -146,13 +175,21 @@ class AttentionView(PagedView[Page]):
             place.stepped(at, steps * max(place.window_size(side) // 2, 1), side)
             for at, steps, side in ((scene.cursor, own, place.own_side), (place.other_centre, other, place.other_side))
         )
-        return scene.at(cursor).choosing(other=other)
+        return scene.at(cursor).choosing(key=other)
 
     def switch(self, scene: Scene, option: str) -> Scene:
         if option != "without_sink" and not self._open.has_options:
             self.page = None
-        scene = scene.choosing(other=None) if option == "incoming" else scene
-        return scene.attending(**{option: not getattr(scene.state.attention, option)})
+        return scene.setting(**{option: not getattr(scene.options(AttentionOptions), option)})
+
+    def reverse(self, scene: Scene) -> Scene:
+        if not self._open.has_options:
+            self.page = None
+        return scene.choosing(key=None, incoming=not scene.state.incoming)
+
+    def step_head(self, scene: Scene, steps: int) -> Scene:
+        """Choosing a head ends the mean of them."""
+        return step_head(scene, steps).setting(mean=False)
 
     def next_kind(self, scene: Scene) -> Scene:
         if not (scene.info and scene.info.encoder_decoder):
@@ -180,4 +217,4 @@ class AttentionView(PagedView[Page]):
     def _choosing_other(self, scene: Scene, other: int | None) -> Scene:
         if self._open is self._table:
             self._table.sort(scene, Order("link"))
-        return scene.choosing(other=other)
+        return scene.choosing(key=other)

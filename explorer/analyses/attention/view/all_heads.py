@@ -3,7 +3,9 @@
 from textual.geometry import Size
 
 from explorer.analyses.attention.draw.grid import grid_panel, tiling
-from explorer.analyses.attention.draw.table import Order, in_order, table_panel
+from explorer.analyses.attention.draw.table import table_panel
+from explorer.analyses.attention.question import AskHeads, AskThumbnails, AttentionOptions
+from explorer.analyses.attention.results import Heads, Order, Score, Thumbnails, in_order, scores_of
 from explorer.analyses.attention.view.page import Page, draw_map, map_question, newest
 from explorer.analyses.attention.view.place import Place
 from explorer.app.cursor import stepped
@@ -12,9 +14,9 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import Notice, dated
 from explorer.drawing.lines import Line
-from explorer.records.heads import Heads, Score, Thumbnails, scores_of
-from explorer.records.questions import AskHeads, AskThumbnails, Question
+from explorer.records.questions import Question
 
+MOST_GRID_ZOOM = 4
 _BACK = "Esc goes back to one head."
 
 
@@ -31,13 +33,13 @@ class GridPage(_BesideTheHead):
     split_from = 150
     words = ("zoom", "sink")
 
-    def __init__(self) -> None:
-        self.zoom = 0
+    def absorb(self, place: Place) -> Scene:
+        return place.scene.choosing(zoom=min(place.scene.state.zoom, MOST_GRID_ZOOM))
 
     def questions(self, place: Place, layout: Layout) -> list[Question]:
         questions = map_question(place, layout.side, whole=True)
         if layout.main:
-            tiles = tiling(place.shape.heads, *layout.main, self.zoom)
+            tiles = tiling(place.shape.heads, *layout.main, place.scene.state.zoom)
             questions.append(AskThumbnails(place.run, place.shape.kind, *tiles.resolution))
         return questions
 
@@ -46,8 +48,10 @@ class GridPage(_BesideTheHead):
         if isinstance(found, Notice):
             return found
         (record, current), state = found, scene.state
-        tiles, cursor = tiling(record.heads, *size, self.zoom), (state.layer, state.head)
-        return dated(grid_panel(record, tiles, *size, colours, cursor, state.attention.without_sink), current)
+        tiles, cursor = tiling(record.heads, *size, state.zoom), (state.layer, state.head)
+        return dated(
+            grid_panel(record, tiles, *size, colours, cursor, scene.options(AttentionOptions).without_sink), current
+        )
 
     def move(self, place: Place, steps: int) -> Scene:
         return step_layer(place.scene, steps)
@@ -71,7 +75,7 @@ class TablePage(_BesideTheHead):
         self._at_top, self._leading = None, False
 
     def next_score(self, scene: Scene) -> Score | None:
-        choices: list[Score | None] = [None, *scores_of(scene.kind, scene.state.other is not None)]
+        choices: list[Score | None] = [None, *scores_of(scene.kind, scene.state.key is not None)]
         return choices[(choices.index(self.order.by) + 1) % len(choices)] if self.order.by in choices else None
 
     def absorb(self, place: Place) -> Scene:
@@ -112,8 +116,7 @@ class TablePage(_BesideTheHead):
         return place.scene.choosing(layer=layer, head=head)
 
     def _question(self, place: Place) -> AskHeads:
-        link = None if place.chosen is None else (place.scene.cursor, place.chosen)
-        return AskHeads(place.run, place.shape.kind, link)
+        return AskHeads(place.run, place.shape.kind, None if place.chosen is None else place.scene.cursor, place.chosen)
 
 
 def _latest_table(scene: Scene) -> Heads | None:

@@ -4,6 +4,7 @@ from explorer.analyses.attention.draw.arithmetic import arithmetic_panel
 from explorer.analyses.attention.draw.bars import bars_panel
 from explorer.analyses.attention.draw.links import Links, links_of
 from explorer.analyses.attention.draw.shaded import text_panel
+from explorer.analyses.attention.question import AskArithmetic, AskAttention, AttentionOptions
 from explorer.analyses.attention.results import Arithmetic, Attention
 from explorer.analyses.attention.view.page import Page, draw_map, map_question, newest
 from explorer.analyses.attention.view.place import Place
@@ -11,7 +12,7 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import Notice, dated
 from explorer.drawing.lines import Line
-from explorer.records.questions import AskArithmetic, AskAttention, Question
+from explorer.records.questions import Question
 
 
 class MapPage(Page):
@@ -26,10 +27,12 @@ class MapPage(Page):
         found = newest(scene, AskAttention, Attention)
         if isinstance(found, Notice):
             return found
-        (record, current), (asked, _) = found, scene.answers[AskAttention]
+        (record, current), (asked, _) = found, scene.last(AskAttention)
         links = links_of(record, asked.position is None)
         chosen = links.chosen(place.chosen if place and place.links else None)
-        side = bars_panel(links, *layout.side, chosen, scene.state.attention.without_sink) if layout.side else []
+        side = (
+            bars_panel(links, *layout.side, chosen, scene.options(AttentionOptions).without_sink) if layout.side else []
+        )
         return Panels(self._main(scene, place, links, layout), side and dated(side, current))
 
     def _main(self, scene: Scene, place: Place | None, links: Links, layout: Layout) -> list[Line]:
@@ -55,7 +58,7 @@ class TextPage(MapPage):
         side, other = place.other_side, place.other or 0
         marked = range(other, other) if place.shape.kind == "cross" else place.around(scene.cursor, side)
         chosen = None if place.chosen is None else links.chosen(place.chosen)
-        without_sink = scene.state.attention.without_sink
+        without_sink = scene.options(AttentionOptions).without_sink
         self._drawn = text_panel(links, side, *layout.main, layout.colours, marked, without_sink, chosen)
         return self._drawn
 
@@ -65,8 +68,8 @@ class ArithmeticPage(Page):
     words = ("token", "row", "key")
 
     def questions(self, place: Place, layout: Layout) -> list[Question]:
-        state = place.scene.state
-        return [AskArithmetic(place.run, place.shape.kind, state.layer, state.head, place.scene.cursor, place.chosen)]
+        state, ends = place.scene.state, (place.scene.cursor, place.chosen)
+        return [AskArithmetic(place.run, state.layer, state.head, *ends, place.shape.kind, arithmetic=True)]
 
     def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
         found = newest(scene, AskArithmetic, Arithmetic)

@@ -5,7 +5,8 @@ from typing import TypeVar
 from textual.geometry import Size
 
 from explorer.analyses.attention.draw.map import Cell, map_panel
-from explorer.analyses.attention.results import Arithmetic, AttentionMap, Matrix
+from explorer.analyses.attention.question import AskAttentionMap, AttentionOptions
+from explorer.analyses.attention.results import Arithmetic, AttentionMap, Matrix, Surveyed
 from explorer.analyses.attention.view.place import Place
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
@@ -13,10 +14,9 @@ from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import Notice, dated, latest
 from explorer.drawing.lines import Line, message
 from explorer.drawing.matrix import resolution
-from explorer.records.heads import Surveyed
-from explorer.records.questions import AskAttentionMap, Question, RunQuestion
+from explorer.records.questions import Question, RunQuestion
 
-_ADVICE = "[ ] change the layer, and , . the head. g shows which layers have attention."
+ADVICE = "[ ] change the layer, and , . the head. g shows which layers have attention."
 
 R = TypeVar("R", bound=Matrix | Arithmetic | Surveyed)
 
@@ -48,12 +48,10 @@ class Page:
             return place.scene
         chosen = links.chosen(place.chosen)
         rank = 0 if links.masked[chosen] else stepped(links.ranked.index(chosen), steps, len(links.ranked))
-        return place.scene.choosing(other=links.others.positions[links.ranked[rank]])
+        return place.scene.choosing(key=links.others.positions[links.ranked[rank]])
 
 
-def newest(
-    scene: Scene, question: type[RunQuestion], record: type[R], advice: str = _ADVICE
-) -> tuple[R, bool] | Notice:
+def newest(scene: Scene, question: type[RunQuestion], record: type[R], advice: str = ADVICE) -> tuple[R, bool] | Notice:
     """As `latest`, but never of another kind of attention."""
     found = latest(scene, question, record, advice)
     return found if isinstance(found, Notice) or found[0].kind == scene.kind else Notice("running…")
@@ -72,7 +70,7 @@ def draw_map(scene: Scene, place: Place | None, size: Size | None, colours: str 
     found = newest(scene, AskAttentionMap, AttentionMap)
     if isinstance(found, Notice):
         return message(found.text, *size, "attention", found.style)
-    (record, current), (asked, _) = found, scene.answers[AskAttentionMap]
+    (record, current), (asked, _) = found, scene.last(AskAttentionMap)
     cell, zoom = Cell(), 0
     if place and current:
         links = place.links if asked.head == place.head else None
@@ -80,4 +78,4 @@ def draw_map(scene: Scene, place: Place | None, size: Size | None, colours: str 
         reading = links.reading(links.chosen(place.chosen)) if links else ""
         query, key = (place.other, scene.cursor) if place.incoming else (scene.cursor, place.other)
         cell, zoom = Cell(query, key, reading), place.zoom if asked.window else 0
-    return dated(map_panel(record, *size, colours, cell, scene.state.attention.without_sink, zoom), current)
+    return dated(map_panel(record, *size, colours, cell, scene.options(AttentionOptions).without_sink, zoom), current)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from explorer.analyses.attention.draw.links import Links, links_of
-from explorer.analyses.attention.results import Attention, AttentionShape, Side, index_of
-from explorer.app.cursor import stepped
+from explorer.analyses.attention.question import AskAttention, AttentionOptions
+from explorer.analyses.attention.results import Attention, HeadId, index_of
+from explorer.app.cursor import from_start, stepped
 from explorer.app.scene import Scene
-from explorer.records.inputs import HeadId, RunId, Span
-from explorer.records.questions import AskAttention
+from explorer.records.inputs import RunId, Span
+from explorer.records.positions import AttentionShape, Side
 
 SMALLEST_WINDOW = 6
 
@@ -21,11 +22,11 @@ class Place:
 
     @property
     def incoming(self) -> bool:
-        return self.scene.state.attention.incoming
+        return self.scene.state.incoming
 
     @property
     def head(self) -> HeadId:
-        state, options = self.scene.state, self.scene.state.attention
+        state, options = self.scene.state, self.scene.options(AttentionOptions)
         return HeadId(state.layer, None if options.mean else state.head, self.shape.kind, options.words)
 
     @property
@@ -53,8 +54,9 @@ class Place:
     @property
     def chosen(self) -> int | None:
         """The other token, if the user has chosen one."""
-        other = self.scene.state.other
-        return None if other is None else stepped(other, 0, len(self.other_side.labels))
+        other = self.scene.state.key
+        count = len(self.other_side.labels)
+        return None if other is None else stepped(from_start(other, count), 0, count)
 
     @property
     def other(self) -> int | None:
@@ -66,13 +68,13 @@ class Place:
     @property
     def links_question(self) -> AskAttention:
         ends = (None, self.scene.cursor) if self.incoming else (self.scene.cursor, None)
-        return AskAttention(self.run, self.head, *ends)
+        return AskAttention.of(self.run, self.head, *ends)
 
     @cached_property
     def links(self) -> Links | None:
         """Of this text and head. Just after a move they are still the earlier token's."""
         asked, answer = self.scene.last(AskAttention)
-        if not isinstance(answer, Attention) or asked is None or (asked.run, asked.head) != (self.run, self.head):
+        if not isinstance(answer, Attention) or asked is None or (asked.run, asked.head_id()) != (self.run, self.head):
             return None
         return links_of(answer, self.incoming) if (asked.position is None) == self.incoming else None
 
@@ -87,7 +89,7 @@ class Place:
 
     @property
     def zoom(self) -> int:
-        return min(self.scene.state.attention.zoom, self.deepest_zoom)
+        return min(self.scene.state.zoom, self.deepest_zoom)
 
     @property
     def other_centre(self) -> int:

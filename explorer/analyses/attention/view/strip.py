@@ -1,6 +1,7 @@
 """The tokens above the tabs, shaded by the cursor's attention. A decoder's text goes under the encoder's."""
 
 from explorer.analyses.attention.draw.shaded import shading
+from explorer.analyses.attention.question import AttentionOptions
 from explorer.analyses.attention.view.place import Place
 from explorer.drawing import palette
 from explorer.drawing.lines import Line
@@ -12,7 +13,11 @@ def shaded_strip(place: Place, tokens: Encoding, width: int, lines: int, colours
     scene, links, kind = place.scene, place.links, place.shape.kind
     cursor = place.around(scene.cursor, place.own_side)
     chosen = None if links is None or place.chosen is None else links.chosen(place.chosen)
-    shade = shading(links, place.other_side, scene.state.attention.without_sink, colours, chosen) if links else None
+    shade = (
+        shading(links, place.other_side, scene.options(AttentionOptions).without_sink, colours, chosen)
+        if links
+        else None
+    )
     if kind in (None, "encoder"):
         return token_strip(tokens, width).page(cursor, lines, shade)
 

@@ -9,15 +9,16 @@ from msgspec.structs import replace
 from torch import Tensor, nn
 
 from explorer.analyses.causes.compute.targets import candidate_for
-from explorer.analyses.causes.results import METRICS_OF, Aim, Causes, Effect, cautions
+from explorer.analyses.causes.question import AskCauses
+from explorer.analyses.causes.results import METRICS_OF, Causes, Effect, Method, MetricName, cautions
 from explorer.compat.torch_internals import map_tensors
 from explorer.errors import ExplorerError
+from explorer.models.anatomy import HALF_DTYPES
 from explorer.models.devices.placement import dtype_name
-from explorer.records.inputs import Method, MetricName
 from explorer.runtime.attention.call import MASKING
 from explorer.runtime.capture import Capture
 from explorer.runtime.hooks import EachBlock
-from explorer.runtime.mixed_precision import HALF_DTYPES, has_float32_products
+from explorer.runtime.mixed_precision import has_float32_products
 from explorer.runtime.outputs.readout import Readout
 from explorer.runtime.outputs.rounding import rounding_of
 
@@ -25,8 +26,8 @@ _ROUNDING_SAMPLES = 3
 
 
 class Metric:
-    def __init__(self, readout: Readout, method: Method, aim: Aim) -> None:
-        self.readout, self.method, self.position = readout, method, readout.one_position(aim.position)
+    def __init__(self, readout: Readout, method: Method, question: AskCauses) -> None:
+        self.readout, self.method, self.position = readout, method, readout.one_position(question.position)
         self.positions = None if readout.task == "question-answering" else [self.position or 0]
         (row,) = readout.rows([self.position])
         if fault := readout.notes_on(row.logits):
@@ -34,11 +35,13 @@ class Metric:
         self._classes, self._has_probability = len(row.logits), row.probabilities is not None
         self._allowed = row.logits > MASKING  # some heads rule tokens out
 
-        self.target = readout.choices.best(row, 1)[0] if aim.target is None else candidate_for(readout, row, aim.target)
-        self.versus = None if aim.versus is None else candidate_for(readout, row, aim.versus)
-        if readout.task == "replaced-token" and not (self.versus or aim.metric):
+        self.target = (
+            readout.choices.best(row, 1)[0] if question.target is None else candidate_for(readout, row, question.target)
+        )
+        self.versus = None if question.versus is None else candidate_for(readout, row, question.versus)
+        if readout.task == "replaced-token" and not (self.versus or question.metric):
             self.versus = readout.choices.candidate(row, 1 - self.target.id)  # its one logit, in the target's favour
-        self.name = aim.metric or self._default_name()
+        self.name = question.metric or self._default_name()
         if problem := self._problem_with(self.name):
             raise ExplorerError(problem)
         named = [candidate.id for candidate in (self.target, self.versus) if candidate]
@@ -87,7 +90,7 @@ class Metric:
         rounding: float | None = None,
     ) -> Causes:
         """`baseline` has that run's logits. `rounding` is the effects', where that isn't the metric's own."""
-        reader, capture = self.readout.reader, self.capture
+        tokenizer, capture = self.readout.tokenizer, self.capture
         rounding = self._rounding if rounding is None else rounding
         record = Causes(
             method=self.method,
@@ -98,8 +101,8 @@ class Metric:
             metric_name=self.name,
             metric=self.value,
             effects=effects,
-            labels=reader.labels(capture.run.ids),
-            decoder_labels=reader.labels(capture.decoder_ids) if capture.decoder_ids else None,
+            labels=tokenizer.labels(capture.run.ids),
+            decoder_labels=tokenizer.labels(capture.decoder_ids) if capture.decoder_ids else None,
             baseline_metric=None if baseline is None else float(self.of(baseline)),
             probability=self.probabilities(self.logits)[0],
             baseline_probability=None if baseline is None else self.probabilities(baseline)[0],

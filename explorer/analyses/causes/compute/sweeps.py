@@ -8,10 +8,9 @@ from torch import Tensor
 
 from explorer.analyses.causes.compute.changes import Changes
 from explorer.analyses.causes.compute.metric import Metric
-from explorer.analyses.causes.results import Causes, Effect, Part, effect_of, share_of
+from explorer.analyses.causes.results import Causes, Effect, Part, Parts, effect_of, share_of
 from explorer.errors import ExplorerError, Unavailable
 from explorer.models.devices import memory
-from explorer.records.inputs import Parts
 from explorer.runtime.capture import Capture
 from explorer.runtime.hooks import tensors_in
 from explorer.runtime.jobs import Job, in_instalments

@@ -3,7 +3,7 @@
 from transformers import PreTrainedConfig
 
 from explorer.errors import ExplorerError, check_index
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import Choice
 from explorer.records.prediction import Candidate
 from explorer.records.tasks import OVER_VOCABULARY, Task
@@ -14,16 +14,16 @@ from explorer.runtime.outputs.readout import Readout
 def candidate_for(readout: Readout, row: Row, given: Choice) -> Candidate:
     if isinstance(given, str) and readout.task == "question-answering":
         return _answer(readout, row, given)
-    id = id_of(given, readout.task, readout.reader, readout.capture.hf.config)
+    id = id_of(given, readout.task, readout.tokenizer, readout.capture.hf.config)
     check_index("id", id, len(row.logits), "This head")
     return readout.choices.candidate(row, id)
 
 
-def id_of(given: Choice, task: Task, reader: Reader, config: PreTrainedConfig) -> int:
+def id_of(given: Choice, task: Task, tokenizer: Tokenizer, config: PreTrainedConfig) -> int:
     """Of a token or a label. It needs no run."""
     if not isinstance(given, str):
         return int(given)
-    return reader.single_id(given) if task in OVER_VOCABULARY else Labels(task, config).id_of(given)
+    return tokenizer.single_id(given) if task in OVER_VOCABULARY else Labels(task, config).id_of(given)
 
 
 def _answer(readout: Readout, row: Row, given: str) -> Candidate:

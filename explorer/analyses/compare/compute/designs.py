@@ -8,7 +8,7 @@ from torch import nn
 from explorer.analyses.compare.results import Designs, Setting, Share
 from explorer.models import anatomy
 from explorer.models.checkpoint.settings import listed
-from explorer.models.model import Model
+from explorer.models.model import LoadedModel
 from explorer.runtime.model_inputs import token_table
 
 _PARTS = (
@@ -22,7 +22,7 @@ _PARTS = (
 )
 
 
-def designs(a: Model, b: Model, names: tuple[str, str]) -> Designs:
+def designs(a: LoadedModel, b: LoadedModel, names: tuple[str, str]) -> Designs:
     first, second = _config(a), _config(b)
     settings = [
         Setting(key, first.get(key), second.get(key), "a" if key not in second else "b" if key not in first else None)
@@ -40,12 +40,12 @@ def designs(a: Model, b: Model, names: tuple[str, str]) -> Designs:
     return Designs(names, differing, [s for s in settings if s.a == s.b and not s.only_in], shares)
 
 
-def _config(model: Model) -> dict[str, object]:
+def _config(model: LoadedModel) -> dict[str, object]:
     values = listed((model.stored_config or model.hf.config).to_dict(), None)
     return {setting.key: json.loads(setting.value) for setting in values if setting.key != "transformers_version"}
 
 
-def _parameters(model: Model) -> tuple[Counter[str], dict[str, str]]:
+def _parameters(model: LoadedModel) -> tuple[Counter[str], dict[str, str]]:
     """Tied weights count once, under the first part that has them."""
     hf = model.quantised.unpacked if model.quantised else model.hf
     blocks, table = anatomy.find_blocks(hf), token_table(hf)

@@ -7,37 +7,37 @@ from msgspec.structs import replace
 
 from explorer.analyses.compare.results import Column
 from explorer.errors import ExplorerError
-from explorer.inputs.tokenizer import Reader
+from explorer.inputs.steps import steps_of
+from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import Prompt, Span
-from explorer.records.tokens import Encoding, Token
+from explorer.records.token_steps import Token
+from explorer.records.tokens import Encoding
 
 Spans = list[Span | None]
 
 _UNALIGNED = "These tokens have no characters in common to line them up by, so they are paired in order."
 
 
-def for_other(prompt: Prompt, first: Reader, other: Reader, other_has_decoder: bool) -> Prompt:
-    """With the other's own mask token, and with all its heads on."""
-    if (prompt.form == "ids" or prompt.continuation) and first.tokenizer.get_vocab() != other.tokenizer.get_vocab():
+def for_other(prompt: Prompt, first: Tokenizer, other: Tokenizer, other_has_decoder: bool) -> Prompt:
+    """With the other's own mask token."""
+    if (prompt.form == "ids" or prompt.continuation) and first.hf.get_vocab() != other.hf.get_vocab():
         raise ExplorerError("Ids mean other tokens to the second model. Compare a typed text (in the app, press n).")
-    old, new = first.tokenizer.mask_token, other.tokenizer.mask_token
+    old, new = first.hf.mask_token, other.hf.mask_token
     text, pair = (part.replace(old, new) if part and old and new else part for part in (prompt.text, prompt.pair))
-    return replace(
-        prompt, text=text or "", pair=pair, off=(), decoder_text=prompt.decoder_text if other_has_decoder else None
-    )
+    return replace(prompt, text=text or "", pair=pair, decoder_text=prompt.decoder_text if other_has_decoder else None)
 
 
 def columns(
-    readers: tuple[Reader, Reader], encodings: tuple[Encoding, Encoding]
+    tokenizers: tuple[Tokenizer, Tokenizer], encodings: tuple[Encoding, Encoding]
 ) -> tuple[list[Column], tuple[str, ...]]:
     """Each is the fewest tokens that cover the same characters. A template's own tokens stand by themselves."""
     counts = [len(encoding.labels) for encoding in encodings]
-    both_mask = all(reader.tokenizer.mask_token for reader in readers)
+    both_mask = all(tokenizer.hf.mask_token for tokenizer in tokenizers)
     places = [
-        _places(reader, encoding, reader.tokenizer.mask_token if both_mask else "")
-        for reader, encoding in zip(readers, encodings, strict=True)
+        _places(tokenizer, encoding, tokenizer.hf.mask_token if both_mask else "")
+        for tokenizer, encoding in zip(tokenizers, encodings, strict=True)
     ]
-    same = encodings[0].run.ids == encodings[1].run.ids and encodings[0].labels == encodings[1].labels
+    same = encodings[0].input.ids == encodings[1].input.ids and encodings[0].labels == encodings[1].labels
     if same or not (places[0] and places[1]) or places[0][0] != places[1][0]:
         in_order = [Column(*((min(at, n), min(at + 1, n)) for n in counts)) for at in range(max(counts))]
         return in_order, (_UNALIGNED,) * (not same)
@@ -67,9 +67,9 @@ def _to_common_end(a: Spans, b: Spans, i: int, j: int) -> tuple[int, int]:
             return places[0], places[1]
 
 
-def _places(reader: Reader, encoding: Encoding, mask: str) -> tuple[list[str], Spans] | None:
+def _places(tokenizer: Tokenizer, encoding: Encoding, mask: str) -> tuple[list[str], Spans] | None:
     """The text between its masks, and each token's span in it, where a mask counts as one character."""
-    record = reader.stretch(encoding, 0, encoding.counts.tokens)
+    record = steps_of(tokenizer).stretch(encoding, 0, encoding.counts.tokens)
     if record.pipeline is None:
         return None
     pieces = record.text.split(mask) if mask else [record.text]

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from explorer.analyses.compare.results import HeadShift, Shifts, TokenShift
-from explorer.analyses.tokens.compute import embedding
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.tasks import WHOLE_TEXT
 from explorer.runtime.attention.stack import Stack
+from explorer.runtime.capture import hidden_states
 from explorer.runtime.finite import notes_on
 from explorer.runtime.jobs import Job
 from explorer.runtime.outputs.choices import Vocabulary
@@ -39,7 +39,7 @@ def shifts(a: Run, b: Run, labels: list[str]) -> Job[Shifts]:
         heads, problems[0] = [], str(reason)
     roundings = Rounding(a.capture.dtype), Rounding(b.capture.dtype)
     try:
-        for token in _tokens(a.output.readout, b.output.readout, roundings):
+        for token in _tokens(a.outputs.readout, b.outputs.readout, roundings):
             tokens.append(token)
             yield None
     except ExplorerError as reason:
@@ -54,7 +54,7 @@ def _similarity(a: Run, b: Run) -> Tensor:
     depths = [sum(not layer.in_decoder for layer in run.capture.layers) for run in (a, b)]
     rows = []
     for layer in range(min(depths)):
-        first, second = (embedding.hidden_states(run.capture, layer).cpu().double() for run in (a, b))
+        first, second = (hidden_states(run.capture, layer).cpu().double() for run in (a, b))
         if first.shape != second.shape or depths[0] != depths[1]:
             break
         rows.append(nn.functional.cosine_similarity(first, second, dim=-1).clamp(-1, 1))

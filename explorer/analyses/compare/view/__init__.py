@@ -2,24 +2,28 @@
 
 from typing import Any
 
-from explorer.analyses.compare.results import BothAnswers, Waiting, WeightChanges
+from explorer.analyses.compare.results import BothAnswers, WeightChanges
 from explorer.analyses.compare.view.pages import AnswersPage, DesignsPage, HiddenPage, MovedPage, Page, WeightsPage
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Panels
+from explorer.app.state import Spot
+from explorer.app.views.base import Dialog, Layout, Panels
 from explorer.app.views.drafts import Drafts
 from explorer.app.views.notices import CANCELLED, Notice, dated, opening_notice, tokens_notice
 from explorer.app.views.paged import PagedView
+from explorer.app.widgets.picker import Picker
 from explorer.drawing import palette
 from explorer.drawing.progress import describe_progress
 from explorer.records.base import Record
+from explorer.records.inputs import Other
 from explorer.records.questions import Question, run_of
-from explorer.records.state import Spot
-from explorer.records.status import Failure
+from explorer.records.status import Failure, Waiting
 
 _ADVICE = "c, w, a, v and f are the pages, and O opens another model."
 
 
 class CompareView(PagedView[Page[Any]]):
+    dispensable = ("layer", "token", "edit", "config")
+
     def __init__(self) -> None:
         self._weights, self._answers, self._drafts = WeightsPage(), AnswersPage(), Drafts()
         self._pages = {
@@ -30,8 +34,16 @@ class CompareView(PagedView[Page[Any]]):
             "moved": MovedPage(),
         }
 
-    def turn_to(self, page: str | None) -> None:
+    def turn_to(self, scene: Scene, page: str | None) -> Scene:
         self.page = page
+        return scene
+
+    def open_other(self, scene: Scene) -> Dialog:
+        def compare(scene: Scene, name: str) -> Scene:
+            first = scene.state.model
+            return scene.choosing(compared=Other(first.placing(name)), view="compare") if first else scene
+
+        return Dialog(Picker("compare with"), compare)
 
     def spot(self, scene: Scene) -> Spot:
         is_sorted = self._open is self._weights and self._weights.is_sorted

@@ -11,21 +11,22 @@ from explorer.analyses.compare.draw.shifts import (
     similarity_panel,
 )
 from explorer.analyses.compare.draw.weights import ChangeRow, changes_panel, ranked_rows, tree_rows, unmatched_panel
+from explorer.analyses.compare.question import AskBothAnswers, AskDesigns, AskShifts, AskWeightChanges
 from explorer.analyses.compare.results import BothAnswers, Designs, Shifts, WeightChanges
 from explorer.app.cursor import stepped
 from explorer.app.heads import step_layer
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
 from explorer.records import inputs
-from explorer.records import questions as ask
 from explorer.records.base import Record
+from explorer.records.questions import Question
 
 R = TypeVar("R", bound=Record)
 
 
 class Page(Generic[R]):
     record: type[R]
-    asks: type[ask.CompareQuestion]
+    asks: type[Question]
     has_side = True
     split_from = 140
     words: tuple[str, ...] = ("row",)
@@ -37,7 +38,7 @@ class Page(Generic[R]):
     def side_width(self, width: int) -> int:
         return width // 2
 
-    def question(self, scene: Scene, other: inputs.Other) -> ask.CompareQuestion | None:
+    def question(self, scene: Scene, other: inputs.Other) -> Question | None:
         raise NotImplementedError
 
     def draw(self, record: R, scene: Scene, layout: Layout) -> Panels:
@@ -48,10 +49,10 @@ class Page(Generic[R]):
 
 
 class DesignsPage(Page[Designs]):
-    record, asks = Designs, ask.AskDesigns
+    record, asks = Designs, AskDesigns
 
-    def question(self, scene: Scene, other: inputs.Other) -> ask.AskDesigns:
-        return ask.AskDesigns(other)
+    def question(self, scene: Scene, other: inputs.Other) -> AskDesigns:
+        return AskDesigns(other)
 
     def draw(self, record: Designs, scene: Scene, layout: Layout) -> Panels:
         return Panels(
@@ -65,7 +66,7 @@ class DesignsPage(Page[Designs]):
 
 
 class WeightsPage(Page[WeightChanges]):
-    record, asks, words = WeightChanges, ask.AskWeightChanges, ("row", "sort")
+    record, asks, words = WeightChanges, AskWeightChanges, ("row", "sort")
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,8 +76,8 @@ class WeightsPage(Page[WeightChanges]):
     def side_width(self, width: int) -> int:
         return width // 3
 
-    def question(self, scene: Scene, other: inputs.Other) -> ask.AskWeightChanges:
-        return ask.AskWeightChanges(other)
+    def question(self, scene: Scene, other: inputs.Other) -> AskWeightChanges:
+        return AskWeightChanges(other)
 
     def draw(self, record: WeightChanges, scene: Scene, layout: Layout) -> Panels:
         rows = self._rows(record)
@@ -98,16 +99,14 @@ class WeightsPage(Page[WeightChanges]):
 
 
 class AnswersPage(Page[BothAnswers]):
-    record, asks, has_side, words = BothAnswers, ask.AskBothAnswers, False, ("token", "row", "mask", "undo")
+    record, asks, has_side, words = BothAnswers, AskBothAnswers, False, ("token", "row", "mask", "undo")
 
     def __init__(self) -> None:
         super().__init__()
         self._about: BothAnswers | None = None
 
-    def question(self, scene: Scene, other: inputs.Other) -> ask.AskBothAnswers | None:
-        return (
-            ask.AskBothAnswers(scene.run, other, scene.prompt, scene.position) if scene.run and scene.prompt else None
-        )
+    def question(self, scene: Scene, other: inputs.Other) -> AskBothAnswers | None:
+        return AskBothAnswers(scene.run, other, scene.position, given=scene.given) if scene.run else None
 
     def draw(self, record: BothAnswers, scene: Scene, layout: Layout) -> Panels:
         if record is not self._about:
@@ -123,11 +122,11 @@ class AnswersPage(Page[BothAnswers]):
 
 
 class HiddenPage(Page[Shifts]):
-    record, asks, has_side = Shifts, ask.AskShifts, False
+    record, asks, has_side = Shifts, AskShifts, False
     words: tuple[str, ...] = ("token", "layer")
 
-    def question(self, scene: Scene, other: inputs.Other) -> ask.AskShifts | None:
-        return ask.AskShifts(scene.run, other, scene.prompt) if scene.run and scene.prompt else None
+    def question(self, scene: Scene, other: inputs.Other) -> AskShifts | None:
+        return AskShifts(scene.run, other, given=scene.given) if scene.run else None
 
     def draw(self, record: Shifts, scene: Scene, layout: Layout) -> Panels:
         assert layout.main is not None

@@ -2,7 +2,7 @@
 
 from explorer.analyses.lens.compute.unembedding import Unembedding
 from explorer.analyses.lens.question import Lens, LensGrid, LensLayer
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, checked_position
 from explorer.records.prediction import Candidate
 from explorer.records.scores import Track
 from explorer.runtime.jobs import Job
@@ -42,12 +42,13 @@ class LayerReadout:
         notes += (*readout.spacing_notes(rows[-1], tracked), *rounding.notes)
         return Lens(readout.task, position, readout.label(position), layers, curves, notes=notes)
 
-    def grid(self, start: int, end: int) -> Job[LensGrid]:
-        readout = self._readout
+    def grid(self, start: int, end: int | None) -> Job[LensGrid]:
+        readout, count = self._readout, len(self._readout.text.ids)
+        whole = readout.positions(start) == [None]
+        start, end = checked_position(start, count), slice(end).indices(count)[1]
         if end <= start:
             raise ExplorerError(f"There are no tokens from {start} up to {end}. The end must come after the start.")
-        whole = readout.positions(start) == [None]
-        positions = None if whole else range(start, min(end, len(readout.text.ids)))
+        positions = None if whole else range(start, end)
         cells: list[list[Candidate]] = []
         notes, rounding = dict.fromkeys(readout.notes), Rounding(readout.capture.dtype)
         for rows in self._unembedding.batches(len(positions or [None])):

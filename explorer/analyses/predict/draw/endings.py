@@ -4,10 +4,10 @@ from functools import lru_cache
 
 from rich.segment import Segment
 
+from explorer.analyses.predict.question import Endings
 from explorer.drawing import palette, text
 from explorer.drawing.bars import bar_chart
 from explorer.drawing.lines import FRAME_WIDTH, Line, frame, heading, left, note_lines, wrap
-from explorer.records.scores import Endings
 
 
 @lru_cache(maxsize=1)

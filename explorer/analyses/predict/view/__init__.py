@@ -2,12 +2,15 @@
 
 from msgspec import structs
 
+from explorer.analyses.predict.question import AskPrediction, PredictOptions
 from explorer.analyses.predict.view.chart import Chart
+from explorer.analyses.predict.view.forms import endings_form, settings_form
 from explorer.analyses.predict.view.generating import Generating
 from explorer.analyses.predict.view.pages import EndingsPage, GenerationPage, Page, PredictionPage, ScorePage, masks_of
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Panels
+from explorer.app.state import Spot
+from explorer.app.views.base import Dialog, Layout, Panels
 from explorer.app.views.drafts import Drafts
 from explorer.app.views.notices import Notice
 from explorer.app.views.output import OutputView
@@ -15,16 +18,18 @@ from explorer.app.views.paged import PagedView
 from explorer.drawing.lines import Line
 from explorer.drawing.strip import token_strip
 from explorer.records.base import Record
-from explorer.records.inputs import RunId
+from explorer.records.inputs import RunId, Sampling
 from explorer.records.questions import Question
-from explorer.records.state import Spot
 from explorer.records.tasks import OVER_VOCABULARY, TOKEN_LABELS, WRITING
 from explorer.records.tokens import Encoding
+from explorer.service.results import notes_about
 
 _TEMPERATURES = (0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 5)
 
 
 class PredictView(OutputView, PagedView[Page]):
+    dispensable = ("temperature", "track", "endings", "token", "edit", "step")
+
     def __init__(self) -> None:
         self._chart, self._drafts = Chart(), Drafts()
         self._generating = Generating(self._drafts)
@@ -59,8 +64,15 @@ class PredictView(OutputView, PagedView[Page]):
 
     def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
         if self.page == "generation" and (generation := self._drafts.generation(scene)):
-            return generation
-        return next(reversed(self.questions(scene, layout)), None)
+            # It can be many generations and branches, which no one question gives.
+            about_text = notes_about(scene.tokens, scene.state.edits) if scene.tokens else ()
+            notes = (*(scene.info.notes if scene.info else ()), *about_text, *generation.notes)
+            return structs.replace(generation, notes=tuple(dict.fromkeys(notes)))
+        question = next(reversed(self.questions(scene, layout)), None)
+        if isinstance(question, AskPrediction):
+            sampling = question.sampling if question.sampling and question.sampling.temperature else None
+            return structs.replace(question, loss=True, sampling=sampling)
+        return question
 
     def copied(self, scene: Scene) -> tuple[str, str] | None:
         generation = self._drafts.generation(scene) if self.page == "generation" else None
@@ -141,8 +153,24 @@ class PredictView(OutputView, PagedView[Page]):
 
     def generate(self, scene: Scene, count: int | None = None) -> Scene:
         self.page = "generation"
-        self._generating.ask_for(count or scene.state.new_tokens)
+        self._generating.ask_for(count or scene.options(PredictOptions).max_new_tokens)
         return scene
+
+    def settings(self, scene: Scene) -> Dialog:
+        def apply(scene: Scene, settings: tuple[Sampling, int]) -> Scene:
+            self.page = "generation"
+            return scene.choosing(sampling=settings[0]).setting(max_new_tokens=settings[1])
+
+        return Dialog(settings_form(scene.state.sampling, scene.options(PredictOptions).max_new_tokens), apply)
+
+    def endings(self, scene: Scene) -> Dialog:
+        def apply(scene: Scene, endings: tuple[str, ...]) -> Scene:
+            self.page = "endings"
+            return scene.setting(ending=endings)
+
+        tokens = scene.tokens
+        after_a_word = tokens is not None and not scene.in_decoder and not tokens.labels[-1][-1:].isspace()
+        return Dialog(endings_form(scene.options(PredictOptions).ending, after_a_word), apply)
 
     def warm(self, scene: Scene, steps: int) -> Scene:
         now = scene.state.sampling.temperature

@@ -2,6 +2,7 @@
 
 from textual.geometry import Size
 
+from explorer.analyses.predict.question import AskPrediction
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.notices import OTHER_VIEWS, Notice, dated, latest
@@ -9,7 +10,6 @@ from explorer.drawing.candidates import prediction_panel
 from explorer.drawing.lines import Line, message
 from explorer.records.inputs import RunId
 from explorer.records.prediction import Candidate, Distribution, Prediction
-from explorer.records.questions import AskPrediction
 from explorer.records.tasks import TOKEN_LABELS, WHOLE_TEXT, WRITING
 
 _CANDIDATES = 100
@@ -35,7 +35,9 @@ class Chart:
     def question(self, run: RunId, scene: Scene, position: int) -> AskPrediction:
         everywhere = scene.task in (*TOKEN_LABELS, *WHOLE_TEXT)
         sampling = scene.state.sampling if scene.task in WRITING else None
-        return AskPrediction(run, None if everywhere else position, _CANDIDATES, scene.state.tracked, sampling)
+        return AskPrediction(
+            run, None if everywhere else position, _CANDIDATES, scene.state.track, sampling, loss=False
+        )
 
     def found(self, scene: Scene) -> tuple[Prediction, bool] | Notice:
         advice = "c turns to another head." if scene.has_other_tasks else OTHER_VIEWS

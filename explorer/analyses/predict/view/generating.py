@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
+from explorer.analyses.predict.question import AskGeneration
 from explorer.app.scene import Scene
 from explorer.app.views.drafts import Draft, Drafts
 from explorer.records.generation import Generation
 from explorer.records.prediction import Distribution, Prediction
-from explorer.records.questions import AskGeneration
 from explorer.records.status import Failure
 
 _MIXED = "Earlier steps had other settings."
@@ -55,7 +55,7 @@ class Generating:
         if self._owed and not self.question and scene.run:
             earlier = self._drafts.generation(scene)
             self.question = AskGeneration(
-                scene.run, scene.state.sampling, self._owed, len(earlier.steps) if earlier else 0
+                scene.run, scene.state.sampling, self._owed, drawn=len(earlier.steps) if earlier else 0
             )
             self._owed = 0
             return self.absorb(scene)  # after an undo, the same question has its answer already

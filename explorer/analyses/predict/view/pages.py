@@ -8,6 +8,7 @@ from textual.geometry import Size
 from explorer.analyses.predict.draw.endings import endings_panel
 from explorer.analyses.predict.draw.generation import describe_sampling, generation_panel
 from explorer.analyses.predict.draw.scores import scores_panel
+from explorer.analyses.predict.question import AskEndings, AskMasks, AskScores, Endings, PredictOptions
 from explorer.analyses.predict.view.chart import Chart
 from explorer.analyses.predict.view.generating import Generating
 from explorer.app.scene import Scene
@@ -20,8 +21,8 @@ from explorer.drawing.candidates import prediction_panel
 from explorer.drawing.lines import Line, message
 from explorer.records.inputs import RunId
 from explorer.records.prediction import Prediction
-from explorer.records.questions import AskEndings, AskMasks, AskScores, Question
-from explorer.records.scores import Endings, Scores
+from explorer.records.questions import Question
+from explorer.records.scores import Scores
 from explorer.records.tasks import TOKEN_LABELS
 
 _FILLERS = 8
@@ -49,7 +50,7 @@ class Page:
 def masks_of(scene: Scene) -> list[int]:
     if scene.task != "fill-mask" or scene.tokens is None or scene.info is None:
         return []
-    return [at for at, id in enumerate(scene.tokens.run.ids) if id == scene.info.mask_id]
+    return [at for at, id in enumerate(scene.tokens.input.ids) if id == scene.info.mask_id]
 
 
 class PredictionPage(Page):
@@ -65,7 +66,7 @@ class PredictionPage(Page):
         self.has_side = scene.task in TOKEN_LABELS or len(masks_of(scene)) > 1
 
     def questions(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
-        masks = [AskMasks(run, _FILLERS)] if layout.side and scene.task == "fill-mask" else []
+        masks = [AskMasks(run, top=_FILLERS, loss=False)] if layout.side and scene.task == "fill-mask" else []
         return [self._chart.question(run, scene, scene.cursor), *masks]
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
@@ -107,7 +108,7 @@ class ScorePage(Page):
         return max(scene.cursor - 1, 0)
 
     def questions(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
-        return [self._chart.question(run, scene, self.position(scene)), AskScores(run, scene.state.tracked)]
+        return [self._chart.question(run, scene, self.position(scene)), AskScores(run, scene.state.track)]
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         if isinstance(found := latest(scene, AskScores, Scores, _BACK), Notice):
@@ -124,13 +125,13 @@ class EndingsPage(Page):
         return None
 
     def questions(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
-        return [AskEndings(run, scene.state.endings)]
+        return [AskEndings(run, ending=scene.options(PredictOptions).ending)]
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         if isinstance(found := latest(scene, AskEndings, Endings, f"E edits the endings. {_BACK}"), Notice):
             return found
         assert layout.main is not None
-        current = found[1] and scene.answers[AskEndings][0].endings == scene.state.endings
+        current = found[1] and scene.last(AskEndings)[0].ending == scene.options(PredictOptions).ending
         return Panels(dated(endings_panel(found[0], *layout.main), current), [])
 
 

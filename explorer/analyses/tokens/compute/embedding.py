@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from explorer.errors import Abandoned, Unavailable, check_index
+from explorer.errors import Abandoned, Unavailable
 from explorer.models.devices import offload
-from explorer.records.embedding import EmbeddingVector
+from explorer.records.token_steps import EmbeddingVector
 from explorer.runtime import hooks
-from explorer.runtime.capture import Capture
-from explorer.runtime.hooks import ModuleCall, Tap, tensors_in
+from explorer.runtime.capture import Capture, hidden_states
+from explorer.runtime.hooks import ModuleCall, Tap
 from explorer.runtime.locations import embedding_point
 
 _ROWS_PER_PIECE = 8192
@@ -82,20 +82,6 @@ def cosines(capture: Capture, layer: int, start: int, end: int) -> Tensor:
     """(token from start to end, every token), in a layer's output."""
     unit = nn.functional.normalize(hidden_states(capture, layer).float(), dim=1)
     return (unit[start:end] @ unit.T).clamp(-1, 1).cpu()
-
-
-def hidden_states(capture: Capture, layer: int) -> Tensor:
-    """(token, width), after a layer."""
-    check_index("layer", layer, sum(not other.in_decoder for other in capture.layers), "This model")
-    if capture.layers[layer].is_only_attention:
-        name = type(capture.layers[layer].block).__name__
-        raise Unavailable(f"This model has no module for a whole layer, only {name} and its like.")
-    output = capture.layers[layer].output
-    hidden = getattr(output, "hidden_states", None)
-    hidden = hidden if isinstance(hidden, Tensor) else next(tensors_in(output))
-    if hidden.ndim != 3 or len(hidden) != 1 or hidden.shape[1] not in capture.text_lengths:
-        raise Unavailable(f"Layer {layer}'s output, {list(hidden.shape)}, isn't one vector for each token.")
-    return hidden[0, : capture.length]
 
 
 def _table(capture: Capture) -> Tensor:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from rich.segment import Segment
 
+from explorer.analyses.tokens.question import Similarity
 from explorer.drawing import heatmap, palette, text
 from explorer.drawing.lines import (
     FRAME_HEIGHT,
@@ -19,7 +20,7 @@ from explorer.drawing.lines import (
     wrap,
 )
 from explorer.drawing.matrix import Axis, Grid
-from explorer.records.embedding import Embedding, EmbeddingVector, Similarity
+from explorer.records.token_steps import Embedding, EmbeddingVector
 
 _MEANINGS = {
     "scaled": "the row, as the table's module gives it out",

@@ -11,7 +11,7 @@ from explorer.drawing import palette, text
 from explorer.drawing.flow import Flow
 from explorer.drawing.lines import centre
 from explorer.records.inputs import Span
-from explorer.records.tokens import Tokens
+from explorer.records.token_steps import Tokens
 
 
 class Step(NamedTuple):

@@ -5,7 +5,7 @@ from rich.segment import Segment
 from explorer.analyses.tokens.draw.steps import token_style
 from explorer.drawing import palette, text
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, page_start
-from explorer.records.tokens import Tokens
+from explorer.records.token_steps import Tokens
 
 
 def token_table(record: Tokens, width: int, height: int, position: int) -> list[Line]:

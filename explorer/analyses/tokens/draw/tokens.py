@@ -5,7 +5,8 @@ from rich.segment import Segment
 from explorer.analyses.tokens.draw.steps import Step, steps_of
 from explorer.drawing import palette, text
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, index_among, left, note_lines
-from explorer.records.tokens import Counts, Tokens
+from explorer.records.token_steps import Tokens
+from explorer.records.tokens import Counts
 
 _NAME_WIDTH = 16
 

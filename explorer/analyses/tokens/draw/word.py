@@ -18,7 +18,7 @@ from explorer.drawing.lines import (
     page_start,
     wrap,
 )
-from explorer.records.tokens import InsideWord, Word
+from explorer.records.token_steps import InsideWord, Word
 
 _RULES = {
     "BPE": "Starts from single symbols, and joins the pair with the lowest rank until no pair has one.",

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from explorer.records.inspection import TensorStatistics
+from explorer.analyses.weights.question import TensorStatistics
 
 _PIECE = 1 << 20
 

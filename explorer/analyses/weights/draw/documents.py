@@ -6,9 +6,10 @@ from typing import NamedTuple
 from rich.segment import Segment
 from rich.style import Style
 
+from explorer.analyses.weights.question import SourceCode
 from explorer.drawing import palette, text
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, note_lines, wrap
-from explorer.records.inspection import Setting, Settings, Source
+from explorer.records.model import Setting, Settings
 from explorer.records.report import LoadReport, SpecialToken
 
 _MOST_NAMES = 200
@@ -34,7 +35,7 @@ def document_panel(document: Document, width: int, height: int, top: int) -> lis
 
 
 @lru_cache(maxsize=1)
-def source_document(record: Source, width: int) -> Document:
+def source_document(record: SourceCode, width: int) -> Document:
     from pygments.lexers.python import PythonLexer
     from pygments.token import Token
 

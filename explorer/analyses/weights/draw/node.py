@@ -6,11 +6,11 @@ from functools import lru_cache
 from rich.segment import Segment
 
 from explorer.analyses.weights.draw.tree import count_of, kind_of, shape_of
+from explorer.analyses.weights.question import Activity, TensorStatistics
 from explorer.drawing import heatmap, palette, text
 from explorer.drawing.bars import SCALE_WIDTH, column_chart
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, frame, heading, left, note_lines, spread, wrap
 from explorer.drawing.outline import Node, outline_of
-from explorer.records.inspection import Activity, TensorStatistics
 from explorer.records.model import TensorInfo, Tree
 
 _LABEL_WIDTH = 12

@@ -6,24 +6,39 @@ from explorer.analyses.weights.draw import documents
 from explorer.analyses.weights.draw.documents import Document
 from explorer.analyses.weights.draw.node import node_panel, tensor_resolution
 from explorer.analyses.weights.draw.tree import tree_panel
+from explorer.analyses.weights.question import (
+    Activity,
+    AskActivation,
+    AskActivity,
+    AskNonFinite,
+    AskSource,
+    AskTensor,
+    FirstNonFinite,
+    SourceCode,
+    TensorStatistics,
+)
+from explorer.analyses.weights.view.finder import Finder
 from explorer.analyses.weights.view.tree_cursor import TreeCursor
 from explorer.app.scene import Scene
-from explorer.app.views.base import Layout, Panels, View
+from explorer.app.state import Spot
+from explorer.app.views.base import Dialog, Layout, Panels, View
 from explorer.app.views.notices import Notice, opening_notice, tokens_notice
 from explorer.drawing import text
 from explorer.drawing.outline import Node
 from explorer.records.base import Record
-from explorer.records.inspection import Activity, FirstNonFinite, Source, TensorStatistics
-from explorer.records.questions import AskActivity, AskNonFinite, AskSource, AskTensor, Question
-from explorer.records.state import Spot
+from explorer.records.questions import Question
 from explorer.records.status import Failure
+
+_CONTAINERS = ("ModuleList", "ModuleDict", "ParameterDict", "ParameterList")
 
 
 class ModelView(View):
+    dispensable = ("NaN", "report", "fold", "edit", "config")
+
     def __init__(self) -> None:
         self.cursor = TreeCursor()
         self._top: int | None = None
-        self._seeking_fault = False
+        self._is_seeking = False
         self._remark = ""
         self._wanted: str | None = None
         """The module to select, once there is a tree of modules."""
@@ -35,9 +50,12 @@ class ModelView(View):
     def side_width(self, width: int) -> int:
         return max(width * 2 // 5, 54)
 
-    def turn_to(self, page: str | None) -> None:
-        super().turn_to(page)
+    def turn_to(self, scene: Scene, page: str | None) -> Scene:
         self._top = None
+        return super().turn_to(scene, page)
+
+    def offers(self, word: str, scene: Scene) -> bool:
+        return self.page is None if word == "fold" else super().offers(word, scene)
 
     def spot(self, scene: Scene) -> Spot:
         node, row = self.cursor.node, 0 if self.page is None or self._top is None else self._top + 1
@@ -47,15 +65,29 @@ class ModelView(View):
         self.page, self._top, self._wanted = spot.page, spot.row - 1 if spot.row else None, spot.module
 
     def data(self, scene: Scene, layout: Layout) -> Record | Question | None:
-        pages = {None: scene.tree, "config": scene.settings, "report": scene.report}
-        return pages[self.page] if self.page in pages else self._about_node(scene, None)
+        """On a module that runs, its activation. On the root, a list of blocks or a tensor, the tree."""
+        if self.page is not None:
+            pages = {"config": scene.settings, "report": scene.report}
+            return pages[self.page] if self.page in pages else self._about_node(scene, None)
+        node = self.cursor.node
+        if node and node.path and node.module and node.module.class_name not in _CONTAINERS and scene.run:
+            return AskActivation(scene.run, node.path, scene.state.layer)
+        return scene.tree
 
     def reveal(self, path: str) -> None:
         self.page = None
         self.cursor.reveal(path)
 
-    def seek_fault(self) -> None:
-        self.page, self._seeking_fault = None, True
+    def find(self, scene: Scene) -> Dialog | Scene:
+        def reveal(scene: Scene, path: str) -> Scene:
+            self.reveal(path)
+            return scene
+
+        return Dialog(Finder(self.cursor.outline), reveal) if self.cursor.outline else scene
+
+    def seek_non_finite(self, scene: Scene) -> Scene:
+        self.page, self._is_seeking = None, True
+        return scene
 
     def absorb(self, scene: Scene) -> Scene:
         if scene.tree:
@@ -63,12 +95,12 @@ class ModelView(View):
         if self._wanted and scene.tree and scene.tree.parameters is not None:
             self.cursor.reveal(self._wanted)
             self._wanted = None
-        if not self._seeking_fault:
+        if not self._is_seeking:
             return scene
         if scene.failure or tokens_notice(scene):
-            self._seeking_fault, self._remark = False, "Finding a NaN needs a loaded model and a text."
+            self._is_seeking, self._remark = False, "Finding a NaN needs a loaded model and a text."
         elif scene.run and (answer := scene.answer_to(AskNonFinite(scene.run))):
-            self._seeking_fault = False
+            self._is_seeking = False
             self._remark = answer.message if isinstance(answer, Failure) else "No module's output holds a NaN or Inf."
             if isinstance(answer, FirstNonFinite) and answer.path is not None:
                 self._remark = f"The first NaN or Inf comes out of {answer.path or 'the model'}."
@@ -77,8 +109,8 @@ class ModelView(View):
         return scene
 
     def questions(self, scene: Scene, layout: Layout) -> list[Question]:
-        fault = AskNonFinite(scene.run) if self._seeking_fault and scene.run else None
-        return [question for question in (fault, self._about_node(scene, layout.side)) if question]
+        seeking = AskNonFinite(scene.run) if self._is_seeking and scene.run else None
+        return [question for question in (seeking, self._about_node(scene, layout.side)) if question]
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         if self.page is not None:
@@ -162,7 +194,7 @@ class ModelView(View):
             return documents.report_document(scene.report, width)
         if self.page == "source" and (question := self._about_node(scene, None)):
             answer = scene.answer_to(question)
-            if isinstance(answer, Source):
+            if isinstance(answer, SourceCode):
                 return documents.source_document(answer, width)
             if scene.connected:
                 return Notice(answer.message if isinstance(answer, Failure) else "reading…")

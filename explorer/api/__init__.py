@@ -1,0 +1,1 @@
+"""The Python API: one typed method for each question."""

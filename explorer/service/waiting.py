@@ -1,0 +1,69 @@
+"""Asks a question and waits for its whole answer, as a command does: in this process, or over a server's socket."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from explorer.errors import Fatal
+from explorer.records.base import Record
+from explorer.records.inputs import ModelSpec
+from explorer.records.questions import Question
+from explorer.records.status import Failure, Farewell, Progress, Waiting
+from explorer.service.link import Link
+from explorer.service.protocol import Reply, frame, read_frame, reply_in
+
+Tell = Callable[[Question | None, Record], None]
+"""Gets each partial answer, and without a question the model's progress in opening."""
+
+Ask = Callable[[Question], Record]
+
+
+def ask_here(spec: ModelSpec, tell: Tell) -> Ask:
+    from explorer.models.checkpoint.locate import locate
+    from explorer.service.ask import ask
+    from explorer.service.context import Context, throttled
+    from explorer.service.sources import CommandFiles
+
+    def report(progress: Progress) -> None:
+        tell(None, Waiting(progress))
+
+    context = Context(CommandFiles(locate(spec, report), report), report=report)
+
+    def whole_answer(question: Question) -> Record:
+        for record in ask(question, replace(context, watch=throttled(partial(tell, question)))):
+            if record and record.is_partial:
+                tell(question, record)
+        assert record is not None
+        return record
+
+    return whole_answer
+
+
+def ask_server(link: Link, tell: Tell) -> Ask:
+    incoming = link.socket.makefile("rb")
+
+    def replies() -> Iterator[Reply]:
+        with suppress(EOFError, ConnectionError):
+            while True:
+                reply = reply_in(read_frame(incoming))
+                if isinstance(reply.answer, Farewell):
+                    raise Fatal(f"{reply.answer.message} Run the command again.")
+                if isinstance(reply.answer, Failure):
+                    raise reply.answer.as_error()
+                yield reply
+        raise Fatal("The server ended before it had answered. Run the command again.")
+
+    def whole_answer(question: Question) -> Record:
+        with suppress(ConnectionError):  # what the server said last has the reason
+            link.socket.sendall(frame([question]))
+        answers = (reply.answer for reply in replies() if reply.question)
+        while (record := next(answers)).is_partial:
+            tell(question, record)
+        return record
+
+    for progress in (reply.answer for reply in replies() if isinstance(reply.answer, Progress)):
+        if progress.stage == "ready":
+            break
+        tell(None, Waiting(progress))
+    return whole_answer
