@@ -243,5 +243,5 @@ def test_pythias_ablations_in_its_stored_float16_are_float32s(real_model):
 def test_a_tokenizer_with_only_a_sentencepiece_file_gives_the_same_ids(real_model, tmp_path):
     whole = real_model("google-t5/t5-small")
     for name in ("config.json", "spiece.model", "tokenizer_config.json"):
-        shutil.copy(whole.checkpoint.model.folder / name, tmp_path)
+        shutil.copy(whole.loaded.checkpoint.model.folder / name, tmp_path)
     assert as_json("tokens", tmp_path, SENTENCE)["input_ids"] == whole.tokenizer(SENTENCE)["input_ids"]

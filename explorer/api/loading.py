@@ -1,7 +1,6 @@
 """`explorer.load` and `explorer.compare`."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from os import PathLike
 from typing import Any, Unpack
 
@@ -15,6 +14,7 @@ from explorer.api.run import result
 from explorer.collector import collector_paused
 from explorer.compat.hub_kernels import hub_kernels_refused
 from explorer.compat.torch_internals import wrapped_by
+from explorer.compat.transformers_internals import built_from
 from explorer.errors import ExplorerError
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.models.anatomy import token_limit
@@ -118,13 +118,15 @@ def _in_memory(model: Any, tokenizer: Any, task: Task | None) -> LoadedModel:
     quantised = None
     if scheme := quantisation_of(model.config.to_dict()):
         with quietly_loading("the true shapes"), torch.device("meta"), hub_kernels_refused():
-            quantised = Quantised(scheme, type(model)._from_config(deepcopy(model.config)))
+            quantised = Quantised(scheme, built_from(type(model), model.config))
     chosen, own = choose_task(task, type(model), model.config), tasks_of(type(model), model.config)
     return LoadedModel(model, ours, report, chosen, own, generation=generation, quantised=quantised)
 
 
 def _spelled(shares: Mapping[int | str, int | str]) -> str:
-    return ",".join(f"{place}={size}{'B' * isinstance(size, int)}" for place, size in shares.items())
+    return ",".join(
+        f"{place}={size}B" if isinstance(size, int) else f"{place}={size}" for place, size in shares.items()
+    )
 
 
 def _ignore(_: Progress) -> None:

@@ -28,6 +28,7 @@ from explorer.runtime.numerics import default_numerics
 from explorer.service.channel import Channel
 from explorer.service.connection import Connection
 from explorer.service.host import Host
+from explorer.service.protocol import frame
 
 # The main screen with its cursor, line wrapping and plain pasting, and no reports of focus.
 _USUAL_SCREEN = b"\x1b[0m\x1b[?1049l\x1b[?25h\x1b[?7h\x1b[?2004l\x1b[?1004l"
@@ -92,7 +93,7 @@ def _lend(model: LoadedModel, state: State, terminal: int) -> None:
             command, pass_fds=[theirs.fileno()], env=env, stdin=terminal, stdout=terminal, stderr=terminal
         )
     channel, host = Channel(ours), Host("This program can't use it again until it is restarted.")
-    channel.send(state)
+    channel.send(frame(state))
     answering = threading.Thread(target=Connection(host, channel).serve, daemon=True)
     with default_numerics(), quietly(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         try:

@@ -12,7 +12,7 @@ from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.events import Event, Key, Paste
 from textual.screen import Screen
 from textual.theme import Theme
@@ -21,12 +21,13 @@ from textual.widgets import Input, TextArea
 from explorer.app import clipboard, hangul
 from explorer.app.guide import Guide
 from explorer.app.screen import MainScreen
+from explorer.app.screen_diff import screen_diff
 from explorer.app.state import State
 from explorer.app.views.catalogue import VIEW_MODULES
 from explorer.app.widgets.ordered_keys import OrderedKeys
-from explorer.compat.screen_diff import screen_diff
+from explorer.compat.plotext_internals import import_plotext
+from explorer.compat.textual_internals import OpenApp
 from explorer.drawing import palette
-from explorer.drawing.plotting import import_plotext
 from explorer.drawing.themes import colour_system
 from explorer.records.preferences import Preferences
 from explorer.redaction import crash_report
@@ -47,7 +48,7 @@ _WARM_UP_DELAY_SECONDS = 0.4
 _SECONDS_TO_RESTORE_TERMINAL = 2
 
 
-class ExplorerApp(App[None]):
+class ExplorerApp(OpenApp):
     TITLE = "Transformer Explorer"
     CSS_PATH = "styles.tcss"
     COMMAND_PALETTE_BINDING = "palette"  # no key, since that is among the actions
@@ -80,8 +81,8 @@ class ExplorerApp(App[None]):
         self.exit()
 
     def copy_to_clipboard(self, text: str) -> None:
-        if self._driver and not self.is_headless:
-            self._driver.write(clipboard.sequence_for(text))
+        if not self.is_headless:
+            self.write_to_terminal(clipboard.sequence_for(text))
             self.run_worker(partial(clipboard.give_to_tmux, text), thread=True)
 
     async def on_event(self, event: Event) -> None:
@@ -108,13 +109,12 @@ class ExplorerApp(App[None]):
                     action.title, " ".join(action.key_names), partial(self.main.run_action, action.call)
                 )
 
-    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
-        super()._display(screen, screen_diff(renderable, self._preferences.theme, self._colours))
+    def rewritten(self, update: RenderableType | None) -> RenderableType | None:
+        return screen_diff(update, self._preferences.theme, self._colours)
 
-    def _fatal_error(self) -> None:
-        # Textual's own report prints every local variable, the user's text and environment among them.
-        self._exit_renderables.append(Text(crash_report(self._exception)))
-        self._close_messages_no_wait()
+    def last_words(self, error: BaseException | None) -> RenderableType:
+        """Textual's own report prints every local variable, the user's text and environment among them."""
+        return Text(crash_report(error))
 
 
 def _import_drawing_libraries() -> None:

@@ -48,7 +48,7 @@ def _facts(scene: Scene, info: ModelInfo, room: int) -> str:
     """Where there is too little room, the count of parameters goes first."""
     count, held = text.count(info.parameters or 0), scene.connected and info.device
     place = [f"{info.device} {info.dtype}", scene.memory and text.byte_size(scene.memory)] if held else []
-    served = "served" * (scene.home == "server" and scene.connected)
+    served = "served" if scene.home == "server" and scene.connected else ""
     forms = ([count, *place, served], [*place, served], [*place[:1], served], [served])
     return next((facts for form in forms if len(facts := "".join(f" · {one}" for one in form if one)) <= room), "")
 
@@ -82,7 +82,7 @@ def _cursor_beside_tabs(scene: Scene, width: int) -> str | None:
 def _cursor_forms(scene: Scene) -> tuple[str, ...]:
     """The longest first."""
     token, layer, head = scene.cursor, scene.state.layer, scene.state.head
-    long = f"{'decoder ' * scene.in_decoder}token {token} · layer {layer} · head {head} "
+    long = f"{'decoder ' if scene.in_decoder else ''}token {token} · layer {layer} · head {head} "
     return (long, f"token {token} · head {layer}.{head} ") if scene.tokens else (f"layer {layer} · head {head} ",)
 
 

@@ -29,7 +29,8 @@ def same_token(position: int, old: Encoding, new: Encoding) -> int:
 def to_whole(encoding: Encoding, position: int) -> int:
     """From a position in what is run, to that among all the text's tokens."""
     for start, end in encoding.cut.spans if encoding.cut else ():
-        position += (end - start) * (position >= start)
+        if position >= start:
+            position += end - start
     return position
 
 

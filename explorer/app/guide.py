@@ -51,7 +51,7 @@ class Guide:
             return []
         is_last = self.at == len(self.tour.step) - 1
         back, on = (" ".join(action.key_names[:1]) for action in actions if action.where == ("tour",))
-        keys = [*_hint(back, "back")] * bool(self.at) + [*_hint(on, "ends the tour" if is_last else "next")]
+        keys = ([*_hint(back, "back")] if self.at else []) + [*_hint(on, "ends the tour" if is_last else "next")]
         title = [
             Segment("── ", palette.ACCENT),
             *heading(f"{self.at + 1} of {len(self.tour.step)}", text.visible(self.tour.title)),
@@ -61,7 +61,8 @@ class Guide:
         if scene.failure and scene.connected and scene.state.model:
             caption, style = self._without(scene.state.model.name), palette.WARNING
         body = wrap(caption, min(width - 2, _WIDEST_CAPTION), style)
-        body += [[Segment(_FITTED, palette.MUTED)]] * (self.is_fitted and style is palette.PLAIN)
+        if self.is_fitted and style is palette.PLAIN:
+            body.append([Segment(_FITTED, palette.MUTED)])
         return [spread([*title, rule], keys, width), *([Segment(" "), *line] for line in body)]
 
     def _without(self, name: str) -> str:

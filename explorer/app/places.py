@@ -45,11 +45,13 @@ class Keeper:
 
 
 def earlier_places(but: Path | None) -> list[Place]:
-    """The latest first, and only that for each model and text."""
+    """The latest first, and only that for each model, text and set of edits."""
     places: dict[object, Place] = {}
     for file, place in _read_all():
         if file != but:
-            places.setdefault((place.state.model, place.state.prompt), place)
+            state = place.state
+            texts = (state.options.get(option) for option in state.analysis.editors)
+            places.setdefault((state.model, state.prompt, state.edits, *filter(None, texts)), place)
     return list(places.values())
 
 

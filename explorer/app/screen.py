@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from msgspec import structs
-from textual._styles_cache import StylesCache
 from textual.events import Key
 
 from explorer.app.display import Display
@@ -17,6 +16,7 @@ from explorer.app.state import State
 from explorer.app.views.base import Dialog, Typing
 from explorer.app.widgets.editor import Editor
 from explorer.app.widgets.vocabulary import choose_token
+from explorer.compat.textual_internals import forget_closed_dialogs
 from explorer.records.inputs import ModelSpec, Other
 from explorer.records.preferences import Preferences
 from explorer.records.questions import Question
@@ -36,7 +36,7 @@ class MainScreen(Display, inherit_bindings=False):
             self.call_after_refresh(self.action_open)
 
     def on_screen_resume(self) -> None:
-        StylesCache.get_inner_outer.cache_clear()  # Textual keeps the lines of closed dialogs in it
+        forget_closed_dialogs()
 
     async def obey(self, key: Key) -> bool:
         """Whether it is an action's. It has taken effect before the next is read, so "iquit" is typed, not obeyed."""

@@ -76,7 +76,7 @@ class Session:
         self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
         self.is_running |= any(question.is_slow for question in unanswered)
         if self._client:
-            self._client.want([*unanswered, *[AllowDownload()] * scene.download_allowed])
+            self._client.want([*unanswered, *([AllowDownload()] if scene.download_allowed else [])])
 
     def _can_be_answered(self, question: Question) -> bool:
         if question.is_quick:

@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 from explorer.records.tasks import Task
 
+SHIPPED = ("attention", "bert", "gpt", "albert", "electra", "reformer")
+
 
 class Step(Struct, frozen=True, kw_only=True):
     caption: str

@@ -69,7 +69,7 @@ def _many_from(*, each_line: o.EachLine = False, repeated: o.Repeated = False) -
 def _check_is_no_model(text: str | Path | None) -> None:
     if isinstance(text, str) and names_a_model(text):
         raise ExplorerError(
-            f"{text!r} is a model, and this command takes two models and then a text. "
+            f"{text!r} is a model, and compare takes two models and then a text. "
             "Compare two at a time, or give that as a text with --file."
         )
 

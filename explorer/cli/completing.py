@@ -20,7 +20,7 @@ def models_and_commands(incomplete: str) -> list[str]:
 
 
 def tours(incomplete: str) -> list[str]:
-    from explorer.cli.tours import SHIPPED
+    from explorer.app.tour import SHIPPED
 
     return [name for name in SHIPPED if name.startswith(incomplete)]
 

@@ -83,7 +83,8 @@ class Output:
         self._print(ERR, f"{text.visible(message)}\n".encode())
 
     def _print(self, descriptor: int, content: bytes) -> None:
-        self._write(ERR, _CLEAR_LINE.encode() * self._err.file.isatty())
+        if self._err.file.isatty():
+            self._write(ERR, _CLEAR_LINE.encode())
         self._write(descriptor, content)
 
     def _encoded(self, lines: Iterable[Line], stream: Console) -> bytes:

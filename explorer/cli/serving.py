@@ -19,7 +19,7 @@ from explorer.service.server import Server
 def serve(given: ModelSpec, idle_minutes: float | None) -> None:
     output, spec, place = Output(), anchored(given), ""
     has_served = False
-    until = f"after {idle_minutes:g} min without a client" if idle_minutes else ""
+    until = f"after {idle_minutes:g} min without a client or " if idle_minutes else ""
 
     def tell(news: News) -> None:
         nonlocal place, has_served
@@ -29,7 +29,7 @@ def serve(given: ModelSpec, idle_minutes: float | None) -> None:
             case Progress(stage="ready"):
                 has_served = True
                 output.say(f"Serving {given.name} ({place}) at {address.socket_for(spec)}.")
-                output.say(f"It is ready for your apps and commands, and ends {until}{' or ' * bool(until)}on Ctrl+C.")
+                output.say(f"It is ready for your apps and commands, and ends {until}on Ctrl+C.")
             case Failure() if has_served:  # the first ends the command instead
                 output.say(news.message)
             case Progress():

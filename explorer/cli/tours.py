@@ -12,7 +12,7 @@ from explorer.app.guide import Guide, state_of
 from explorer.app.keys import action_called
 from explorer.app.options import app_command, app_options
 from explorer.app.state import State
-from explorer.app.tour import Step, Tour
+from explorer.app.tour import SHIPPED, Step, Tour
 from explorer.cli.output import Output
 from explorer.cli.settings_file import preferences
 from explorer.cli.toml_file import TomlFile
@@ -24,7 +24,6 @@ from explorer.models.checkpoint.anchoring import as_path
 from explorer.records.inputs import ModelSpec
 
 FOLDER = Path(__file__).parent.parent / "tours"
-SHIPPED = ("attention", "bert", "gpt", "albert", "electra", "reformer")
 
 _LONGEST_CAPTION = 600
 # Only what stays within a view. A tour must not write a file, start a download or wait for typing.
@@ -46,7 +45,7 @@ def read_tour(name: str) -> Tour:
                 raise ExplorerError(f"A caption has at most {_LONGEST_CAPTION} characters. Make it two steps.")
         with file.about("step", at, "do"):
             steps.append(structs.replace(step, do=tuple(map(_doable, step.do))))
-        with file.about("step", at, *["page"] * ("page" in step.options)):
+        with file.about("step", at, *(["page"] if "page" in step.options else [])):
             state_of(step, tour, ModelSpec(""), State())
     tour = structs.replace(tour, step=tuple(steps))
     # A folder beside the file is meant wherever the tour is run from.
@@ -92,9 +91,12 @@ def print_steps(guide: Guide) -> None:
     output, state, lines = Output(), State(), list[Line]()
     for at, step in enumerate(guide.tour.step):
         state = guide.go(at, state)
-        then = [*["Start from the last step's text."] * step.keep_text, *(f"Then: {title}." for title in step.do)]
+        then = [
+            *(["Start from the last step's text."] if step.keep_text else []),
+            *(f"Then: {title}." for title in step.do),
+        ]
         lines += wrap(f"{at + 1}. {' '.join(step.caption.split())}", output.width)
-        lines += [[Segment(app_command(state))], *[[Segment(" ".join(then))]] * bool(then), []]
+        lines += [[Segment(app_command(state))], *([[Segment(" ".join(then))]] if then else []), []]
     output.picture([[Segment(visible(guide.tour.title))], [], *lines])
 
 

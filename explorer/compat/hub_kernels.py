@@ -1,4 +1,4 @@
-"""On a GPU, transformers downloads and runs kernels from the hub unless it is told not to."""
+"""On a GPU, transformers downloads and runs kernels from the hub unless it is told not to. Tested on 5.27."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -55,3 +55,13 @@ def around_call(module: nn.Module, wrapper: Function) -> Iterator[None]:
 def _on_copies(call: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A pre-hook can change its input in place, and that is the output which a run has kept of the layer before."""
     return call(*(one.clone() if isinstance(one, Tensor) and one.ndim == 3 else one for one in args), **kwargs)
+
+
+def parameter_slots(module: nn.Module) -> dict[str, Any]:
+    """Its own parameters by name. Writing here replaces one without any of torch's checks or hooks."""
+    return module._parameters
+
+
+def own_members(module: nn.Module) -> tuple[list[str], dict[str, nn.Module | None]]:
+    """The names of its own tensors, and its children. torch's public lists leave out a second name for the same one."""
+    return [*module._parameters, *module._buffers], module._modules

@@ -48,7 +48,8 @@ def bar_chart(
     spaced = height is not None and 2 * len(rows) - 1 + AXIS_HEIGHT <= height
     lines: list[Line] = []
     for index, (row, bar) in enumerate(zip(rows, bars, strict=True)):
-        lines += [[]] * (spaced and index > 0)
+        if spaced and index > 0:
+            lines.append([])
         style = palette.ACCENT if selected in (index, None) else palette.BORDER if index in faint else palette.BAR
         if marks and marks[index] > 0 and (x := round(min(marks[index] / end, 1) * (width - indent)) - 1) >= 0:
             lines.append([*row, Segment(bar[:x].ljust(x), style), Segment("┃"), Segment(bar[x + 1 :].rstrip(), style)])
@@ -120,9 +121,11 @@ def column_chart(
     mark = None if marked is None else marked * count // len(values)
     lines = []
     for y, drawn in enumerate(figure.build().string(colorless=True).splitlines()[:rows]):
-        label = (text.count(int(top)) if logarithmic else f"{top:.3g}") if y == 0 else "0" * (y == rows - 1)
+        label = (text.count(int(top)) if logarithmic else f"{top:.3g}") if y == 0 else ("0" if y == rows - 1 else "")
         columns = (
-            Segment(glyph * (size - (size > 2)) + " " * (size > 2), palette.ACCENT if x == mark else palette.BAR)
+            Segment(
+                glyph * (size - (size > 2)) + (" " if size > 2 else ""), palette.ACCENT if x == mark else palette.BAR
+            )
             for x, glyph in enumerate(drawn)
         )
         lines.append([Segment(f"{right(label, SCALE_WIDTH - 1)} ", palette.MUTED), *Segment.simplify(columns)])

@@ -93,7 +93,8 @@ def labels_panel(
     header = (
         f"   #  {left('token', token_width)} {left('label', label_width)} {'p(replaced)' if replaced else ' prob.'}"
     )
-    header += "  ┃ with every head on" * bool(before)
+    if before:
+        header += "  ┃ with every head on"
     title = heading("which tokens were replaced?" if replaced else "each token's label", text.counted(count, "token"))
     legend = heatmap.legend(colours, width) if palette.ramp(colours) else None
     return frame([*above, [Segment(header, palette.MUTED)], *chart], width, height, title, legend)

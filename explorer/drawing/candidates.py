@@ -81,8 +81,10 @@ def prediction_panel(
         at = None if selected is None else selected - start
         marks = own if drawn else [candidate.intact for candidate in shown if candidate.intact is not None]
         lines = bar_chart(lines, drawn or own, max([largest, *marks]), inner, room, at, marks)
-        header += ("┃ with every head on" if inner - len(header) > 20 else "┃ before") * (bool(marks) and not drawn)
-        header += ("┃ before the settings" if inner - len(header) > 20 else "┃ before") * bool(drawn)
+        if bool(marks) and not drawn:
+            header += "┃ with every head on" if inner - len(header) > 20 else "┃ before"
+        if drawn:
+            header += "┃ before the settings" if inner - len(header) > 20 else "┃ before"
     body = [*notes, [Segment(header, palette.MUTED)], *lines, *tracked]
     return frame(
         body, width, height, _title(record.task, distribution), _footer(record.task, distribution, shown, inner - 2)

@@ -80,7 +80,7 @@ def signed_grid(
             else _figure(value, top, size, colours, is_cursor)
         )
         if is_cursor:
-            inside = [Segment(centre(content, size - 2), style)] * (size > 2)
+            inside = [Segment(centre(content, size - 2), style)] if size > 2 else []
             return [Segment("[", palette.MARK), *inside, Segment("]", palette.MARK)]
         return [Segment(centre(content, size), style)]
 
@@ -91,15 +91,15 @@ def signed_grid(
     lines: list[Line] = []
     for start in range(0, len(columns), across) if height is None else [left_column]:
         shown = range(start, min(start + across, len(columns)))
-        more = "‹" * (start > 0) + "›" * (shown.stop < len(columns))
-        more = more or "▴" * (top_row > 0) + "▾" * (top_row + down < len(rows))
+        more = ("‹" if start > 0 else "") + ("›" if shown.stop < len(columns) else "")
+        more = more or ("▴" if top_row > 0 else "") + ("▾" if top_row + down < len(rows) else "")
         lines.append([Segment(left(more, margin + 1), palette.ACCENT), *map(title, shown)])
         for y in range(top_row, min(top_row + down, len(rows))):
             for part in range(tall):
                 with_text = part == (tall - 1) // 2
                 style = palette.CHOSEN if cursor and y == cursor[0] else palette.MUTED
                 cells = (segment for x in shown for segment in cell(y, x, with_text))
-                lines.append([Segment(right(rows[y] * with_text, margin) + " ", style), *cells])
+                lines.append([Segment(right(rows[y] if with_text else "", margin) + " ", style), *cells])
     return lines
 
 
@@ -108,9 +108,11 @@ def _figure(value: float, top: float, size: int, colours: str | None, is_cursor:
     if not math.isfinite(value):
         return "!"
     level = abs(_level(value, top))
-    if size < _NARROWEST_WITH_FIGURE + is_cursor * 2:
+    if size < _NARROWEST_WITH_FIGURE + (2 if is_cursor else 0):
         return (
-            "" if palette.ramp(colours) else ("+" if value > 0 else "-") * min((level + 1) // 2, size - 2 * is_cursor)
+            ""
+            if palette.ramp(colours)
+            else ("+" if value > 0 else "-") * min((level + 1) // 2, size - (2 if is_cursor else 0))
         )
     room = size - 1 - is_cursor
     forms = (

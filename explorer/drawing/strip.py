@@ -22,7 +22,8 @@ def token_strip(record: Encoding, width: int) -> Flow:
     labels = [shown[label] for label in record.labels]
     if cut := record.cut:
         labels += [f"✂ {text.counted(cut.tokens, 'token')} not run:", *map(text.token, cut.labels)]
-        labels += ["…"] * (cut.tokens > len(cut.labels))
+        if cut.tokens > len(cut.labels):
+            labels.append("…")
 
     def style_of(position: int) -> Style:
         if position >= len(ids):
@@ -44,7 +45,7 @@ def flow_of(side: Side, width: int, prefixes: tuple[str, ...] = ()) -> Flow:
 
 def both_texts(encoder: list[Line], decoder: list[Line]) -> list[Line]:
     return [
-        [Segment(f" {name * (not y):<{NAME_WIDTH - 1}}", palette.MUTED), *line]
+        [Segment(f" {'' if y else name:<{NAME_WIDTH - 1}}", palette.MUTED), *line]
         for name, lines in (("encoder", encoder), ("decoder", decoder))
         for y, line in enumerate(lines)
     ]

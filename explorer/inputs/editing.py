@@ -55,7 +55,12 @@ def _spellings(tokenizer: Tokenizer, prompt: Prompt, own: RawEncoding, position:
     for text, shift, with_text in _parts(prompt, own.texts[segment], segment):
         if 0 <= shift <= start + 1 and end - shift <= len(text):
             before, old, after = text[: max(start - shift, 0)], text[start - shift : end - shift], text[end - shift :]
-            for lead in (before + " " * old.startswith(" "), before.rstrip(" "), before.rstrip(" ") + " ", before):
+            for lead in (
+                before + (" " if old.startswith(" ") else ""),
+                before.rstrip(" "),
+                before.rstrip(" ") + " ",
+                before,
+            ):
                 yield from (with_text(lead + piece + gap + after) for gap in ("", " "))
 
 

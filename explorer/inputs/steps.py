@@ -112,7 +112,8 @@ class Steps:
             text, normalised, tokens = trace.text, trace.normalised, trace.tokens
             words = self._explained(trace, self._subwords) if explain else trace.words
             differences = trace.normalised_changes, trace.decoded_changes
-            notes += (UNTRACED.replace("this word", "some words"),) * any(word.remark == UNTRACED for word in words)
+            if any(word.remark == UNTRACED for word in words):
+                notes += (UNTRACED.replace("this word", "some words"),)
         else:
             text = normalised = PAIR_JOINT.join(encoded.texts) if len(ids) == len(encoded.ids) else decoded
             words, differences = [], ([], changes(text, decoded, ()))

@@ -103,7 +103,7 @@ class Subwords:
         symbols: list[str] = []
         unknown = self._model.unk_token
         for at, character in enumerate(spelled):
-            symbol = self.prefix * (at > 0) + character + self.suffix * (at == len(spelled) - 1)
+            symbol = (self.prefix if at > 0 else "") + character + (self.suffix if at == len(spelled) - 1 else "")
             if self._has(symbol):
                 symbols.append(symbol)
             elif self._model.byte_fallback and all(
@@ -122,7 +122,7 @@ class Subwords:
         tries, start = [], 0
         while start < len(spelled):
             for end in range(len(spelled), start, -1):
-                piece = self.prefix * (start > 0) + spelled[start:end]
+                piece = (self.prefix if start > 0 else "") + spelled[start:end]
                 tries.append(Try(piece, self._has(piece)))
                 if tries[-1].found:
                     break

@@ -1,6 +1,5 @@
 """Builds a checkpoint's model in stages, so that its tree, config and tokenizer don't wait for the weights."""
 
-from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ from msgspec import structs
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
 from explorer.compat.hub_kernels import hub_kernels_refused
+from explorer.compat.transformers_internals import built_from
 from explorer.errors import ExplorerError
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.models import anatomy, architecture, mapped, quantisation, tasks, weights
@@ -44,7 +44,7 @@ class Loader:
         self._config = architecture.read_config(self._store, self._spec.trust_remote_code)
         self._adapter = Adapter(checkpoint.adapter) if checkpoint.adapter else None
         self._generation, self._generation_notes = generation_values(self._store)
-        self._notes = (_ALL_RANDOM,) * self._spec.random_weights
+        self._notes: tuple[str, ...] = (_ALL_RANDOM,) if self._spec.random_weights else ()
 
     @cached_property
     def outline(self) -> LoadedModel:
@@ -146,7 +146,7 @@ class Loader:
 
     def _skeleton(self, dtype: torch.dtype) -> PreTrainedModel:
         with quietly_loading(f"the modules of {self._store.name}"), torch.device("meta"), hub_kernels_refused():
-            skeleton: PreTrainedModel = self._class._from_config(deepcopy(self._config), dtype=dtype)
+            skeleton = built_from(self._class, self._config, dtype=dtype)
         if not self._spec.random_weights:
             weights.untie_as_loading_would(skeleton, self._store)
         return skeleton

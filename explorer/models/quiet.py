@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import transformers
 
-from explorer.compat.meta_device import QuickMetaOperations
 from explorer.errors import ExplorerError, summarise
+from explorer.models.meta_device import QuickMetaOperations
 
 
 class _Collector(logging.Handler):

@@ -26,7 +26,7 @@ def compare_special_tokens(
             "generation config": generation.get(key),
             "chat template": template.get(role),
         }
-        given = {who: id if isinstance(id, list) else [id] * (id is not None) for who, id in claims.items()}
+        given = {who: id if isinstance(id, list) else ([id] if id is not None else []) for who, id in claims.items()}
         ids = {who: [id for id in some if isinstance(id, int)] for who, some in given.items()}
         named = [set(some) for some in ids.values() if some]
         labels = {id: tokenizer.label(id) for some in named for id in some}

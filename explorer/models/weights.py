@@ -10,6 +10,7 @@ import torch
 from safetensors import safe_open
 from transformers import PreTrainedConfig, PreTrainedModel
 
+from explorer.compat.transformers_internals import built_from, expected_unused
 from explorer.errors import ExplorerError, Unavailable, gigabytes
 from explorer.models.checkpoint import files
 from explorer.models.checkpoint.store import Store
@@ -97,7 +98,7 @@ def _placing(skeleton: PreTrainedModel, shares: MaxMemory, is_packed: bool) -> d
 def load_random(skeleton: PreTrainedModel, config: PreTrainedConfig) -> Loaded:
     """On the CPU, so that they are the same for every device."""
     with quietly_loading("random weights"), seeded():
-        return Loaded(type(skeleton)._from_config(deepcopy(config), dtype=skeleton.dtype).eval())
+        return Loaded(built_from(type(skeleton), config, dtype=skeleton.dtype).eval())
 
 
 def check_room_on_cpu(skeleton: PreTrainedModel, what: str, advice: str) -> None:
@@ -141,7 +142,7 @@ def _from_dropped_blocks(hf: PreTrainedModel, unused: set[str]) -> tuple[str, ..
 
 def _silently_unused(hf: PreTrainedModel, store: Store) -> list[str]:
     """Those that the class expects to be left over, and so doesn't report."""
-    patterns = hf._keys_to_ignore_on_load_unexpected or []
+    patterns = expected_unused(hf)
     if not patterns or not local_safetensors(store):
         return []
     ours = {name.removeprefix(f"{hf.base_model_prefix}.") for name in hf.state_dict()}

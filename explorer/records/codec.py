@@ -3,7 +3,7 @@
 import json as json_module
 from typing import Any
 
-from msgspec import json, msgpack
+from msgspec import Raw, json, msgpack
 
 from explorer.records.base import Array, Record
 
@@ -31,7 +31,7 @@ def pack(message: object) -> bytes:
     return msgpack.encode(message, enc_hook=_pack_array)
 
 
-def unpack(data: bytes, kind: Any) -> Any:
+def unpack(data: bytes | Raw, kind: Any) -> Any:
     return msgpack.decode(data, type=kind, ext_hook=_unpack_array)
 
 

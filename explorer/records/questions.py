@@ -12,7 +12,7 @@ Needs = Literal["files", "modules", "tokenizer", "weights"]
 """How much of a model must have loaded."""
 
 
-class Question(Struct, frozen=True, kw_only=True, tag=True):
+class Question(Struct, frozen=True, kw_only=True):
     """A subclass's fields are its options, and its docstring is its command's help."""
 
     given: Given | None = None

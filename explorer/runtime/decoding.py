@@ -9,7 +9,7 @@ from transformers import PreTrainedModel, StoppingCriteriaList
 from explorer.errors import Abandoned, ExplorerError
 from explorer.records.inputs import Input
 from explorer.runtime.capture import Capture
-from explorer.runtime.generation.loop import call_generate
+from explorer.runtime.generate_call import call_generate
 
 MOST_NEW_TOKENS = 256
 
@@ -56,7 +56,7 @@ def decoded(capture: Capture, limit: int | None, still_wanted: Callable[[], bool
         return Decoded(_shifted(hf, run.ids), (), (_NO_HEAD,))
     most = min(MOST_NEW_TOKENS, limit - 1) if limit else MOST_NEW_TOKENS
     written = _greedy(capture, most, still_wanted)
-    return Decoded(written[:-1], written[1:], (_CUT.format(most),) * (len(written) > most))
+    return Decoded(written[:-1], written[1:], (_CUT.format(most),) if len(written) > most else ())
 
 
 def _shifted(hf: Any, target: tuple[int, ...]) -> tuple[int, ...]:

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 from transformers.activations import FastGELUActivation, NewGELUActivation
 
+from explorer.compat.accelerate_internals import without_mixed_precision
 from explorer.compat.torch_internals import Function
+from explorer.compat.transformers_internals import readable_attention
 from explorer.errors import ExplorerError
 from explorer.models import mapped
 from explorer.models.devices import memory
@@ -32,33 +34,12 @@ def step(hf: PreTrainedModel) -> Iterator[None]:
         evaluating(hf),
         memory.on_its_device(hf),
         mapped.unchanged(hf),
-        _without_mixed_precision(hf),
+        without_mixed_precision(hf),
+        readable_attention(hf),
         _checked_lookups(),
         windows.lazy_masks(),
     ):
-        implementation = hf.config._attn_implementation
-        readable = implementation in (None, "sdpa", "eager")
-        try:
-            if not readable:
-                hf.set_attn_implementation("sdpa" if hf._supports_sdpa else "eager")
-            yield
-        finally:
-            if not readable:
-                hf.set_attn_implementation(implementation)
-
-
-@contextmanager
-def _without_mixed_precision(hf: nn.Module) -> Iterator[None]:
-    """accelerate wraps a model that is being trained in autocast, whose rounding none of our checks allows for."""
-    own = vars(hf).get("_original_forward")
-    wrapped = hf.forward
-    try:
-        if own:
-            hf.forward = own
         yield
-    finally:
-        if own:
-            hf.forward = wrapped
 
 
 @contextmanager

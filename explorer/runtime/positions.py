@@ -44,5 +44,5 @@ class Positions:
                 texts.append(self._tokenizer.hf.decode(self.ids[start:end]))
                 # Some decoders drop the space that a word begins with.
                 spaced = self.tokens.labels[start].startswith(" ") and not texts[-1].startswith(" ")
-                labels.append(" " * spaced + texts[-1])
+                labels.append((" " if spaced else "") + texts[-1])
         return Units(self._word_starts, labels, texts)

@@ -28,7 +28,9 @@ def reusable_length(earlier: Capture, run: RunId, shortest: int | None = None) -
 
 def cached_for_generation(capture: Capture) -> int:
     """No tokens where `generate` would keep no cache, or another kind. Moshi's window, for one, is only in that."""
-    length = reusable_length(capture, capture.run, shortest=1) * (capture.hf.generation_config.use_cache is not False)
+    length = (
+        reusable_length(capture, capture.run, shortest=1) if capture.hf.generation_config.use_cache is not False else 0
+    )
     usual = length and all(type(layer) is DynamicLayer for layer in DynamicCache(config=capture.hf.config).layers)
     return length if usual else 0
 

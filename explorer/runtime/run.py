@@ -12,18 +12,18 @@ from explorer.records.positions import AttentionShape
 from explorer.records.prediction import Prediction
 from explorer.records.sites import Kind
 from explorer.runtime import decoding, prefix
-from explorer.runtime.attention.stack import Stack
 from explorer.runtime.capture import Capture
 from explorer.runtime.generation.generator import TextGenerator
 from explorer.runtime.jobs import Job
 from explorer.runtime.locations import placed_edits
 from explorer.runtime.memory_estimate import check_room
 from explorer.runtime.model_inputs import check_runnable
-from explorer.runtime.outputs.answers import Outputs
 from explorer.runtime.outputs.readout import Readout
 from explorer.runtime.outputs.scoring import check_writes
 from explorer.runtime.padding import without_padding
 from explorer.runtime.positions import Positions
+from explorer.runtime.predictions import Outputs
+from explorer.runtime.stack import Stack
 
 
 class Attending(NamedTuple):

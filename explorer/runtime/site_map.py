@@ -14,9 +14,9 @@ from explorer.records.inputs import Input, RunId
 from explorer.records.sites import Kind
 from explorer.runtime import decoding, hooks
 from explorer.runtime.attention.call import Call
-from explorer.runtime.attention.stack import Stack
 from explorer.runtime.capture import Capture
 from explorer.runtime.hooks import Depth, ModuleCall, Point, tensors_in
+from explorer.runtime.stack import Stack
 
 _TOKENS, _DECODER_TOKENS = 5, 3
 _MLP = re.compile(r"mlp|ffn|feed_?forward|(^|\.)(ff|fc2|output\.dense|DenseReluDense)(\.|$)", re.IGNORECASE)

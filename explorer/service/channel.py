@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import DecodeError
 
 from explorer.records import codec
-from explorer.service.protocol import frame, read_frame
+from explorer.service.protocol import read_frame
 
 
 class Channel:
@@ -30,8 +30,8 @@ class Channel:
         self.finish()
         self._incoming.close()
 
-    def send(self, message: object) -> None:
-        self._outgoing.put(frame(message))
+    def send(self, framed: bytes) -> None:
+        self._outgoing.put(framed)
 
     def finish(self, patience: float = 0) -> None:
         """Closes, once all that was sent has gone out."""

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from explorer.records.questions import Question
 from explorer.records.status import Farewell
 from explorer.service.link import Link
-from explorer.service.protocol import LENGTH, Reply, frame, reply_in
+from explorer.service.protocol import LENGTH, Reply, questions_frame, reply_in
 
 
 class Client:
@@ -20,7 +20,7 @@ class Client:
         """Replace the open questions. Never blocks."""
         if questions != self._wanted and self._writer and not self._writer.is_closing():
             self._wanted = questions
-            self._writer.write(frame(questions))
+            self._writer.write(questions_frame(questions))
 
     async def replies(self) -> AsyncIterator[Reply]:
         """Everything that is said. The last is a farewell, and by then the model has been let go."""

@@ -19,7 +19,7 @@ from explorer.service.channel import Channel
 from explorer.service.context import Context, throttled
 from explorer.service.host import Host
 from explorer.service.lane import Lane
-from explorer.service.protocol import FirstRun, Reply, any_of
+from explorer.service.protocol import FirstRun, Named, Reply, question_in, reply_frame
 
 _SECONDS_BETWEEN_LOOKS_AT_FILES = 1
 _DONE_BEFORE_THE_APP = 64
@@ -113,7 +113,8 @@ class Connection:
 
     def _listen(self) -> None:
         try:
-            for questions in self._channel.messages(list[any_of(Question)]):  # type: ignore[misc]
+            for named in self._channel.messages(list[Named]):
+                questions = list(map(question_in, named))
                 self._quick.replace([question for question in questions if question.is_quick])
                 self._runs.replace([one for one in questions if not (one.is_quick or one == AllowDownload())])
                 self._has_asked |= bool(self._runs.wanted)
@@ -137,7 +138,7 @@ class Connection:
         return True
 
     def _send(self, question: Question | None, answer: Record) -> None:
-        self._channel.send(Reply(question, answer, self._context.kept.run_seconds, self._host.memory))
+        self._channel.send(reply_frame(Reply(question, answer, self._context.kept.run_seconds, self._host.memory)))
         if isinstance(answer, Farewell):
             self._channel.finish()
             self._runs.close()

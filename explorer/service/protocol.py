@@ -6,12 +6,12 @@ know. So the newest question wins, and an empty list cancels. A question stays o
 """
 
 import struct
-from functools import cache
-from typing import Any, BinaryIO, NamedTuple, Union
+from collections.abc import Sequence
+from importlib import import_module
+from typing import BinaryIO, NamedTuple, TypeVar
 
-from msgspec import Struct
+from msgspec import DecodeError, Raw, Struct
 
-from explorer import registry
 from explorer.records import codec
 from explorer.records.base import Record
 from explorer.records.inputs import Given
@@ -21,6 +21,11 @@ from explorer.records.report import LoadReport
 from explorer.records.status import Failure, Farewell, Progress
 
 News = Progress | Failure | Farewell | ModelInfo | Tree | Settings | LoadReport
+
+Named = tuple[str, str, Raw]
+"""A question or a record goes with its module and class, so a new analysis needs no entry here."""
+
+T = TypeVar("T")
 
 LENGTH = struct.Struct("!Q")
 
@@ -49,24 +54,34 @@ class Hello(Struct, frozen=True):
     first_run: FirstRun | None = None
 
 
-@cache
-def any_of(base: type) -> Any:
-    """The union of all questions or of all records, for decoding."""
-    registry.analyses()
-    kinds: list[type] = base.__subclasses__()
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    return Union[tuple(kinds)]  # noqa: UP007
+def questions_frame(questions: Sequence[Question]) -> bytes:
+    return frame([_named(question) for question in questions])
+
+
+def question_in(named: Named) -> Question:
+    return _instance(named, Question)
+
+
+def reply_frame(reply: Reply) -> bytes:
+    return frame((reply.question and _named(reply.question), _named(reply.answer), reply.run_seconds, reply.memory))
 
 
 def reply_in(data: bytes) -> Reply:
-    return Reply(*codec.unpack(data, _reply_type()))
+    question, answer, *rest = codec.unpack(data, tuple[Named | None, Named, float | None, int | None])
+    return Reply(question and question_in(question), _instance(answer, Record), *rest)
 
 
-@cache
-def _reply_type() -> Any:
-    question, answer = any_of(Question), any_of(Record)
-    return tuple[question | None, answer, float | None, int | None]  # type: ignore[valid-type]
+def _named(value: Question | Record) -> tuple[str, str, object]:
+    return type(value).__module__, type(value).__name__, value
+
+
+def _instance(named: Named, base: type[T]) -> T:
+    module, name, content = named
+    kind = getattr(import_module(module), name) if module.startswith("explorer.") else object
+    if not issubclass(kind, base):
+        raise DecodeError(f"{name} is no {base.__name__}.")
+    value: T = codec.unpack(content, kind)
+    return value
 
 
 def frame(message: object) -> bytes:

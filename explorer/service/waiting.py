@@ -11,7 +11,7 @@ from explorer.records.inputs import ModelSpec
 from explorer.records.questions import Question
 from explorer.records.status import Failure, Farewell, Progress, Waiting
 from explorer.service.link import Link
-from explorer.service.protocol import Reply, frame, read_frame, reply_in
+from explorer.service.protocol import Reply, questions_frame, read_frame, reply_in
 
 Tell = Callable[[Question | None, Record], None]
 """Gets each partial answer, and without a question the model's progress in opening."""
@@ -56,7 +56,7 @@ def ask_server(link: Link, tell: Tell) -> Ask:
 
     def whole_answer(question: Question) -> Record:
         with suppress(ConnectionError):  # what the server said last has the reason
-            link.socket.sendall(frame([question]))
+            link.socket.sendall(questions_frame([question]))
         answers = (reply.answer for reply in replies() if reply.question)
         while (record := next(answers)).is_partial:
             tell(question, record)

@@ -55,11 +55,12 @@ def norms(question: AskNorms, context):
 """,
     "draw.py": """
 from explorer.analyses.norms.question import AskNorms, Norms
+from explorer.drawing import palette
 from explorer.drawing.canvas import picture
 from explorer.drawing.lines import message
 
 def panel(record, width, height=5):
-    return message(f"The last norm is {record.norms[-1]:.3f}.", width, height, "norms")
+    return message(f"The last norm is {record.norms[-1]:.3f}.", width, height, "norms", palette.PLAIN)
 
 @picture.register
 def norms(question: AskNorms, canvas):

@@ -9,6 +9,7 @@ from explorer.models.checkpoint.locate import locate
 from explorer.models.devices import container
 from explorer.models.loading import Loader
 from explorer.records.inputs import ModelSpec
+from explorer.service.sources import Files
 from tests.support import tiny
 from tests.support.tiny import SENTENCE, load
 from tests.sweep.building import build
@@ -91,7 +92,10 @@ def test_an_adapters_change_is_that_of_its_merged_weights(folder_of, tmp_path, s
 def test_an_adapter_and_its_base_hold_the_base_once(folder_of, tmp_path, order):
     tiny.save_adapter(tmp_path, folder_of("llama"), target_modules=["q_proj"])
     specs = [ModelSpec(str(path), dtype="bfloat16") for path in (folder_of("llama"), tmp_path)[::order]]
-    a, b = (ComparedModel.of(locate(spec, print), print) for spec in specs)
+    sources = [Files(locate(spec, print), print) for spec in specs]
+    for source in sources:
+        source.load("tokenizer")
+    a, b = (ComparedModel(source, print) for source in sources)
     held = [
         {p.data_ptr() for name, p in model.hf.named_parameters() if "lora_" not in name}
         for model in (a.loaded(b), b.loaded(a))

@@ -13,8 +13,7 @@ from explorer.analyses.attention.compute import pattern
 from explorer.analyses.attention.results import MASKED, HeadId
 from explorer.errors import Unavailable
 from explorer.models.devices import memory
-from explorer.runtime import jobs
-from explorer.runtime.attention import softmax_call
+from explorer.runtime import jobs, softmax_call
 from explorer.runtime.jobs import finished
 from tests.support import tiny
 from tests.support.tiny import SENTENCE

@@ -70,7 +70,7 @@ async def test_editing_the_baseline_keeps_a_generated_reply_and_its_target(opene
     model = tiny.load("gpt2")
     written = model.run(SENTENCE).generate(3).ids
     target = model.run(SENTENCE, continuation=written).causes().target
-    async with opened(folder_of("gpt2"), (120, 30), SENTENCE, view="predict", new_tokens=3) as user:
+    async with opened(folder_of("gpt2"), (120, 30), SENTENCE, view="predict", options={"max_new_tokens": 3}) as user:
         await user.sees("next token after")
         await user.press("g")
         await user.sees("3 new tokens", "as many tokens")

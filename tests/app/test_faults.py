@@ -89,7 +89,7 @@ def test_the_picker_resumes_after_a_dropped_connection(folder_of, ending):
         terminal.process.wait(5)
     (file,) = places()
     assert (stat.S_IMODE(file.stat().st_mode), stat.S_IMODE(file.parent.stat().st_mode)) == (0o600, 0o700)
-    assert json.loads(file.read_text())["format"] == 1
+    assert json.loads(file.read_text())["format"] == 2
     with Terminal(EXPLORER, (120, 30)) as terminal:
         sees(terminal, "resume", TEXT)
         terminal.send("\r")

@@ -58,7 +58,7 @@ async def test_enters_that_outrun_the_chart_all_write(opened, tmp_path):
     async with opened(folder, view="predict") as user:
         await user.sees("next token after")
         for _ in range(4):
-            user.pilot.app.main.action_select()
+            await user.pilot.app.main.action_in_view("predict", "select", ())
         await user.sees("18 tokens", "position 17")
         assert user.pilot.app.main.scene.run.ids == run.id.ids + run.generate(4).ids
 
@@ -66,7 +66,7 @@ async def test_enters_that_outrun_the_chart_all_write(opened, tmp_path):
 @pytest.mark.parametrize("key", ["escape", "3"])
 async def test_a_generation_streams_and_keeps_what_it_has_when_stopped(opened, tmp_path, key):
     folder = tiny.save(tmp_path, "gpt2", n_positions=8192, eos_token_id=None)
-    async with opened(folder, view="predict", new_tokens=8000) as user:
+    async with opened(folder, view="predict", options={"max_new_tokens": 8000}) as user:
         await user.sees("next token after")
         await user.press("g")
         await user.sees("Writing…", "Nothing stops it")
@@ -78,7 +78,9 @@ async def test_a_generation_streams_and_keeps_what_it_has_when_stopped(opened, t
 async def test_an_encoder_decoder_is_read_and_branched_in_its_decoder(opened, folder_of):
     model = tiny.load("t5")
     second = model.run(SENTENCE).predict().positions[0].candidates[1]
-    async with opened(folder_of("t5"), (140, 30), view="predict", new_tokens=3, sampling=Sampling(1.0)) as user:
+    async with opened(
+        folder_of("t5"), (140, 30), view="predict", options={"max_new_tokens": 3}, sampling=Sampling(1.0)
+    ) as user:
         await user.sees("decoder token 0", f"{second.logit:.3f}")
         await user.press("j", "enter")
         await user.sees("position 1")

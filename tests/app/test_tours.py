@@ -28,7 +28,7 @@ async def walk(tour, size=(100, 32)):
             await user.sees(" ".join(step.caption.split()[:4]))
             drawn = main._stage.panels(main.view, main.scene, main._stage.layout_for(main.view))
             assert drawn[1] is None, f"Step {number} shows only a notice: {drawn[1].text}"
-            assert (user.state.view, main.view.page if not step.do else step.page) == (step.view, step.page)
+            assert user.state.view == step.options["view"] and (step.do or main.view.page == step.options.get("page"))
             seen.append((user.screen, user.state))
             await user.press("space")
         await user.sees("That was the tour")

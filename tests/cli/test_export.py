@@ -110,7 +110,14 @@ def test_hostile_tokens_stay_text(model, tmp_path):
         cells = {cell for row in rows_in(saved(tmp_path / f"{name}.csv", *arguments, model, text)) for cell in row}
         assert {"'=1+1", "'@SUM(A1)", "'+cmd", '"a,b"', "<script>"} <= cells and not cells & {"=1+1", "@SUM(A1)"}
         picture = ElementTree.parse(saved(tmp_path / f"{name}.svg", *arguments, model, text)).getroot()
-        assert {element.tag.partition("}")[2] for element in picture.iter()} == {"svg", "rect", "path", "text"}
+        assert {element.tag.partition("}")[2] for element in picture.iter()} == {
+            "svg",
+            "metadata",
+            "rect",
+            "path",
+            "text",
+        }
+        assert "<script>" in json.loads(picture[0].text)["command"]
         assert {"<script>", "&amp;"} <= {element.text for element in picture.iter()}
 
 

@@ -180,13 +180,13 @@ def answers():
 @given(st.integers(24, 250), st.integers(5, 70), st.randoms(use_true_random=False))
 def test_every_page_of_attention_fills_its_room_exactly(answers, width, height, random):
     attending, colours = random.choice(answers), random.choice(["truecolor", "256", None])
-    shape, cursor = attending.shape(), (random.randrange(4), random.randrange(5))
+    shape, cursor = attending.shape, (random.randrange(4), random.randrange(5))
     query, key = (random.randrange(len(shape.keys.labels)) for _ in range(2))
     tiles = tiling(shape.heads, width, height, random.randrange(3))
     links = links_of(finished(attending.weights(HeadId(0, 0), query, None)))
     for panel in (
         grid_panel(finished(attending.thumbnails(tiles.resolution)), tiles, width, height, colours, cursor, True),
-        table_panel(finished(attending.heads((query, key))), Order("induction"), width, height, colours, cursor),
+        table_panel(finished(attending.heads(query, key)), Order("induction"), width, height, colours, cursor),
         arithmetic_panel(attending.arithmetic(1, 1, query, key), width, height, colours),
         text_panel(links, shape.keys, width, height, colours, range(query, query + 1), True, key),
     ):

@@ -50,7 +50,7 @@ def reader_with(template, limit=None):
 
 
 def tokens(template, conversation):
-    return reader_with(template).tokens(Prompt(json.dumps(conversation), "messages"))
+    return tiny.steps(reader_with(template), Prompt(json.dumps(conversation), "messages"))
 
 
 @pytest.mark.parametrize("template", [STRINGS, JOINING, PARTS], ids=["prints", "joins", "wants parts"])
@@ -107,7 +107,7 @@ def test_what_cant_be_read_is_refused_by_name(text, message):
 
 @pytest.mark.parametrize("bos", [False, True])
 def test_cutting_a_chat_keeps_the_prompt_for_the_reply(bos):
-    record = reader_with(STRINGS, 24).tokens(Prompt("John gave the bag to Mary " * 9, "chat", bos=bos), "cut")
+    record = tiny.steps(reader_with(STRINGS, 24), Prompt("John gave the bag to Mary " * 9, "chat", bos=bos), "cut")
     assert len(record.input_ids) == 24 and "before the prompt for the reply" in record.notes[0]
     assert record.decoded.removeprefix("<s>").startswith("user:John") and record.decoded.endswith(";<|end|>assistant:")
 

@@ -83,7 +83,7 @@ def test_provisional_tokens_ignore_saved_padding_and_truncation(tmp_path):
     backend.enable_truncation(4)
     backend.enable_padding(length=40)
     backend.save(str(tmp_path / "tokenizer.json"))
-    record = provisional_tokenizer(tmp_path).tokens(Prompt(tiny.SENTENCE))
+    record = tiny.steps(provisional_tokenizer(tmp_path), Prompt(tiny.SENTENCE))
     assert record.input_ids == WORDPIECE(tiny.SENTENCE)["input_ids"]
     assert record.provisional
 

@@ -30,7 +30,7 @@ def test_an_adapter_runs_on_its_base_as_it_does_in_peft(tmp_path, folder_of):
     assert_runs_as(model, tuned)
     assert_runs_as(explorer.load(tuned, model.tokenizer), tuned)
     assert np.abs(model.run(SENTENCE).logits() - tiny.reference("llama", SENTENCE).logits[0].numpy()).max() > 0.1
-    assert (len(model.report.adapter.applied), model.notes) == (12, ())
+    assert (len(model.report.adapter.applied), model.loaded.notes) == (12, ())
     assert as_json("tree", tmp_path)["parameters"] == sum(p.numel() for p in tuned.parameters())
 
 
@@ -54,9 +54,9 @@ def test_the_adapters_tokenizer_and_resized_embeddings_win(tmp_path, folder_of):
 
 def test_new_tokens_without_saved_embeddings_are_called_random(tmp_path, folder_of):
     tuned = tiny.save_adapter(tmp_path, folder_of("llama"), vocabulary=410, modules_to_save=["lm_head"], **TARGETS)
-    assert explorer.load(tmp_path).notes == ()
+    assert explorer.load(tmp_path).loaded.notes == ()
     tuned.save_pretrained(tmp_path, save_embedding_layers=False)
-    assert "random: rows 400 to 409 of model.embed_tokens.weight" in explorer.load(tmp_path).notes[0]
+    assert "random: rows 400 to 409 of model.embed_tokens.weight" in explorer.load(tmp_path).loaded.notes[0]
 
 
 def test_an_adapter_can_bring_its_own_head(tmp_path, folder_of):

@@ -16,7 +16,7 @@ def test_a_saved_model_runs_as_it_did_before_saving(folder_of, family):
     with torch.no_grad():
         logits = loaded.hf(loaded.tokenizer(SENTENCE, return_tensors="pt")["input_ids"]).logits
     torch.testing.assert_close(logits, tiny.reference(family, SENTENCE).logits, atol=1e-4, rtol=0)
-    assert loaded.notes == ()
+    assert loaded.loaded.notes == ()
 
 
 def test_the_tree_needs_no_weights_and_counts_tied_ones_once(tmp_path):

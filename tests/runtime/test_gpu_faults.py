@@ -202,7 +202,7 @@ def test_a_gpu_that_cant_be_used_is_explained(folder_of, a_v100, monkeypatch, cu
     with pytest.raises(explorer.ExplorerError, match=reason) as refused:
         explorer.load(folder_of("gpt2"), device="cuda")
     assert note == f"This runs on the CPU. {str(refused.value).removesuffix(' Or use --device cpu.')}"
-    assert explorer.load(folder_of("gpt2"), device="cpu").notes == ()
+    assert explorer.load(folder_of("gpt2"), device="cpu").loaded.notes == ()
 
 
 def test_a_comparison_asks_apples_gpu_for_no_float64(monkeypatch):

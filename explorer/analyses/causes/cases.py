@@ -60,7 +60,7 @@ def cases_of(entries: Iterable[tuple[str, Any]], numbers_are_ids: bool = True) -
         unknown |= dict.fromkeys(str(key) for key in entry if key not in ("text", "baseline", "target", "versus"))
     if not cases:
         raise ExplorerError(f"There are no prompts. {_SHAPE}")
-    return cases, (f"These fields of the prompts aren't used: {', '.join(list(unknown)[:8])}.",) * bool(unknown)
+    return cases, (f"These fields of the prompts aren't used: {', '.join(list(unknown)[:8])}.",) if unknown else ()
 
 
 def _read(given: Choice, numbers_are_ids: bool) -> Choice:

@@ -122,7 +122,11 @@ def causes_panel(
         done = sum(effect.value is not None for effect in effects)
         footer += [Segment(f"  {done:,} of {len(effects):,} done", palette.WARNING)]
     return frame(
-        [*above, *body], width, height, title or heading(record.method, "the residual stream" * residual), footer
+        [*above, *body],
+        width,
+        height,
+        title or heading(record.method, "the residual stream" if residual else ""),
+        footer,
     )
 
 

@@ -47,7 +47,7 @@ class TokensView(View):
         return self.page == "embedding" if word == "layer" else super().offers(word, scene)
 
     def spot(self, scene: Scene) -> Spot:
-        return Spot(self.page, row=self._step * (self.page == "word"))
+        return Spot(self.page, row=self._step if self.page == "word" else 0)
 
     def open_at(self, spot: Spot, scene: Scene) -> None:
         self.page, self._step = spot.page, spot.row

@@ -6,15 +6,17 @@ from contextlib import suppress
 from textual.events import Key
 from textual.widget import Widget
 
+from explorer.compat.textual_internals import action_bound_to
+
 _PATIENCE_SECONDS = 1
 
 
 class OrderedKeys(Widget):
     async def on_key(self, event: Key) -> None:
         # Left to bubble up to the app, Backspace would take effect after the letters that follow it.
-        if bindings := self._bindings.key_to_bindings.get(event.key):
+        if action := action_bound_to(self, event.key):
             event.stop()
-            await self.run_action(bindings[0].action)
+            await self.run_action(action)
 
     async def catch_up(self) -> None:
         """Returns once the keys sent to this widget have been handled."""

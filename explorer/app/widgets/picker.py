@@ -42,7 +42,7 @@ class Picker(Chooser[Choice]):
         places = [one for one in self._places if all(word in one.name.lower() for word in query.lower().split())]
         if query.lower().split()[:1] == ["resume"]:
             return places + models
-        first = _PLACES_FIRST * (self._places_first and not query)
+        first = _PLACES_FIRST if self._places_first and not query else 0
         return places[:first] + models + places[first:]
 
     def _models(self, query: str) -> list[Choice]:
@@ -77,7 +77,7 @@ class Picker(Chooser[Choice]):
 
     def _remark(self, name: str) -> str:
         size = f"cached, {text.byte_size(self._cached[name])}" if name in self._cached else None
-        return text.dotted("recent" * (name in self._recent), size or catalogue.STARTERS.get(name))
+        return text.dotted("recent" if name in self._recent else "", size or catalogue.STARTERS.get(name))
 
 
 def _resuming(place: Place) -> Choice:

@@ -8,7 +8,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from explorer.compat.screen_diff import is_run
+from explorer.app.screen_diff import is_run
 from explorer.drawing import palette
 from explorer.drawing.lines import Line, width_of
 

@@ -30,7 +30,11 @@ class Texts(Vertical):
 
     def show(self, scene: Scene, view: View, encoding: Encoding | None, most_lines: int, undoable: bool) -> None:
         prompt = scene.prompt or scene.state.prompt
-        parts = [_FORMS[prompt.form], "with BOS" * prompt.bos, "no special tokens" * (not prompt.special_tokens)]
+        parts = [
+            _FORMS[prompt.form],
+            "with BOS" if prompt.bos else "",
+            "" if prompt.special_tokens else "no special tokens",
+        ]
         cut = encoding.cut if encoding and not encoding.provisional else None
         if encoding and encoding.provisional:
             parts.append("provisional tokens")

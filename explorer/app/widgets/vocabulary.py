@@ -42,10 +42,15 @@ class VocabularySearch(Chooser[int]):
     def describe(self, item: int) -> tuple[str, str]:
         assert self._vocabulary is not None
         label, piece = self._vocabulary.labels[item], self._vocabulary.pieces[item]
-        facts = (f"{self._in_run[item]}× in the run" * (item in self._in_run), text.token(piece) * (piece != label))
+        facts = (
+            f"{self._in_run[item]}× in the run" if item in self._in_run else "",
+            text.token(piece) if piece != label else "",
+        )
         typed = self.field.value.strip().lower()
-        partly = "only its beginning: the whole is several tokens" * (
-            len(label.strip()) < len(typed) and typed.startswith(label.strip().lower()) and not typed.isdecimal()
+        partly = (
+            "only its beginning: the whole is several tokens"
+            if len(label.strip()) < len(typed) and typed.startswith(label.strip().lower()) and not typed.isdecimal()
+            else ""
         )
         return text.token(label), text.dotted(partly, *facts, f"id {item}")
 

@@ -99,7 +99,7 @@ class _Drawing:
             )
 
     def _write(self, cells: list[str], style: Style, colour: str, x: int, y: int) -> None:
-        bold = ' font-weight="bold"' * bool(style.bold)
+        bold = ' font-weight="bold"' if style.bold else ""
         if style.underline or style.strike:
             level = y + (_BASELINE + 2 if style.underline else _HEIGHT // 2)
             self._strokes[colour].append(f"M{x} {level}h{sum(map(cell_len, cells)) * _WIDTH}")

@@ -11,6 +11,7 @@ import httpx2
 import huggingface_hub
 from huggingface_hub import errors
 
+from explorer.compat.hub_cache import absence_mark
 from explorer.errors import ExplorerError, gigabytes, summarise
 from explorer.models.checkpoint.meter import metered_bar
 from explorer.own_files import free_space
@@ -42,18 +43,14 @@ def download(repo: str, revision: str | None, names: list[str], subject: str, re
 
 def is_known(snapshot: Path, name: str) -> bool:
     """Whether the cache has this file or folder, or knows that the repository doesn't."""
-    return (snapshot / name).exists() or _absence_mark(snapshot, name).exists()
+    return (snapshot / name).exists() or absence_mark(snapshot, name).exists()
 
 
 def note_absence(snapshot: Path, name: str) -> None:
     """As the hub's client does when it is refused a file."""
     with suppress(OSError):
-        _absence_mark(snapshot, name).parent.mkdir(parents=True, exist_ok=True)
-        _absence_mark(snapshot, name).touch()
-
-
-def _absence_mark(snapshot: Path, name: str) -> Path:
-    return snapshot.parent.parent / ".no_exist" / snapshot.name / name
+        absence_mark(snapshot, name).parent.mkdir(parents=True, exist_ok=True)
+        absence_mark(snapshot, name).touch()
 
 
 def stored_tensors(repo: str, revision: str, file: str) -> dict[str, tuple[list[int], str]]:

@@ -32,7 +32,8 @@ def core_limit() -> int | None:
         for files in _CPU_FILES:
             with suppress(OSError, ValueError):
                 quota, period = (int(word) for name in files for word in (group / name).read_text().split())
-                limits += [math.ceil(quota / period)] * (quota > 0)
+                if quota > 0:
+                    limits.append(math.ceil(quota / period))
     return min(limits, default=None)
 
 

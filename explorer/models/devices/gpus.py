@@ -23,7 +23,7 @@ class Gpu(NamedTuple):
     @property
     def usable(self) -> int:
         """Someone else's job must have room to grow."""
-        return max(self.free - max(self.total // 10, _GB) * self.is_shared, 0)
+        return max(self.free - (max(self.total // 10, _GB) if self.is_shared else 0), 0)
 
 
 def count() -> int:
@@ -77,7 +77,7 @@ def problem() -> str | None:
 def read(number: int) -> Gpu:
     total, free, used = _from_nvml(number) or _from_cuda(number)
     ours = torch.cuda.memory_reserved(number)
-    return Gpu(number, total, free, used - ours - _OUR_CONTEXT * bool(ours) > _LEAST_OF_A_PROCESS)
+    return Gpu(number, total, free, used - ours - (_OUR_CONTEXT if ours else 0) > _LEAST_OF_A_PROCESS)
 
 
 def _from_nvml(number: int) -> tuple[int, int, int] | None:

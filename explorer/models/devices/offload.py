@@ -11,6 +11,8 @@ from accelerate.utils import has_offloaded_params
 from torch import Tensor, nn
 from transformers.integrations.accelerate import expand_device_map
 
+from explorer.compat.accelerate_internals import hook_of, inside_hook
+from explorer.compat.torch_internals import base_of, parameter_slots
 from explorer.errors import gigabytes
 from explorer.models.devices.placement import name_of
 
@@ -22,9 +24,9 @@ _fetches: WeakKeyDictionary[nn.Module, dict[str, Fetch]] = WeakKeyDictionary()
 def take_note_of(hf: nn.Module) -> None:
     """The hook that has a module's weights is on one above it, which that module doesn't know."""
     for hooked in _hooked(hf):
-        for path, module in hooked.named_modules() if hooked._hf_hook.place_submodules else [("", hooked)]:
+        for path, module in hooked.named_modules() if hook_of(hooked).place_submodules else [("", hooked)]:
             _fetches[module] = {
-                name: partial(_fetch, hooked._hf_hook, f"{path}.{name}".lstrip("."), parameter.dtype)
+                name: partial(_fetch, hook_of(hooked), f"{path}.{name}".lstrip("."), parameter.dtype)
                 for name, parameter in module.named_parameters(recurse=False)
             }
 
@@ -61,7 +63,7 @@ def at_hand(*modules: nn.Module) -> Iterator[None]:
     """With these modules' own parameters in memory."""
     with ExitStack() as stack:
         for module in modules:
-            held: Any = module._parameters
+            held = parameter_slots(module)
             for name, fetch in _fetches.get(module, {}).items():
                 if held[name].is_meta:
                     stack.callback(held.__setitem__, name, held[name])
@@ -80,7 +82,7 @@ def for_gradients(hf: nn.Module) -> Iterator[list[Tensor]]:
 
     def forward_of(hooked: nn.Module, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         fetched = [
-            (module._parameters[name], fetch)
+            (parameter_slots(module)[name], fetch)
             for module in hooked.modules()
             for name, fetch in _fetches.get(module, {}).items()
         ]
@@ -92,7 +94,7 @@ def for_gradients(hf: nn.Module) -> Iterator[list[Tensor]]:
             present.clear()
 
     def pack(tensor: Tensor) -> Fetch:
-        whole = tensor if tensor._base is None else tensor._base
+        whole = base_of(tensor)
         if (fetch := present.get(id(whole))) is None or not whole.is_contiguous():
             return tensor.detach().detach
         return partial(_view, fetch, tensor.shape, tensor.stride(), tensor.storage_offset() - whole.storage_offset())
@@ -101,13 +103,12 @@ def for_gradients(hf: nn.Module) -> Iterator[list[Tensor]]:
         if hooked := _hooked(hf):
             stack.enter_context(torch.autograd.graph.saved_tensors_hooks(pack, lambda fetch: fetch()))
         for module in hooked:
-            stack.callback(setattr, module, "_old_forward", module._old_forward)
-            module._old_forward = partial(forward_of, module, module._old_forward)
+            stack.enter_context(inside_hook(module, partial(forward_of, module)))
         yield wanting
 
 
 def _hooked(hf: nn.Module) -> list[Any]:
-    return [module for module in hf.modules() if "_hf_hook" in vars(module) and has_offloaded_params(module)]
+    return [module for module in hf.modules() if hook_of(module) and has_offloaded_params(module)]
 
 
 def _fetch(hook: Any, name: str, dtype: torch.dtype) -> Tensor:

@@ -15,6 +15,8 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.integrations import accelerate as integration
 
+from explorer.compat.torch_internals import own_members
+from explorer.compat.transformers_internals import never_moved
 from explorer.models import anatomy
 from explorer.records.max_memory import MaxMemory
 
@@ -33,7 +35,7 @@ def device_map(hf: PreTrainedModel, shares: MaxMemory) -> DeviceMap:
     blocks, places = movable_blocks(hf), list(shares)
     sizes = {path: _bytes(block) for path, block in blocks.items()}
     mapped: DeviceMap = dict.fromkeys(_around("", hf, set(blocks)), places[0])
-    fetched = max(sizes.values(), default=0) * bool({"cpu", "disk"} & set(places[1:]))
+    fetched = max(sizes.values(), default=0) if {"cpu", "disk"} & set(places[1:]) else 0
     room = shares[places[0]] - (_bytes(hf) - sum(sizes.values())) - fetched
     for path, size in sizes.items():
         while size > room and len(places) > 1:
@@ -46,7 +48,7 @@ def device_map(hf: PreTrainedModel, shares: MaxMemory) -> DeviceMap:
 def spread(hf: PreTrainedModel, shares: MaxMemory, folder: str | None) -> None:
     """A model that is in CPU memory."""
     mapped = device_map(hf, shares)
-    _dispatch(hf, shares)(hf, mapped, offload_dir=folder, skip_keys=hf._skip_keys_device_placement)
+    _dispatch(hf, shares)(hf, mapped, offload_dir=folder, skip_keys=never_moved(hf))
 
 
 @contextmanager
@@ -69,8 +71,9 @@ def _dispatch(hf: PreTrainedModel, shares: MaxMemory) -> Any:
 
 def _around(prefix: str, module: nn.Module, blocks: set[str]) -> Iterator[str]:
     """The largest parts that have no block in them."""
-    yield from (prefix + name for name in (*module._parameters, *module._buffers) if getattr(module, name) is not None)
-    for name, child in module._modules.items():
+    tensors, children = own_members(module)
+    yield from (prefix + name for name in tensors if getattr(module, name) is not None)
+    for name, child in children.items():
         if child and any(block.startswith(f"{prefix}{name}.") for block in blocks):
             yield from _around(f"{prefix}{name}.", child, blocks)
         elif child is not None and prefix + name not in blocks:

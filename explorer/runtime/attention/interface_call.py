@@ -56,7 +56,7 @@ class InterfaceCall(Call):
         return found[0].working._replace(output=output[0, 0, own]) if found and found[0].working else None
 
     def notes(self) -> tuple[str, ...]:
-        return (_GATED,) * self._gated
+        return (_GATED,) if self._gated else ()
 
     def _weights(self, route: _Route, queries: slice | list[int], end: int) -> tuple[Tensor, Tensor | None]:
         keys = min(end, self.shape[2]) if route.lean and self.eager.implicitly_causal else self.shape[2]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from explorer.compat.torch_internals import Function
+from explorer.compat.transformers_internals import with_neighbouring_chunks
 from explorer.runtime.attention.call import MASKING, Call, Move, Working, checked_positions, reproduces
 
 _ONE_CHUNK = "The text fits into one chunk, so Reformer hashes nothing and compares all pairs."
@@ -57,7 +58,7 @@ class ReformerCall(Call):
         order = order if buckets is None else buckets.flatten(2).argsort(dim=-1, stable=True)
         slots = tokens = (order % padded).reshape(weights.shape[:-1])
         if self._in_chunks:
-            slots = module._look_adjacent(tokens, module.num_chunks_before, module.num_chunks_after)
+            slots = with_neighbouring_chunks(module, tokens)
         self._slots = slots.reshape(heads, -1, weights.shape[-1])  # (head, chunk, slot)
         self._places = order[0].argsort().view(heads, -1, padded).transpose(1, 2)  # (head, token, round)
         self._chunk = weights.shape[-2]
@@ -108,7 +109,7 @@ class ReformerCall(Call):
     def notes(self) -> tuple[str, ...]:
         _, padded, rounds = self._places.shape
         meet_twice = rounds > 1 or self._slots.shape[2] > padded
-        return (_ONE_CHUNK,) * (self._hashes and not self._in_chunks) + (_TWICE,) * meet_twice
+        return ((_ONE_CHUNK,) if self._hashes and not self._in_chunks else ()) + ((_TWICE,) if meet_twice else ())
 
     @cached_property
     def _is_exact(self) -> bool:

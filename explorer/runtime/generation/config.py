@@ -12,7 +12,7 @@ from explorer.models.special_tokens import in_chat_template
 from explorer.records.generation import Rules, StopReason
 from explorer.records.inputs import RunId
 from explorer.runtime.capture import Capture
-from explorer.runtime.generation.loop import OTHER_LOOPS, call_generate
+from explorer.runtime.generate_call import OTHER_LOOPS, call_generate
 from explorer.runtime.outputs.choices import Row
 
 # Each with the value at which it does nothing.

@@ -16,8 +16,8 @@ from explorer.records.inputs import RunId, Sampling
 from explorer.runtime import decoding, hooks, prefix
 from explorer.runtime.cached_prefix import cache_of
 from explorer.runtime.capture import Capture
+from explorer.runtime.generate_call import call_generate
 from explorer.runtime.generation.config import GenerationConfig
-from explorer.runtime.generation.loop import call_generate
 from explorer.runtime.generation.recorder import CacheIsWrong, NotFinite, StepRecorder
 from explorer.runtime.generation.sampler import Sampler
 from explorer.runtime.outputs.choices import Vocabulary, check_top
@@ -36,7 +36,7 @@ _RENUMBERED = "Generation counts positions from 0, unlike this run, so a step ca
 class TextGenerator:
     def __init__(self, capture: Capture, tokenizer: Tokenizer, sampling: Sampling, notes: tuple[str, ...]) -> None:
         self._capture, self._hf, self._tokenizer, self._run = capture, capture.hf, tokenizer, capture.run
-        self._notes = notes + (_HASHES,) * ("lsh" in getattr(self._hf.config, "attn_layers", ()))
+        self._notes = notes + ((_HASHES,) if "lsh" in getattr(self._hf.config, "attn_layers", ()) else ())
         if capture.run.position_ids:
             self._notes += (_RENUMBERED,)
         self.sampling, self.config = sampling, GenerationConfig(capture, tokenizer)

@@ -9,9 +9,9 @@ from explorer.analyses.attention.compute.scores import HeadScorer
 from explorer.analyses.attention.compute.survey import Summary, Survey
 from explorer.analyses.attention.results import Heads, HeadScores, Thumbnails
 from explorer.errors import Unavailable
-from explorer.runtime.attention.stack import Stack
 from explorer.runtime.finite import notes_on
 from explorer.runtime.jobs import Job, R, in_instalments
+from explorer.runtime.stack import Stack
 
 
 class AllHeads:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from explorer.runtime.attention.stack import Stack
+from explorer.runtime.stack import Stack
 
 _CELLS_PER_BLOCK = 1 << 17
 _FEWEST_ROWS = 128

@@ -22,7 +22,7 @@ class HeadScorer:
         self._ids, self._same_text = torch.tensor(key_ids), same_text
         self._special = torch.tensor([id in special for id in key_ids])
         with_copy = len(key_ids) - len(set(key_ids))
-        counts = [queries, queries, queries * bool(self._special.any())]
+        counts = [queries, queries, queries if self._special.any() else 0]
         counts += [queries, queries - 1, queries, with_copy, with_copy] if same_text else []
         self._counts = counts + [0] * (len(SCORES) - len(counts))
         self._latest: tuple[tuple[object, ...], Tensor] | None = None

@@ -11,7 +11,7 @@ from explorer.analyses.attention.compute.pattern import blocks, rows_per_block
 from explorer.analyses.attention.compute.pooling import Pool
 from explorer.analyses.attention.compute.scores import SCORES, HeadScorer
 from explorer.errors import Unavailable
-from explorer.runtime.attention.stack import Stack
+from explorer.runtime.stack import Stack
 
 THUMBNAIL = 32
 _CELLS_PER_STEP = 1 << 21

@@ -60,13 +60,13 @@ def arithmetic_panel(record: Arithmetic, width: int, height: int | None, colours
     notes = note_lines(record.notes, inner, height) if height else []
     room = height - FRAME_HEIGHT - len(notes) - len(first) - len(last) - 1 if height else _PRINTED_KEYS + 3
     roomy = room >= _PRINTED_KEYS
-    gap: list[Line] = [[]] * roomy
-    shapes = [_heading(2, "scores to weights", f"q [{size}] · Kᵀ [{size}×{keys:,}] → [{keys:,}]")] * roomy
-    table = _table(record, inner, max(room - 3 * roomy, 1), roomy)
+    gap: list[Line] = [[]] if roomy else []
+    shapes = [_heading(2, "scores to weights", f"q [{size}] · Kᵀ [{size}×{keys:,}] → [{keys:,}]")] if roomy else []
+    table = _table(record, inner, max(room - (3 if roomy else 0), 1), roomy)
 
     unscaled = all(step.operation != "scale" for step in record.steps)
     hidden = int(record.masked.sum())
-    remarks = text.dotted(f"{hidden:,} of {keys:,} keys masked", sink_remark(weights), _UNSCALED * unscaled)
+    remarks = text.dotted(f"{hidden:,} of {keys:,} keys masked", sink_remark(weights), _UNSCALED if unscaled else "")
     title = heading(text.dotted(record.kind, f"head {record.layer}.{record.head}"), f"the arithmetic for {query}")
     body = [*notes, *first, *gap, *shapes, *table, *gap, *last]
     return frame(body, width, height, title, [Segment(remarks, palette.MUTED)])
@@ -115,7 +115,7 @@ def _table(record: Arithmetic, width: int, rows: int, roomy: bool) -> list[Line]
     """A row for each key, strongest first, and a column for each step."""
     weights = record.steps[-1].values
     keys = ranking(weights, record.masked) + record.masked.nonzero()[0].tolist()
-    gap: list[Line] = [[]] * (rows >= _SPACED_FROM)
+    gap: list[Line] = [[]] if rows >= _SPACED_FROM else []
     rows //= len(gap) + 1
     start = page_start(keys.index(record.key), rows, len(keys))
     digits, columns = len(str(len(keys) - 1)), len(record.steps) + 1
@@ -131,12 +131,13 @@ def _table(record: Arithmetic, width: int, rows: int, roomy: bool) -> list[Line]
         bar = "▇" * round(weights[key] * bar_width) if math.isfinite(weights[key]) and bar_width >= 6 else ""
         return [
             Segment(name + "".join(right(figure, size) for figure in figures), style),
-            *[Segment(f"  {bar}", palette.ACCENT if key == record.key else palette.BAR)] * bool(bar),
+            *([Segment(f"  {bar}", palette.ACCENT if key == record.key else palette.BAR)] if bar else []),
         ]
 
     corner = [Segment(right("key", name_width), palette.MUTED)] if roomy else _heading(2, "weights", f"[{len(keys):,}]")
     titles = "".join(right(title, size) for title in (*map(_title, record.steps), "‖w × v‖"))
-    titles += "  weight" * (bar_width >= 6)
+    if bar_width >= 6:
+        titles += "  weight"
     return [
         [*fit(corner, name_width), Segment(titles, palette.MUTED)],
         *chain(*([*gap, row(key)] for key in keys[start : start + rows])),

@@ -60,7 +60,7 @@ def bars_panel(
 
     rest = len(ranked) - len(shown)
     share = text.fraction(float(weights[ranked[:start] + ranked[start + size :]].sum()))
-    summary = [f"{rest:,} more {'add up to' if links.incoming else 'share'} {share}" * bool(rest)]
+    summary = [f"{rest:,} more {'add up to' if links.incoming else 'share'} {share}" if rest else ""]
     if chosen is not None and is_masked:
         summary = [links.reading(chosen)]
     summary += [] if links.incoming else [sink_remark(weights)]

@@ -98,7 +98,7 @@ def _layer(
         is_edge = head - chosen in (0, 1) and chosen in drawn
         picture = _thumbnail(record, layer, head, tiles, colours, without_sink) if head in drawn else [[]] * tiles.lines
         for y, (line, cells) in enumerate(zip(lines, picture, strict=True)):
-            edge = "▐▌▝▘"[head - chosen + 2 * (y == tiles.lines - 1)] if is_edge else " "
+            edge = "▐▌▝▘"[head - chosen + (2 if y == tiles.lines - 1 else 0)] if is_edge else " "
             line += [Segment(edge, palette.MARK if is_edge else None), *cells]
     return lines
 

@@ -34,7 +34,7 @@ def map_panel(
     top = record.largest_past_first if without_sink else 1
     grid = _grid(record, width, height, colours, top)
     pooled = grid.merges_rows or record.cells.shape != (len(record.positions), len(record.key_positions))
-    details = [f"zoom ×{2**zoom}" * bool(zoom), "words" * record.words, "max-pooled" * pooled]
+    details = [f"zoom ×{2**zoom}" if zoom else "", "words" if record.words else "", "max-pooled" if pooled else ""]
     if width >= 56:
         details[2] = "largest weight per cell" if pooled else "" if cell.reading else "rows look at columns"
     title = heading(long_name(record), text.dotted(*details))
@@ -42,8 +42,8 @@ def map_panel(
         readings = (Segment(f"   {cell.reading}"), Segment(f" {cell.reading.split()[-1]}"))
         title += [reading for reading in readings if width_of([*title, reading]) <= width - 6][:1]
 
-    remarks = ["blank: masked" * grid.has_masked, "first key off the scale" * without_sink]
-    remarks.append("₁ bucket" * (record.buckets is not None))
+    remarks = ["blank: masked" if grid.has_masked else "", "first key off the scale" if without_sink else ""]
+    remarks.append("₁ bucket" if record.buckets is not None else "")
     legend = heatmap.legend(colours, width, top / 4, top)
     for remark in filter(None, remarks):
         if width_of(legend) + len(remark) + 9 <= width:

@@ -46,7 +46,7 @@ def text_panel(
     lines = flow.page(marked, room, shading(links, side, without_sink, colours, chosen))
     lines = lines if shrink else aired(lines, room)
     top = links.top(without_sink)
-    remarks = text.dotted("grey: masked" * bool(links.masked.any()), "₁ bucket" * bool(links.others.prefixes))
+    remarks = text.dotted("grey: masked" if links.masked.any() else "", "₁ bucket" if links.others.prefixes else "")
     legend = [*heatmap.legend(colours, width, top / 4, top), Segment(remarks and f" · {remarks}", palette.MUTED)]
     title = heading(links.title, long_name(links.record))
     return frame(lines, width, None if shrink else height, title, legend if palette.ramp(colours) else None)

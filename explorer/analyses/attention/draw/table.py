@@ -54,7 +54,7 @@ def table_panel(
     start = page_start(0 if from_top else at, rows, len(heads))
 
     def title(name: Score) -> Segment:
-        arrow = ("↑" if order.ascending else "↓") * (name == order.by)
+        arrow = ("↑" if order.ascending else "↓") if name == order.by else ""
         words = COLUMNS[name].title if size > 10 else COLUMNS[name].short_title
         return Segment(right(f"{arrow}{words} ", size), palette.CHOSEN if arrow else palette.MUTED)
 
@@ -66,16 +66,20 @@ def table_panel(
 
     header = [Segment(" head".ljust(_NAME_WIDTH), palette.MUTED if order.by else palette.CHOSEN), *map(title, names)]
     shown = heads[start : start + rows]
-    place = f"{start + 1}–{start + len(shown)}" * (len(shown) < len(heads))
+    place = f"{start + 1}–{start + len(shown)}" if len(shown) < len(heads) else ""
     link = f"link: {' → '.join(map(brief, record.link_labels))}" if record.link_labels else ""
     meaning = f"{COLUMNS[order.by].title}: {COLUMNS[order.by].meaning}" if order.by else ""
-    footer = progress_of(record) or [Segment(text.dotted(meaning, advice), palette.MUTED)] * bool(meaning or advice)
+    footer = progress_of(record) or (
+        [Segment(text.dotted(meaning, advice), palette.MUTED)] if meaning or advice else []
+    )
     name = heading(text.dotted(record.kind, text.counted(len(heads), "head")), text.dotted(place, link))
     return frame([*notes, header, *map(row, shown)], width, height, name, footer)
 
 
 def progress_of(record: Surveyed) -> Line:
-    return [Segment(f"{record.layers_done} of {record.layers} layers done…", palette.WARNING)] * record.is_partial
+    return (
+        [Segment(f"{record.layers_done} of {record.layers} layers done…", palette.WARNING)] if record.is_partial else []
+    )
 
 
 def _cell(value: float | None, column: Column, width: int, pending: bool, colours: str | None) -> Line:

@@ -195,7 +195,7 @@ class AttentionView(PagedView[Page]):
         if not (scene.info and scene.info.encoder_decoder):
             return scene.choosing(kind=None)
         kinds = get_args(Kind)
-        return scene.choosing(kind=kinds[(kinds.index(scene.kind) + 1) % len(kinds)], other=None)
+        return scene.choosing(kind=kinds[(kinds.index(scene.kind) + 1) % len(kinds)], key=None)
 
     def sort(self, scene: Scene) -> Scene:
         self.page = "table"

@@ -56,9 +56,9 @@ def baseline_run(tokenizer: Tokenizer, run: RunId, prompt: Prompt) -> RunId:
     if len(encoding.input.ids) != len(run.ids):
         start = max(shared_start(run.ids, encoding.input.ids) - _SHOWN_TOKENS // 2, 0)
         text, other = (
-            "…" * bool(start)
+            ("…" if start else "")
             + "|".join(tokenizer.labels(ids[start : start + _SHOWN_TOKENS]))
-            + "…" * (len(ids) > start + _SHOWN_TOKENS)
+            + ("…" if len(ids) > start + _SHOWN_TOKENS else "")
             for ids in (run.ids, encoding.input.ids)
         )
         raise ExplorerError(

@@ -36,7 +36,9 @@ class Sweep:
         self._layers = site_map_of(capture.hf, capture.run)
         self._unchanged = metric.logits_of(baseline) if baseline else metric.logits
         self._gap = metric.value - float(metric.of(self._unchanged))
-        self._notes = (_NO_MLP,) * (parts != "residual" and not all(sites.mlp for sites in self._layers))
+        self._notes: tuple[str, ...] = (
+            (_NO_MLP,) if parts != "residual" and not all(sites.mlp for sites in self._layers) else ()
+        )
         self._effects: dict[Part, Effect] = {}
         self._to_run: list[list[Part]] = []
         with_stream = baseline is not None and parts != "heads"

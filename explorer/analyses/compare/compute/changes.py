@@ -31,7 +31,7 @@ def weight_changes(
                 yield len(changes)
 
     def so_far() -> WeightChanges:
-        notes = (_NOT_FINITE,) * any(not math.isfinite(change.relative_change) for change in changes)
+        notes = (_NOT_FINITE,) if any(not math.isfinite(change.relative_change) for change in changes) else ()
         return WeightChanges(list(changes), added, missing, reshaped, len(pairs), notes=notes)
 
     return in_instalments(compare(), so_far)

@@ -69,6 +69,6 @@ def _parameters(model: LoadedModel) -> tuple[Counter[str], dict[str, str]]:
         seen |= set(map(id, own))
         counts[part] += sum(tensor.numel() for tensor in own)
     runs = sum(anatomy.repeated_blocks(hf).values())
-    layers = f"{len(blocks)} block{'s' * (len(blocks) != 1)}" + f" run {runs}×" * bool(runs)
+    layers = ("1 block" if len(blocks) == 1 else f"{len(blocks)} blocks") + (f" run {runs}×" if runs else "")
     shape = getattr(getattr(table, "weight", None), "shape", ())
     return counts, {"token embeddings": "×".join(map(str, shape)), "attention": layers, "feed-forward": layers}

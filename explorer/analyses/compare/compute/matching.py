@@ -40,7 +40,7 @@ def columns(
     same = encodings[0].input.ids == encodings[1].input.ids and encodings[0].labels == encodings[1].labels
     if same or not (places[0] and places[1]) or places[0][0] != places[1][0]:
         in_order = [Column(*((min(at, n), min(at + 1, n)) for n in counts)) for at in range(max(counts))]
-        return in_order, (_UNALIGNED,) * (not same)
+        return in_order, () if same else (_UNALIGNED,)
     a, b = places[0][1], places[1][1]
     found, i, j = [], 0, 0
     while i < len(a) or j < len(b):

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from explorer.analyses.compare.results import HeadShift, Shifts, TokenShift
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.tasks import WHOLE_TEXT
-from explorer.runtime.attention.stack import Stack
 from explorer.runtime.capture import hidden_states
 from explorer.runtime.finite import notes_on
 from explorer.runtime.jobs import Job
@@ -16,6 +15,7 @@ from explorer.runtime.outputs.choices import Vocabulary
 from explorer.runtime.outputs.readout import Readout
 from explorer.runtime.outputs.rounding import Rounding
 from explorer.runtime.run import Run
+from explorer.runtime.stack import Stack
 
 _CELLS_AT_ONCE = 1 << 22
 _ENCODER = "The hidden states and the heads are the encoder's."
@@ -26,7 +26,7 @@ def shifts(a: Run, b: Run, labels: list[str]) -> Job[Shifts]:
         raise Unavailable(
             "The two tokenizers give different ids for this text, so the models can't be compared token by token."
         )
-    notes = [_ENCODER] * bool(a.capture.decoder_ids)
+    notes = [_ENCODER] if a.capture.decoder_ids else []
     similarity = _similarity(a, b)
     heads: list[HeadShift] = []
     tokens: list[TokenShift] = []

@@ -68,7 +68,7 @@ def as_weights(tensors: Tensors, hf: PreTrainedModel) -> Tensors:
     keys = [key for key in dict.fromkeys((*own, *tensors)) if key in tensors]
     prefix = f"{hf.base_model_prefix}."
     return {
-        key: tensors[key]._replace(name=own.get(key, prefix * tensors[key].name.startswith(prefix) + key))
+        key: tensors[key]._replace(name=own.get(key, (prefix if tensors[key].name.startswith(prefix) else "") + key))
         for key in keys
         if key in own or not (key in buffers or _BUFFERS.search(key))
     }

@@ -106,7 +106,7 @@ def unmatched_panel(record: WeightChanges, width: int, height: int | None) -> li
         body.append(
             [
                 Segment(f"{len(tensors):,} {title}", palette.STRONG),
-                Segment(f" · the first {size}" * (size < len(tensors)), palette.MUTED),
+                Segment(f" · the first {size}" if size < len(tensors) else "", palette.MUTED),
             ]
         )
         for tensor in tensors[:size]:

@@ -59,7 +59,7 @@ def lens_grid_panel(
     if column is not None and row is not None:
         cell = record.cells[min(row, len(record.cells) - 1)][column]
         encoding = f"{row_name(row)}: {name_of(cell, task)} {amount(cell.probability, cell.logit)}"
-        footer = [*footer, *[Segment("  ")] * bool(footer), Segment(encoding, palette.CHOSEN)]
+        footer = [*footer, *([Segment("  ")] if footer else []), Segment(encoding, palette.CHOSEN)]
     title = heading("what each layer would answer", "the last row is the real output")
     return frame([*notes, header, *lines], width, height, title, footer)
 

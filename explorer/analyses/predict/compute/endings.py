@@ -61,7 +61,8 @@ def rank_endings(prompt: Run, texts: Sequence[str]) -> Job[Endings]:
         yield None
     shares = torch.tensor([ending.log_probability for ending in endings]).softmax(dim=0).tolist()
     endings = [replace(ending, share=share) for ending, share in zip(endings, shares, strict=True)]
-    notes += [_UNEVEN] * (len({len(ending.tokens) for ending in endings}) > 1)
+    if len({len(ending.tokens) for ending in endings}) > 1:
+        notes.append(_UNEVEN)
     endings.sort(key=lambda ending: -ending.log_probability)
     for better, worse in pairwise(endings):
         logits = (token.logit for token in (*better.tokens, *worse.tokens))

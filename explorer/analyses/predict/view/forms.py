@@ -25,9 +25,9 @@ def settings_form(now: Sampling, new_tokens: int) -> Form[tuple[Sampling, int]]:
         return sampling, check_new_tokens(NEW_TOKENS if (tokens := _number(count, int)) is None else tokens)
 
     entries = [
-        Entry("temperature", f"{now.temperature:g}" * bool(now.temperature), "greedy"),
-        Entry("top-k", str(now.top_k or "") * bool(now.temperature), "all"),
-        Entry("top-p", str(now.top_p or "") * bool(now.temperature), "all"),
+        Entry("temperature", f"{now.temperature:g}" if now.temperature else "", "greedy"),
+        Entry("top-k", str(now.top_k or "") if now.temperature else "", "all"),
+        Entry("top-p", str(now.top_p or "") if now.temperature else "", "all"),
         Entry("seed", str(now.seed), "0"),
         Entry("new tokens", str(new_tokens), str(NEW_TOKENS)),
     ]
@@ -49,7 +49,7 @@ def endings_form(endings: tuple[str, ...], after_a_word: bool) -> Form[tuple[str
             raise ExplorerError("Type at least one ending.")
         return given
 
-    values = [*endings, *[" " * after_a_word] * (_ENDINGS - len(endings))]
+    values = [*endings, *[" " if after_a_word else ""] * (_ENDINGS - len(endings))]
     entries = [Entry(f"ending {number}", value) for number, value in enumerate(values, start=1)]
-    help = "Each line starts with a space. Delete it to go on with the last word." * after_a_word
+    help = "Each line starts with a space. Delete it to go on with the last word." if after_a_word else ""
     return Form("which ending is likelier?", help, entries, read, replaces=False)

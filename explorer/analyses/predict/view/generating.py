@@ -32,7 +32,9 @@ class Generating:
         earlier, new = self._drafts.generation(scene), self._new(scene)
         if earlier is None or new is None:
             return new or earlier
-        notes = tuple(dict.fromkeys(earlier.notes + new.notes + (_MIXED,) * (earlier.sampling != new.sampling)))
+        notes = tuple(
+            dict.fromkeys(earlier.notes + new.notes + ((_MIXED,) if earlier.sampling != new.sampling else ()))
+        )
         return replace(new, steps=earlier.steps + new.steps, labels=earlier.labels + new.labels, notes=notes)
 
     def latest_step(self, scene: Scene) -> Prediction | None:

@@ -56,7 +56,7 @@ def _vector_lines(vector: EmbeddingVector, id: int, width: int, lines: int) -> l
     role = Segment(left(vector.role, _ROLE_WIDTH), palette.ACCENT)
     values = vector.values[:width].tolist()
     shown = values[: max((width - (2 if lines > 1 else _ROLE_WIDTH + 11) - 2) // 8, 1)]
-    numbers = Segment("".join(f"{value:+7.3f} " for value in shown) + "…" * (len(shown) < len(vector.values)))
+    numbers = Segment("".join(f"{value:+7.3f} " for value in shown) + ("…" if len(shown) < len(vector.values) else ""))
     if lines <= 1:
         return [[role, Segment(left(text.shape(vector.shape), 11), palette.MUTED), numbers]]
     meaning = f"row {id} of the table" if vector.role == "token" else _MEANINGS.get(vector.role, "")
@@ -70,7 +70,7 @@ def _vector_lines(vector: EmbeddingVector, id: int, width: int, lines: int) -> l
         drawn.append(
             [Segment(f"  {shape}", palette.BAR), Segment(f" first {len(finite)}, ±{largest:.2g}", palette.MUTED)]
         )
-    return drawn + [[]] * (lines >= 3)
+    return drawn + ([[]] if lines >= 3 else [])
 
 
 @lru_cache(maxsize=1)

@@ -29,7 +29,8 @@ def steps_panel(record: Tokens, width: int, height: int | None = None, position:
     for number, (step, lines) in enumerate(zip(steps, heights, strict=True)):
         name = Segment(left(step.name, _NAME_WIDTH), palette.ACCENT)
         page = step.flow.page(range(0) if index is None else _marked(record, step, index), lines)
-        body += [[]] * (spaced and number > 0)
+        if spaced and number > 0:
+            body.append([])
         if titled:
             body += [[name, Segment(step.meaning, palette.MUTED)], *page]
         else:
@@ -75,4 +76,4 @@ def _account(record: Tokens, index: int) -> str:
     spelled = f" is {text.token(token.piece)} in the vocabulary" if token.piece != token.label else ""
     origin = "added" if token.added else f"characters {token.start}–{token.end}" if record.pipeline else ""
     parts = (f"token {record.first + index}", f"id {token.id}", text.token(token.label) + spelled, origin)
-    return text.dotted(*parts, "not run" * token.left_out)
+    return text.dotted(*parts, "not run" if token.left_out else "")

@@ -70,7 +70,7 @@ def _state(record: InsideWord, step: int) -> tuple[list[str], int | None]:
         # Each round begins by trying all that is left.
         begun = max((at + 1 for at, attempt in enumerate(word.tries[:step]) if attempt.found), default=0)
         rest = word.tries[begun].piece[len(word.tries[step].piece) :]
-        return [*done, word.tries[step].piece, *[rest] * bool(rest)], len(done)
+        return [*done, word.tries[step].piece, *([rest] if rest else [])], len(done)
     return record.labels, step
 
 

@@ -96,7 +96,7 @@ def report_document(record: LoadReport, width: int) -> Document:
     lines = [line for note in record.notes for line in wrap(note, inner)]
 
     def section(title: str, meaning: str, items: tuple[str, ...] | list[str], style: Style = palette.WARNING) -> None:
-        lines.extend([[]] * bool(lines))
+        lines.extend([[]] if lines else [])
         lines.append(
             [Segment(title, palette.STRONG), Segment(f"  {len(items) or 'none'}", style if items else palette.MUTED)]
         )
@@ -104,7 +104,9 @@ def report_document(record: LoadReport, width: int) -> Document:
             lines.extend(wrap(meaning, inner, palette.MUTED))
             lines.extend([Segment("  "), *line] for item in items[:_MOST_NAMES] for line in wrap(item, inner - 2))
             lines.extend(
-                [[Segment(f"  and {len(items) - _MOST_NAMES:,} more", palette.MUTED)]] * (len(items) > _MOST_NAMES)
+                [[Segment(f"  and {len(items) - _MOST_NAMES:,} more", palette.MUTED)]]
+                if len(items) > _MOST_NAMES
+                else []
             )
 
     if record.loaded:
@@ -132,8 +134,9 @@ def report_document(record: LoadReport, width: int) -> Document:
 
 def report_summary(record: LoadReport) -> str:
     """What in the report is worth a look, or nothing."""
-    parts = [text.counted(len(record.unused), "unused tensor")] * bool(record.unused)
-    parts += [text.counted(len(record.warnings), "warning")] * bool(record.warnings)
+    parts = [text.counted(len(record.unused), "unused tensor")] if record.unused else []
+    if record.warnings:
+        parts.append(text.counted(len(record.warnings), "warning"))
     parts += [f"{token.role} disagrees" for token in record.special_tokens if not token.agreed]
     return ", ".join(parts)
 

@@ -21,7 +21,7 @@ _MOST_LISTED = 8
 def tensor_resolution(width: int, height: int) -> tuple[int, int]:
     """The rows of a tensor's heatmap, and its columns, which are also the histogram's bins."""
     rest = height - FRAME_HEIGHT - 8
-    lines = rest - min(max(rest // 2, _LOWEST_CHART), _TALLEST_CHART) - 2 * (height > 24)
+    lines = rest - min(max(rest // 2, _LOWEST_CHART), _TALLEST_CHART) - (2 if height > 24 else 0)
     return 2 * max(lines, 1), max(width - FRAME_WIDTH - SCALE_WIDTH, 1)
 
 
@@ -37,7 +37,7 @@ def node_panel(
 ) -> list[Line]:
     """`found` is what the worker found out about the node, or why there is nothing. `token` is the cursor's."""
     inner, room = width - FRAME_WIDTH, height - FRAME_HEIGHT
-    gap: list[Line] = [[]] * (height > 24)
+    gap: list[Line] = [[]] if height > 24 else []
     notes = tree.notes if tree.parameters is None else () if isinstance(found, str) else found.notes
     body = [*note_lines(notes, inner), *_facts(_what_it_is(tree, node), inner)]
     if isinstance(found, TensorStatistics):
@@ -69,8 +69,10 @@ def _what_it_is(tree: Tree, node: Node) -> dict[str, str | None]:
         "settings": node.module.settings if node.module else None,
         "tensor": _storage(node.tensor) if node.tensor else None,
         "tied to": ", ".join(node.twins),
-        "values" if tree.parameters is None else "parameters": f"{node.size:,} · {share:.3g}% of all" * bool(node.size),
-        "shared": f"runs {runs} times in a pass, with the same weights" * (runs > 1),
+        "values" if tree.parameters is None else "parameters": f"{node.size:,} · {share:.3g}% of all"
+        if node.size
+        else "",
+        "shared": f"runs {runs} times in a pass, with the same weights" if runs > 1 else "",
     }
 
 
@@ -95,14 +97,14 @@ def _contents(node: Node, width: int, room: int) -> list[Line]:
         name = [Segment(text.visible(child.name)), Segment(f"  {shape_of(child) or kind_of(child)}", palette.MUTED)]
         lines.append(spread(name, [Segment(f" {count_of(child)}")], width))
     rest = len(node.children) - len(shown)
-    return lines + [[Segment(f"and {rest:,} more", palette.MUTED)]] * (rest > 0)
+    return lines + ([[Segment(f"and {rest:,} more", palette.MUTED)]] if rest > 0 else [])
 
 
 def _activity(record: Activity, token: str, width: int, room: int, gap: list[Line]) -> list[Line]:
     if not record.calls:
         return wrap("The model didn't call this module itself in this run.", width, palette.MUTED)
-    when = [f"layer {record.layer}"] * (record.layer is not None) + [f"first of {record.calls} calls"] * (
-        record.calls > 1
+    when = ([f"layer {record.layer}"] if record.layer is not None else []) + (
+        [f"first of {record.calls} calls"] if record.calls > 1 else []
     )
     shapes = {
         "this run": ", ".join(when),
@@ -157,4 +159,4 @@ def _values(record: TensorStatistics, width: int, room: int, colours: str | None
 
 
 def _caption(name: str, detail: str) -> Line:
-    return [Segment(name, palette.ACCENT), Segment(f"  {detail}" * bool(detail), palette.MUTED)]
+    return [Segment(name, palette.ACCENT), Segment(f"  {detail}" if detail else "", palette.MUTED)]

@@ -36,7 +36,7 @@ def tree_panel(
         return f" {left(kind, class_width)}{right(shape, _SHAPE_WIDTH)} {right(count, _COUNT_WIDTH)}"
 
     titles = columns("dtype", "shape", "values") if stored else columns("class", "shape", "parameters")
-    body = [*notes, [Segment(left("name", name_width) + titles + "  share" * (bar_width > 0), palette.MUTED)]]
+    body = [*notes, [Segment(left("name", name_width) + titles + ("  share" if bar_width > 0 else ""), palette.MUTED)]]
     for index, row in enumerate(rows[start : start + size], start):
         node = row.node
         guide, plain, muted = (
@@ -56,7 +56,7 @@ def tree_panel(
             line.append(Segment("  " + _bar(node.size / (rows[0].node.size or 1), bar_width), palette.BAR))
         body.append(line)
 
-    title = heading("stored tensors", "provisional" * bool(height)) if stored else heading("modules")
+    title = heading("stored tensors", "provisional" if height else "") if stored else heading("modules")
     footer = [Segment(text.visible(rows[selected].node.path), palette.MUTED)] if selected else None
     return frame(body, width, height, title, footer)
 
@@ -85,7 +85,7 @@ def _name(node: Node) -> str:
     return (
         text.visible(node.name)
         + (f" ×{node.length}" if node.length else "")
-        + f" · runs {node.runs}×" * (node.runs > 1)
+        + (f" · runs {node.runs}×" if node.runs > 1 else "")
     )
 
 

@@ -121,7 +121,7 @@ class ModelView(View):
         main, side = [], []
         if layout.main:
             summary = documents.report_summary(scene.report) if scene.report else ""
-            remarks = (f"Load report: {summary}. Press w." * bool(summary), self._remark)
+            remarks = (f"Load report: {summary}. Press w." if summary else "", self._remark)
             main = tree_panel(
                 scene.tree, self.cursor.rows, *layout.main, self.cursor.selected, tuple(filter(None, remarks))
             )

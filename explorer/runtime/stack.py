@@ -7,8 +7,8 @@ from explorer.records.sites import Kind
 from explorer.runtime.attention.call import Call
 from explorer.runtime.attention.interface_call import InterfaceCall
 from explorer.runtime.attention.recorder import Written
-from explorer.runtime.attention.softmax_call import Reruns, SoftmaxCall
 from explorer.runtime.capture import Capture
+from explorer.runtime.softmax_call import Reruns, SoftmaxCall
 
 _TWO_VALUES = "This layer applies the same weights to two sets of values."
 
@@ -80,7 +80,7 @@ class Stack:
             raise self._unavailable("its queries and keys aren't just the text's tokens: it pools them, or adds others")
         repeats = len(calls) == 2 and _same_weights(*calls)
         several = f"This layer attends {len(calls)} times, and its heads are numbered through all of them."
-        self._notes.append((_TWO_VALUES,) if repeats else (several,) * (len(calls) > 1))
+        self._notes.append((_TWO_VALUES,) if repeats else ((several,) if len(calls) > 1 else ()))
         self._layers.append(calls[:1] if repeats else calls)
 
     def _checked(self, part: SomeHeads, subject: str) -> SomeHeads:

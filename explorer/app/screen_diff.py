@@ -11,9 +11,9 @@ from rich.color import ColorSystem
 from rich.console import COLOR_SYSTEMS, Console, RenderableType
 from rich.segment import Segment
 from rich.style import Style
-from textual._compositor import ChopsUpdate, CompositorUpdate, LayoutUpdate
 from textual.strip import Strip
 
+from explorer.compat.textual_internals import ChopsUpdate, CompositorUpdate, LayoutUpdate
 from explorer.drawing.themes import recoloured
 from explorer.records.preferences import Theme
 
@@ -88,5 +88,7 @@ def _codes(style: Style | None, theme: Theme, system: ColorSystem) -> StyleCodes
 @lru_cache(maxsize=16384)
 def _change(old: StyleCodes, new: StyleCodes) -> str:
     reset = bool(old[0]) and old[0] != new[0]
-    codes = ["0"] * reset + [code for code, was in zip(new, _FRESH if reset else old, strict=True) if code != was]
+    codes = (["0"] if reset else []) + [
+        code for code, was in zip(new, _FRESH if reset else old, strict=True) if code != was
+    ]
     return f"\x1b[{';'.join(codes)}m" if codes else ""
