@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run install test lint sweep soak bench peers pictures gpu-check test-lowest
+.PHONY: run install test test-all lint sweep soak bench peers pictures gpu-check test-lowest
 
 run: $(INSTALLED)
 	@echo "Opening openai-community/gpt2. The first time, this downloads it from huggingface.co (550 MB)."
@@ -13,7 +13,10 @@ run: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	@echo "The first time, the tests download ten models from huggingface.co (3.9 GB)."
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-all: $(INSTALLED)
+	@echo "The first time, these tests download ten models from huggingface.co (3.9 GB)."
 	$(BIN)/pytest $(ARGS)
 
 test-lowest: $(INSTALLED)

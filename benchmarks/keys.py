@@ -36,7 +36,7 @@ def rows(folder, peers, repeats):
             time.sleep(3)
             idle += len(terminal.output(since))
             terminal.wait_for("token", terminal.send("0$"))
-            busy[tokens] = percentile_95(_token_moves_while_busy(terminal, tokens))
+            busy[tokens] = percentile_95(_token_moves_while_busy(terminal, tokens, text_of(200, folder, 1).split()))
 
     for tokens in busy:
         yield Row(f"Key to frame, worker busy, {tokens:,} tokens", "app", busy[tokens], "ms", limit=50)
@@ -51,7 +51,7 @@ def rows(folder, peers, repeats):
     yield Row("Bytes when idle", "app", idle, "B", limit=0)
 
 
-def _token_moves_while_busy(terminal, tokens):
+def _token_moves_while_busy(terminal, tokens, words):
     """Each move follows an edit of the last word, and counts only if the run that the edit began is still going."""
     seconds = []
     for attempt in range(10 * _PRESSES):
@@ -59,9 +59,9 @@ def _token_moves_while_busy(terminal, tokens):
             return seconds
         terminal.send("i")
         terminal.settle(0.05)
-        # Deletes the last word, and writes another that is also one token.
+        # Deletes the last word, and writes another that is also one token, and whose answers the app doesn't have.
         edited = terminal.send("\x17")
-        terminal.paste(("cat", "dog")[attempt % 2])
+        terminal.paste(words[attempt % len(words)])
         terminal.send("\r")
         terminal.wait_for("quit", edited)
         terminal.settle(0.02)
@@ -75,12 +75,16 @@ def _token_moves_while_busy(terminal, tokens):
 
 
 def _head_changes(terminal):
+    """Each head is new, since the app keeps the answers for those that it has shown."""
     seconds = []
-    for key, head in [*((".", head) for head in range(1, 12)), *((",", head) for head in range(10, -1, -1))]:
-        pressed = terminal.send(key)
-        # The heatmap's title, between two escape sequences. The tab line names the head too, but sooner.
-        seconds.append(terminal.wait_for(f"mlayer {LAYER} · head {head}\x1b", pressed) - pressed)
-        terminal.settle(0.1)
+    for layer, key, heads, then in ((LAYER, ".", range(1, 12), "["), (LAYER - 1, ",", range(10, -1, -1), "]")):
+        for head in heads:
+            pressed = terminal.send(key)
+            # The heatmap's title, between two escape sequences. The tab line names the head too, but sooner.
+            seconds.append(terminal.wait_for(f"mlayer {layer} · head {head}\x1b", pressed) - pressed)
+            terminal.settle(0.1)
+        terminal.send(then)
+        terminal.settle(0.5)
     return seconds
 
 

@@ -13,6 +13,13 @@ from tests.support import tiny
 from tests.support.hub import FakeHub
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_model" in item.fixturenames:
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     """The product's own files go to a scratch folder. The models' cache stays where it is."""

@@ -104,6 +104,7 @@ def test_a_type_passes_in_bfloat16(model_type):
     assert {result[:2] for result in check(model_type, dtype=torch.bfloat16).values()} == {(PASSES, "")}
 
 
+@pytest.mark.slow
 def test_the_gpu_check_runs_its_steps_on_the_cpu_and_refuses_to_pass_without_a_gpu():
     command = [sys.executable, "-m", "benchmarks.gpu_check"]
     done = subprocess.run([*command, "--device", "cpu", "--small"], capture_output=True, text=True)

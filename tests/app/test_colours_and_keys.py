@@ -67,6 +67,7 @@ def cells(terminal):
     return [[screen.buffer[y][x] for x in range(screen.columns)] for y in range(screen.lines)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("theme", ["dark", "light"])
 @pytest.mark.parametrize("depth", TERMINALS)
 def test_the_ramp_is_ordered_for_every_eye_and_all_text_can_be_read(model, settings_file, depth, theme):

@@ -41,6 +41,7 @@ def press(terminal, keys):
         sees(terminal, "ready")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "text", "keys"),
     [

@@ -15,6 +15,8 @@ from benchmarks.terminal import Terminal
 from tests.support import tiny
 from tests.support.programs import EXPLORER, as_json, command, eventually, is_gone, sees, worker_of
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Hello, my dog is cute"
 TOKEN = "hf_" + "Ab1" * 12
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")

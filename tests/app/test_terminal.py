@@ -11,6 +11,8 @@ import pytest
 from benchmarks.terminal import Terminal
 from tests.support.programs import EXPLORER, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("moment", ["importing", "ready"])
 def test_quitting_leaves_no_process(folder_of, moment):

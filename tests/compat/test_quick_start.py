@@ -9,6 +9,8 @@ import pytest
 
 from explorer.compat.quick_start import _TESTED, _remembered
 
+pytestmark = pytest.mark.slow
+
 QUICK = "from explorer.service import process_setup; process_setup.import_libraries()\n"
 
 

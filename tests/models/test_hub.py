@@ -12,6 +12,8 @@ from explorer.models.checkpoint.meter import metered_bar
 from tests.support import tiny
 from tests.support.programs import as_json, refusal
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"}
 
 

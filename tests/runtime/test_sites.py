@@ -1,5 +1,6 @@
 """Reading and editing sites, against hooks written by hand."""
 
+import math
 import random
 from contextlib import ExitStack
 
@@ -7,12 +8,15 @@ import pytest
 import torch
 import transformers
 
+import explorer
 from explorer.errors import ExplorerError
 from explorer.records.inputs import Input
 from explorer.records.sites import Edit, Site, Vector
 from explorer.runtime.batching import read
 from explorer.runtime.forward import Batch
+from explorer.runtime.site_map import site_map_of
 from tests.support import tiny
+from tests.sweep.building import build
 
 IDS = (17, 143, 58, 201, 9, 76, 143)
 LOGITS = Site("logits")
@@ -199,3 +203,14 @@ def test_both_stacks_of_an_encoder_decoder_are_edited_as_it_generates():
 def test_an_edit_that_would_do_nothing_is_refused(edit, message):
     with pytest.raises(ExplorerError, match=message):
         read(tiny.model("llama"), "next-token", [Input(IDS)], [LOGITS], [edit])
+
+
+def test_a_model_that_runs_its_blocks_again_generates_with_one_layers_head_off():
+    model = explorer.load(build("hrm_text")[0], tiny.byte_level_tokenizer())
+    assert site_map_of(model.hf, Input(IDS))[-1].is_shared
+    steps = model.run(ids=IDS, ablate="1.0").generate(3).steps
+    assert steps != model.run(ids=IDS).generate(3).steps
+    whole = model.run(ids=[*IDS, *(step.id for step in steps)], ablate="1.0").score()
+    assert [step.probability for step in steps] == pytest.approx(
+        [math.exp(-one) for one in whole.surprisal[-3:]], abs=1e-5
+    )
