@@ -24,16 +24,17 @@ from explorer.errors import checked_position
 from explorer.records.base import Array, Record
 from explorer.records.generation import Generation
 from explorer.records.inputs import Choice, Given, RunId, Sampling, sampling_of
+from explorer.records.options import changed_options
 from explorer.records.prediction import Prediction
 from explorer.records.questions import Question, RunQuestion
 from explorer.records.scores import Scores
 from explorer.records.sites import Kind
 from explorer.records.tasks import TEXT_LABELS
 from explorer.records.token_steps import Embedding
-from explorer.runtime import run as runtime
 from explorer.runtime.jobs import finished
 from explorer.runtime.numerics import with_default_numerics
 from explorer.runtime.outputs.readout import no_head
+from explorer.runtime.run import RecordedRun
 from explorer.service.ask import ask
 from explorer.service.context import Context
 
@@ -41,7 +42,9 @@ R = TypeVar("R", bound=Record)
 
 
 def result(question: Question, context: Context, kind: type[R]) -> R:
-    record = finished(ask(replace(question, is_result=True), context))
+    # NumPy's and torch's whole numbers would be spelled otherwise in the result's command.
+    numbers = {name: int(value) for name, value in changed_options(question).items() if _is_foreign_number(value)}
+    record = finished(ask(replace(question, **numbers, is_result=True), context))
     assert isinstance(record, kind)
     return record
 
@@ -52,7 +55,7 @@ class Run:
 
     def __init__(self, context: Context, given: Given, id: RunId, reuse: "Run | None" = None) -> None:
         self._context, self._given, self.id = context, given, id
-        self.recorded: runtime.Run = runtime.Run(
+        self.recorded: RecordedRun = RecordedRun(
             context.model, id, reuse=reuse.recorded if reuse else None, hints=context.encoding(given).notes
         )
         context.kept.run = self.recorded
@@ -180,3 +183,7 @@ class Run:
 def _listed(track: Sequence[Choice] | Choice) -> tuple[Choice, ...]:
     listed = [track] if isinstance(track, str | int) else track
     return tuple(one if isinstance(one, str) else int(one) for one in listed)
+
+
+def _is_foreign_number(value: object) -> bool:
+    return hasattr(value, "__index__") and not isinstance(value, int)

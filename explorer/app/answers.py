@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from explorer.records.base import Record
-from explorer.records.questions import Question, run_of
+from explorer.records.questions import Question, RunQuestion
 from explorer.records.status import Failure
 
 _EARLIER_KEPT = 64
@@ -25,8 +25,7 @@ class Answers:
         latest = self.latest if question.is_result else self.latest | {type(question): question}
         kept = {one: record for one, record in self.by_question.items() if one != question} | {question: answer}
         earlier = [one for one in kept if not one.is_result and one != latest.get(type(one))]
-        # A failure may not come again, and what is about a whole text can be megabytes.
-        worth = [one for one in earlier if run_of(one) and not (kept[one].is_partial or isinstance(kept[one], Failure))]
+        worth = [one for one in earlier if _is_worth_keeping(one, kept[one])]
         for one in set(earlier) - set(worth[-_EARLIER_KEPT:]):
             del kept[one]
         return type(self)(kept, latest)
@@ -34,3 +33,12 @@ class Answers:
     def without(self, *questions: Question) -> Self:
         kept = {one: record for one, record in self.by_question.items() if one not in questions}
         return type(self)(kept, {kind: one for kind, one in self.latest.items() if one in kept})
+
+
+def _is_worth_keeping(question: Question, answer: Record) -> bool:
+    """A failure may not come again, and an answer about a whole text, and not its run, can be megabytes."""
+    return (
+        isinstance(question, RunQuestion)
+        and question.is_cached
+        and not (answer.is_partial or isinstance(answer, Failure))
+    )

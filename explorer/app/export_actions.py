@@ -86,7 +86,9 @@ class ExportActions:
         if format_of(file) == "svg":
             wanted = svg_of(display.as_picture(), self._theme, provenance)
         elif isinstance(wanted := display.view.data(scene, display.view_layout), Question):
-            wanted = structs.replace(wanted, given=None if wanted.text == "none" else scene.given, is_result=True)
+            wanted = structs.replace(
+                wanted, given=None if wanted.text == "none" else wanted.given or scene.given, is_result=True
+            )
         self._export = _Export(file, overwrite, wanted, provenance) if wanted else None
         display.remark(f"Saving {file}…" if wanted else "There is no data to save yet.")
 

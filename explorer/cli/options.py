@@ -1,5 +1,6 @@
 """The arguments and options that commands share."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -11,24 +12,14 @@ from explorer.records.options import GENERATION, OUTPUT
 
 _TEXT, _MODEL = "Text", "Model"
 
-Model = Annotated[
-    str,
-    Argument(
-        metavar="MODEL",
-        help="A name or address on huggingface.co, a folder, or a file in one.",
-        show_default=False,
-        autocompletion=completing.models,
-    ),
-]
-ModelOrCommand = Annotated[
-    str,
-    Argument(
-        metavar="MODEL",
-        help="A name or address on huggingface.co, a folder, or a file in one.",
-        show_default=False,
-        autocompletion=completing.models_and_commands,
-    ),
-]
+_model = partial(
+    Argument,
+    metavar="MODEL",
+    help="A name or address on huggingface.co, a folder, or a file in one.",
+    show_default=False,
+)
+Model = Annotated[str, _model(autocompletion=completing.models)]
+ModelOrCommand = Annotated[str, _model(autocompletion=completing.models_and_commands)]
 Other = Annotated[
     str,
     Argument(metavar="OTHER", help="The model to compare with.", show_default=False, autocompletion=completing.models),

@@ -44,7 +44,10 @@ class CommandSession:
         """Random tokens and the same again, in place of its text."""
         if problem := (info := self.info()).text_problem:
             raise ExplorerError(problem)
-        return replace(given, prompt=Prompt(str(info.repeated_ids), "ids", decoder_text=given.prompt.decoder_text))
+        plain = Prompt(decoder_text=given.prompt.decoder_text)
+        if given.prompt != plain:
+            self._output.say("--repeated gives its own ids, so the options for a text aren't used.")
+        return replace(given, prompt=replace(plain, text=str(info.repeated_ids), form="ids"))
 
     def show(self, question: Question, given: Given | None = None) -> None:
         """Prints its data or its picture."""

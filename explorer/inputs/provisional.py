@@ -30,7 +30,7 @@ class _Encoded(dict[str, list[int]]):
 
 
 class _FileTokenizer:
-    """The part of transformers' tokenizer interface that Reader uses."""
+    """The part of transformers' tokenizer interface that Tokenizer uses."""
 
     def __init__(self, backend: RustTokenizer) -> None:
         self.backend_tokenizer = backend

@@ -38,7 +38,7 @@ class Loader:
     def __init__(self, checkpoint: Checkpoint, report: Report, beside_float32: bool = False) -> None:
         """With `beside_float32`, it is to be compared with a model in that dtype."""
         self._beside_float32 = beside_float32
-        self._checkpoint, self._spec, self._report = checkpoint, checkpoint.spec, report
+        self._checkpoint, self._spec, self.report = checkpoint, checkpoint.spec, report
         self._store, self._stamps = checkpoint.model, Stamps(checkpoint)
         placement.check_options(self._spec)
         self._config = architecture.read_config(self._store, self._spec.trust_remote_code)
@@ -97,7 +97,7 @@ class Loader:
             loaded, placed, via_cpu = self._load_base(state)
         random, notes, adapter = loaded.random, self._notes + placed.notes, None
         if self._adapter and self._checkpoint.adapter:
-            self._checkpoint.adapter.fetch_weights(self._report)
+            self._checkpoint.adapter.fetch_weights(self.report)
             self._stamps.add_new_files()
             adapter = self._adapter.apply(loaded.hf)
             random = tuple(name for name in random if not self._adapter.supplies(name)) + self._adapter.random
@@ -154,16 +154,16 @@ class Loader:
     def _load_base(self, state: dict[str, torch.Tensor] | None) -> tuple[weights.Loaded, Placement, bool]:
         """Also says whether it is on the CPU for now, and has yet to be moved."""
         if self._spec.random_weights:
-            self._report(Progress("loading", "random weights"))
+            self.report(Progress("loading", "random weights"))
             weights.check_room_on_cpu(self.outline.hf, "Random weights for this model take", _FEWER_LAYERS)
             placed = self._place(None)
             return weights.load_random(self._skeleton(placed.dtype), self._config), placed, True
         config = self._config_to_load
         if self._store.on_hub and not self._store.local_weights():
             self._place(None)  # refuses before the download. What is free can change during it.
-        self._store.fetch_weights(self._report)
+        self._store.fetch_weights(self.report)
         self._stamps.add_new_files()
-        self._report(Progress("loading", "the weights"))
+        self.report(Progress("loading", "the weights"))
         placed = first = self._place(state)
         is_usual = placed.dtype == self.outline.hf.dtype and not self._adapter
         skeleton = self.outline.hf if is_usual else self._skeleton(placed.dtype)

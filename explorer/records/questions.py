@@ -49,6 +49,8 @@ class Question(Struct, frozen=True, kw_only=True):
 
 class RunQuestion(Question, frozen=True):
     run: RunId
+    is_cached: ClassVar[bool] = True
+    """Whether the app may draw an earlier answer again. A second model's files can have changed meanwhile."""
 
 
 def run_of(question: Question | None) -> RunId | None:

@@ -1,7 +1,7 @@
 """Places in a model, and what can be done to them. All are hashable, so a run can be named by its edits."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self, cast
 
 from msgspec import Struct
@@ -30,6 +30,10 @@ class Site(Struct, frozen=True):
     """None is every position, and a negative one counts from the end."""
     path: str = ""
     """Of a module, whose first output is meant."""
+
+    def __post_init__(self) -> None:
+        if self.index is not None and self.part not in ("head", "neuron"):
+            raise ExplorerError(f"Only a head or a neuron has an index, and not a {self.part}.")
 
     @property
     def in_decoder(self) -> bool:
@@ -84,5 +88,9 @@ def ablations_of(given: str | Iterable[str | tuple[int, int]]) -> tuple[Edit, ..
     return tuple(dict.fromkeys(edits))
 
 
-def names_of(edits: Iterable[Edit]) -> list[str]:
-    return [str(edit.site) for edit in edits]
+def names_of(edits: Sequence[Edit]) -> list[str]:
+    """The reverse of `ablations_of`. No other edit has a spelling, and none must be written down as an ablation."""
+    names = [str(edit.site) for edit in edits]
+    if ablations_of(names) != tuple(edits):
+        raise ExplorerError("Only heads that are switched off can be written down.")
+    return names

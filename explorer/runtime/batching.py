@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any
 
 import torch
@@ -59,6 +60,8 @@ def read(
     if not texts:
         return []
     placed = placed_edits(hf, edits, texts[0])
+    for site, text in product((edit.site for edit in edits), texts):
+        checked_position(site.position or 0, len(_decoder_ids(hf, text) if site.in_decoder else text.ids))
 
     def read_together(some: Sequence[Input]) -> list[Values]:
         return _read(_padded(hf, task, some, placed), sites, texts[0])
@@ -124,6 +127,7 @@ def _read(batch: Batch, sites: Sequence[Site], sample: Input | None) -> list[Val
     taps = [Tap(point, partial(keep, site, point)) for site, point in waiting]
     with suppress(_AllRead):
         found |= _logits(batch, for_logits, taps)
+        batch.check_edits_were_made()
     if waiting:
         raise Unavailable(f"{waiting.pop()[0]} gave no tensor: the model doesn't call it.")
     return [{site: found[site][row] for site in sites} for row in range(lengths.rows)]

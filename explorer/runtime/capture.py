@@ -92,6 +92,8 @@ class Capture(Batch):
 
         with overrides.step(hf), overrides.around_forward([hf.get_encoder()] if decoder_ids else [], record_encoder):
             self._first_pass(record_block, attention)
+        if earlier is None and cache is None:
+            self.check_edits_were_made()
         if self.draws_random_numbers:
             self.encoded = None  # without the encoder's draws before them, the decoder's would be others
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -43,6 +43,8 @@ class Lengths:
     """Each row's, without its padding: outside the decoder, and in it. Empty for an image."""
     padded: Collection[int] = ()
     """What the model itself has padded the longest to, as Reformer does."""
+    reached: set[Point] = field(default_factory=set)
+    """The points of the edits that have been carried out."""
     generated: int | None = None
     """In generation, how many tokens the last stack has gained."""
 
@@ -63,7 +65,7 @@ class Lengths:
         raise Unavailable(f"In this model, {site} isn't one vector for each token, so it has no positions.")
 
     def index(self, site: Site, row: int, count: int) -> int:
-        """The site's position in a row, counted from the start. `count` is how many the tensor has."""
+        """The site's position in a row of `count`. From the start, it can be a token yet to be generated."""
         assert site.position is not None
         if site.position >= 0:
             return site.position
@@ -92,6 +94,7 @@ def taps_of(edits: Iterable[TensorEdit], lengths: Lengths) -> list[Tap]:
 def _edited(edits: Sequence[TensorEdit], lengths: Lengths, values: Tensor) -> Tensor:
     changed = values.clone(memory_format=torch.contiguous_format)
     rows = lengths.by_position(changed)
+    lengths.reached.add(edits[0].point)
     for edit in edits:
         for target, new in _targets(edit, rows[..., edit.columns], lengths):
             if new is None:

@@ -18,7 +18,7 @@ from explorer.records.tasks import TEXT_LABELS, Task
 from explorer.runtime import overrides
 from explorer.runtime.attention import recorder
 from explorer.runtime.edits import Lengths, TensorEdit, taps_of
-from explorer.runtime.hooks import Blocks, EachBlock, Tap, as_usual, on_input, tensors_in
+from explorer.runtime.hooks import Blocks, EachBlock, Point, Tap, as_usual, on_input, tensors_in
 from explorer.runtime.mixed_precision import float32_stream
 from explorer.runtime.model_inputs import token_table
 
@@ -41,6 +41,7 @@ class Batch:
         self.has_logits = task is not None or hf.can_generate()
         self.blocks = Blocks(hf)
         self.draws_random_numbers = False
+        self._reached: set[Point] = set()
         self._take(tensors, lengths)
 
     def _take(self, tensors: dict[str, Any], lengths: dict[bool, Sequence[int]] | None = None) -> None:
@@ -55,7 +56,7 @@ class Batch:
 
     def lengths(self, copies: int = 1) -> Lengths:
         by_stack: dict[bool, Sequence[int]] = {stack: [*some] * copies for stack, some in self._lengths.items()}
-        return Lengths(self._rows * copies, by_stack, self.text_lengths)
+        return Lengths(self._rows * copies, by_stack, self.text_lengths, self._reached)
 
     def forward(
         self,
@@ -109,6 +110,12 @@ class Batch:
         elif not narrowed:
             logits = logits[chosen]
         return logits.flatten(0, 1).float().cpu()
+
+    def check_edits_were_made(self) -> None:
+        """After a pass in which every block ran."""
+        for edit in self.edits:
+            if edit.site.part == "module" and edit.point not in self._reached:
+                raise ExplorerError(f"The model doesn't call {edit.site}, so editing it would do nothing.")
 
     def _note_own_padding(self, ids: Tensor) -> None:
         count, given = ids.numel() // self._rows, self._tensors["input_ids"]

@@ -72,7 +72,7 @@ def _check_forced_tokens(hf: Any) -> None:
 
 @contextmanager
 def _edited(capture: Capture, run: RunId, lead: tuple[int, ...]) -> Iterator[None]:
-    """The run's edits, in each step. A negative position counts from the end of the prompt."""
+    """The run's edits, in each step."""
     if not capture.edits:
         yield
         return

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
 from transformers import PreTrainedModel
 
-from explorer.errors import ExplorerError, Unavailable, check_index
+from explorer.errors import ExplorerError, Unavailable, check_index, checked_position
 from explorer.models.inspection import module_at
 from explorer.records.inputs import Input
 from explorer.records.sites import Edit, Site
@@ -15,6 +16,17 @@ from explorer.runtime.site_map import LayerSites, site_map_of
 
 def placed_edits(hf: PreTrainedModel, edits: Iterable[Edit], input: Input | None) -> list[TensorEdit]:
     return [one for edit in edits for one in placed(edit, location_of(hf, edit.site, input))]
+
+
+def pinned(edit: Edit, input: Input) -> Edit:
+    """With a negative position counted from the start, so that it stays on its token when the text grows."""
+    site = edit.site
+    if site.position is None or site.position >= 0:
+        return edit
+    ids = (input.decoder_ids or input.target_ids) if site.in_decoder else input.ids
+    if ids is None:
+        raise ExplorerError(f"The decoder's text isn't written yet, so {site} must count from its start.")
+    return replace(edit, site=replace(site, position=checked_position(site.position, len(ids))))
 
 
 def embedding_point(in_decoder: bool) -> Point:
@@ -35,7 +47,8 @@ def location_of(hf: PreTrainedModel, site: Site, input: Input | None) -> Locatio
     if site.part == "residual":
         return Location((Point("output", None, Depth(site.in_decoder, site.layer)),))
     if site.part == "module":
-        module_at(hf, site.path)
+        if module_at(hf, site.path) is hf.get_output_embeddings():
+            raise ExplorerError(f'{site.path} runs only at the positions that are read. Name it as Site("logits").')
         return Location((Point("output", site.path),))
     if site.part == "logits":
         raise ExplorerError("The logits can be read, and not edited.")

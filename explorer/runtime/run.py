@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple, get_args
 
+from msgspec.structs import replace
+
 from explorer.errors import ExplorerError
 from explorer.models.model import LoadedModel
 from explorer.models.seeding import SEED
@@ -15,7 +17,7 @@ from explorer.runtime import decoding, prefix
 from explorer.runtime.capture import Capture
 from explorer.runtime.generation.generator import TextGenerator
 from explorer.runtime.jobs import Job
-from explorer.runtime.locations import placed_edits
+from explorer.runtime.locations import pinned, placed_edits
 from explorer.runtime.memory_estimate import check_room
 from explorer.runtime.model_inputs import check_runnable
 from explorer.runtime.outputs.readout import Readout
@@ -35,13 +37,13 @@ class Attending(NamedTuple):
     shape: AttentionShape
 
 
-class Run:
+class RecordedRun:
     def __init__(
         self,
         model: LoadedModel,
         id: RunId,
         still_wanted: Callable[[], bool] = lambda: True,
-        reuse: "Run | None" = None,
+        reuse: "RecordedRun | None" = None,
         hints: tuple[str, ...] = (),
     ) -> None:
         """What it begins with in common with `reuse` isn't run again. `hints` are the tokenizer's notes on the text."""
@@ -55,6 +57,7 @@ class Run:
         check_room(hf, task, id)
         # `self.id` stays what was asked for, and `self.capture.run` is what runs.
         id, padding_notes = without_padding(hf, task, id)
+        id = replace(id, edits=tuple(pinned(edit, id) for edit in id.edits))
         reused, edits = None, placed_edits(hf, id.edits, id)
         earlier = reuse.capture if reuse and reuse.model.hf is hf else None
         if earlier and earlier.has_encoded(id):
@@ -64,6 +67,9 @@ class Run:
         # Writing the decoder's text can take far longer than the encoder does, so that waits until it is asked about.
         self.capture: Capture = reused or Capture(hf, task, id, decoding.first_ids(hf, id), still_wanted, edits=edits)
         self.notes = model.notes + padding_notes
+        for site in (edit.site for edit in id.edits):
+            if not site.in_decoder and (site.position or 0) >= len(id.ids):
+                self.notes += (f"The edit of {site} is past the text's end, so it changes only what is generated.",)
         if self.capture.draws_random_numbers:
             self.notes += (f"This model draws random numbers as it runs. These results are for seed {SEED}.",)
         self._generator: TextGenerator | None = None

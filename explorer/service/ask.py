@@ -6,6 +6,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from explorer.records.base import Record
+from explorer.records.inputs import Other
 from explorer.records.questions import Question
 from explorer.runtime.jobs import Job
 from explorer.service.context import Context
@@ -35,5 +36,7 @@ def _as_result(record: Record, question: Question, context: Context) -> Record:
     provenance = checkpoint.provenance() if checkpoint and question.needs != "weights" else context.model.provenance()
     if question.needs == "weights" and given and not question.in_place_of_text:
         notes = (*context.model.run_notes, *notes_about(context.encoding(given), given.edits), *notes)
+    if hasattr(question, "other") and context.kept.other and (other := context.kept.other[1].checkpoint):
+        question = replace(question, other=Other(other.spec))  # as it was found from the client's folder
     command = command_for(question, checkpoint.spec) if checkpoint else None
     return replace(record, notes=tuple(dict.fromkeys(notes)), provenance=replace(provenance, command=command))

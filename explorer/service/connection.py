@@ -63,7 +63,7 @@ class Connection:
             prompt = sample_in(prompt, self._host.model.info().sample) if first.uses_sample else prompt
             run = RunId.of(self._context.encoding(Given(prompt)).input, first.given.edits)
             with cores.sparing(1 if len(run.ids) <= _DONE_BEFORE_THE_APP else 0):
-                replace(self._context, still_wanted=is_wanted).run_of(run)
+                replace(self._context, still_wanted=is_wanted).run_for(run)
 
     def _take_step(self, question: Question) -> None:
         """Whichever question is first gets the next step, so a long job waits while the cursor's are answered."""

@@ -20,7 +20,7 @@ from explorer.service.sources import Files, Source
 
 if TYPE_CHECKING:
     from explorer.models.model import LoadedModel
-    from explorer.runtime.run import Run
+    from explorer.runtime.run import RecordedRun
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Kept:
     """What stays from one of a client's questions to the next."""
 
     encoding: tuple[Given, Encoding] | None = None
-    run: "Run | None" = None
+    run: "RecordedRun | None" = None
     run_seconds: float | None = None
     of_run: dict[str, tuple[object, Any]] = field(default_factory=dict)
     other: tuple[ModelSpec, Source] | None = None
@@ -70,22 +70,23 @@ class Context:
             latest = self.kept.encoding = given, self.tokenizer(given).read(given.prompt, given.overflow)
         return latest[1]
 
-    def run(self, question: RunQuestion) -> "Run":
-        """The app's runs reuse the one before. A result's doesn't, so it is the same whatever was asked earlier."""
+    def run(self, question: RunQuestion) -> "RecordedRun":
+        """The app's runs reuse the one before. A result's doesn't, so that no line of a file depends on the last."""
         hints = self.encoding(question.given).notes if question.is_result and question.given else ()
-        return self.run_of(question.run, reuses=not question.is_result, hints=hints)
+        return self.run_for(question.run, reuses=not question.is_result, hints=hints)
 
-    def run_of(self, id: RunId, reuses: bool = False, hints: tuple[str, ...] = ()) -> "Run":
+    def run_for(self, id: RunId, reuses: bool = False, hints: tuple[str, ...] = ()) -> "RecordedRun":
         kept = self.kept
         if kept.run is None or kept.run.id != id:
             kept.of_run = {}
             if kept.run and not (reuses and kept.run.reusable_for(id)):
                 kept.run = None  # frees its tensors before the next run needs the room
             model, started = self.loaded(), time.perf_counter()
-            from explorer.runtime.run import Run
+            from explorer.runtime.run import RecordedRun
 
-            kept.run = Run(model, id, self.still_wanted, kept.run, hints)
+            kept.run = RecordedRun(model, id, self.still_wanted, kept.run, hints)
             kept.run_seconds = time.perf_counter() - started
+        kept.run.still_wanted = self.still_wanted  # the question that made it may be long gone
         return kept.run
 
     def keep(self, name: str, make: Callable[[], T], key: object = None) -> T:
@@ -99,14 +100,14 @@ class Context:
 
     def other_source(self, other: Other) -> Source:
         """A second model, as far as its tokenizer."""
-        kept = self.kept
+        kept, pass_on = self.kept, self.report  # not `self`, which would keep both models until a collection
 
         def report(progress: Progress) -> None:
             if (size := progress.total_bytes or 0) > ASK_ABOVE_BYTES and not other.may_download:
                 raise ExplorerError(
                     f"The weights of {other.spec.name} are a download of {gigabytes(size)}. Press d to download them."
                 )
-            self.report(progress)
+            pass_on(progress)
 
         if kept.other is None or kept.other[0] != other.spec:
             if kept.other:
@@ -116,7 +117,7 @@ class Context:
             kept.other = other.spec, Files(checkpoint, report, str(self.model.hf.dtype) == "torch.float32")
         source = kept.other[1]
         if isinstance(source, Files):
-            source.report = report
+            source.loader.report = report
         source.load("tokenizer")
         return source
 

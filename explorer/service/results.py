@@ -7,7 +7,7 @@ from explorer.errors import ExplorerError
 from explorer.models.checkpoint.anchoring import portable
 from explorer.records.command_line import check_alike, command_line, sampling_options
 from explorer.records.inputs import ModelSpec
-from explorer.records.options import changed_options, options_of
+from explorer.records.options import File, changed_options, options_of
 from explorer.records.questions import Question
 from explorer.records.sites import Edit, names_of
 from explorer.records.tokens import Encoding
@@ -23,6 +23,8 @@ def command_for(question: Question, spec: ModelSpec) -> str | None:
         return None
     changed, models = changed_options(question), [portable(spec)]
     options = {one.name: one.written(changed[one.name]) for one in options_of(type(question)) if one.name in changed}
+    if any(isinstance(value, File) and value.path == "-" for value in options.values()):
+        return None
     if sampling := getattr(question, "sampling", None):
         options |= sampling_options(sampling)
     with suppress(ExplorerError):

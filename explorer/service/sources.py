@@ -51,7 +51,7 @@ class Files(Source):
     def __init__(self, checkpoint: Checkpoint, report: Report, beside_float32: bool = False) -> None:
         """With `beside_float32`, it is to be compared with a model in that dtype."""
         super().__init__()
-        self._checkpoint, self.report, self._beside_float32 = checkpoint, report, beside_float32
+        self._checkpoint, self._report, self._beside_float32 = checkpoint, report, beside_float32
         self._is_loaded = False
 
     @property
@@ -66,7 +66,7 @@ class Files(Source):
     def loader(self) -> "Loader":
         from explorer.models.loading import Loader
 
-        return Loader(self._checkpoint, lambda progress: self.report(progress), self._beside_float32)
+        return Loader(self._checkpoint, self._report, self._beside_float32)
 
     def load(self, needs: Needs) -> None:
         if needs == "files" or self._is_loaded:
@@ -86,7 +86,7 @@ class CommandFiles(Files):
 
     @cached_property
     def loader(self) -> "Loader":
-        self.report(IMPORTING)
+        self._report(IMPORTING)
         process_setup.import_libraries()
         return super().loader
 

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import torch
 import transformers
@@ -9,6 +11,7 @@ from explorer.models.checkpoint.locate import locate
 from explorer.models.devices import container
 from explorer.models.loading import Loader
 from explorer.records.inputs import ModelSpec
+from explorer.runtime.capture import Capture
 from explorer.service.sources import Files
 from tests.support import tiny
 from tests.support.tiny import SENTENCE, load
@@ -95,7 +98,7 @@ def test_an_adapter_and_its_base_hold_the_base_once(folder_of, tmp_path, order):
     sources = [Files(locate(spec, print), print) for spec in specs]
     for source in sources:
         source.load("tokenizer")
-    a, b = (ComparedModel(source, print) for source in sources)
+    a, b = (ComparedModel(source) for source in sources)
     held = [
         {p.data_ptr() for name, p in model.hf.named_parameters() if "lora_" not in name}
         for model in (a.loaded(b), b.loaded(a))
@@ -158,3 +161,14 @@ def test_a_mask_is_plain_text_to_a_model_without_one():
     assert not answers.notes and ["".join(answers.labels[1][slice(*column.b)]).strip() for column in answers.columns][
         -3:
     ] == ["[MASK]", "the", ""]
+
+
+def test_a_comparison_leaves_no_model_waiting_for_the_collector(folder_of):
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(one) is Capture for one in gc.get_objects())
+        explorer.compare(folder_of("gpt2"), folder_of("llama"), "Hello")
+        assert sum(type(one) is Capture for one in gc.get_objects()) == before
+    finally:
+        gc.enable()

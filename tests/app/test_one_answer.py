@@ -91,7 +91,7 @@ def test_a_python_result_has_a_command_that_gives_it(folder_of):
     for record in (
         run.heads(key=1),
         run.generate(3, top_k=5, seed=2),
-        run.causes(baseline="-a 'c'\nb", target=7, position=-2, parts="heads"),
+        run.causes(baseline="-a 'c'\nb", target=np.int64(7), position=np.int64(-2), parts="heads"),
     ):
         content = json.loads(to_json(record))
         assert again(content) == content
@@ -138,3 +138,15 @@ def test_a_place_comes_back_whole():
     options |= {"track": (5, " a"), "target": 7, "versus": "7", "ending": (" x",), "baseline": "3, 4", "words": True}
     place = Place(1.0, with_app_options(options, base))
     assert decoded(encoded(place)) == place
+
+
+async def test_the_second_model_gets_the_start_of_a_text_that_only_the_first_fits(opened, folder_of, tmp_path):
+    other = Other(ModelSpec(str(tiny.save(tmp_path, "gpt2", n_positions=8))))
+    spot = with_app_options({"view": "compare", "page": "answers"}, State()).spot
+    async with opened(folder_of("gpt2"), (140, 40), SENTENCE, view="compare", compared=other, spot=spot) as user:
+        await user.sees("In the second model", "6 are left out")
+
+
+def test_one_position_is_the_decoders_where_a_view_reads_that():
+    assert with_app_options({"view": "lens", "position": 3}, State()).decoder_position == 3
+    assert with_app_options({"view": "tokens", "position": 3}, State()).decoder_position is None

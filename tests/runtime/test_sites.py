@@ -198,6 +198,8 @@ def test_both_stacks_of_an_encoder_decoder_are_edited_as_it_generates():
         (Edit(Site("residual", 0, position=-8)), "no position -8"),
         (Edit(Site("residual", 0), "add", Vector.of(torch.ones(7).numpy())), "is 32 wide"),
         (Edit(Site("router", 0)), "no router"),
+        (Edit(Site("residual", 0, position=7)), "no position 7"),
+        (Edit(Site("module", path="model.layers")), "doesn't call"),
     ],
 )
 def test_an_edit_that_would_do_nothing_is_refused(edit, message):
@@ -207,10 +209,19 @@ def test_an_edit_that_would_do_nothing_is_refused(edit, message):
 
 def test_a_model_that_runs_its_blocks_again_generates_with_one_layers_head_off():
     model = explorer.load(build("hrm_text")[0], tiny.byte_level_tokenizer())
-    assert site_map_of(model.hf, Input(IDS))[-1].is_shared
+    assert site_map_of(model.hf, Input(IDS))[1].is_shared
     steps = model.run(ids=IDS, ablate="1.0").generate(3).steps
     assert steps != model.run(ids=IDS).generate(3).steps
     whole = model.run(ids=[*IDS, *(step.id for step in steps)], ablate="1.0").score()
     assert [step.probability for step in steps] == pytest.approx(
         [math.exp(-one) for one in whole.surprisal[-3:]], abs=1e-5
     )
+
+
+def test_an_edit_at_the_last_token_stays_there_when_endings_follow():
+    model, steer = tiny.load("llama"), Vector.of(torch.linspace(-3, 3, 32).numpy())
+    run = tiny.run_of(model, Input(IDS), Edit(Site("residual", 1, position=-1), "add", steer))
+    first = run.endings([" John"]).endings[0].tokens[0]
+    assert first.logit == pytest.approx(run.logits(-1)[first.id], abs=1e-4)
+    late = tiny.run_of(model, Input(IDS), Edit(Site("residual", 1, position=9), "add", steer))
+    assert "only what is generated" in late.predict().notes[0]

@@ -46,6 +46,11 @@ def socket_of(server):
     return Path(server.screen().partition(" at ")[2].split()[0].rstrip("."))
 
 
+def test_a_served_comparisons_command_names_the_clients_model(served, tmp_path):
+    other = tiny.save(tmp_path / "other", "llama")
+    assert as_json("compare", served[0], "other", cwd=tmp_path)["provenance"]["command"].endswith(f" {other}")
+
+
 def test_commands_attach_and_print_what_they_would_alone(served, tmp_path):
     folder, _ = served
     other = tiny.save(tmp_path / "other", "llama", intermediate_size=40)

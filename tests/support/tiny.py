@@ -5,7 +5,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 import explorer
-from explorer.analyses.attention.compute.answers import Answers
+from explorer.analyses.attention.compute.answers import AttentionRecords
 from explorer.inputs.steps import steps_of
 from explorer.models.checkpoint.locate import locate
 from explorer.models.loading import Loader
@@ -134,7 +134,7 @@ def run_of(model, input, *edits, reuse=None):
 
 def attention_of(run):
     """All that the app can ask about a run's attention."""
-    return Answers(run.recorded.attending(None), run.recorded.tokenizer.special)
+    return AttentionRecords(run.recorded.attending(None), run.recorded.tokenizer.special)
 
 
 def steps(tokenizer, prompt, overflow="refuse"):

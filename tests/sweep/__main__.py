@@ -14,7 +14,7 @@ import transformers
 
 from tests.sweep.building import DECODER_IDS, IDS, MODEL_TYPES
 from tests.sweep.comparing import VIEWS, check_in_worker
-from tests.sweep.verdicts import NOT_BUILT, PASSES, TOLERANCE, UNAVAILABLE, WRONG
+from tests.sweep.verdicts import ALONE, NOT_BUILT, PASSES, TOLERANCE, UNAVAILABLE, WRONG
 
 PAGE = Path(__file__).parents[2] / "docs" / "model-types.md"
 FEWEST_PASSES = 220
@@ -23,7 +23,7 @@ COMPARED = {
     "Predict": "All logits, the top candidates, the loss, the logits after a reused prefix, and four greedy tokens",
     "Lens": "The last row's top candidate at every position, and its top five at one",
     "Causes": "Two heads' ablation against whole runs, one zeroed inside the attention function, and a patched stream",
-    "Batch": "All logits of four texts of unequal length in one padded batch, each against its own run",
+    "Batch": "All logits of four texts of unequal length in one padded batch, each against its own run, to 1e-04",
 }
 
 
@@ -72,7 +72,8 @@ def main():
                 _print(name, views)
     verdicts = {view: [views[view].verdict for views in results.values()] for view in VIEWS}
     for view, some in verdicts.items():
-        print(view, ", ".join(f"{name}: {some.count(name)}" for name in (PASSES, UNAVAILABLE, NOT_BUILT, WRONG)))
+        names_shown = PASSES, ALONE if view == "Batch" else UNAVAILABLE, NOT_BUILT, WRONG
+        print(view, ", ".join(f"{name}: {some.count(name)}" for name in names_shown))
     if not given.types and (given.device, given.dtype) == ("cpu", "float32"):
         PAGE.write_text(page(results))
     return any(WRONG in some or (not given.types and some.count(PASSES) < FEWEST_PASSES) for some in verdicts.values())

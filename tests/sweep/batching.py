@@ -4,19 +4,18 @@ from unittest.mock import patch
 
 import torch
 
-from explorer.errors import Unavailable
 from explorer.records.inputs import Input
 from explorer.records.sites import Site
 from explorer.runtime import batching
 from tests.sweep.building import DECODER_IDS, IDS, eager_output
-from tests.sweep.verdicts import TOLERANCE, difference
+from tests.sweep.verdicts import TOLERANCE, RanAlone, difference
 
 _LENGTHS = ((11, 7), (23, 3), (7, 5), (17, 2))
 _LOGITS = Site("logits")
 
 
 def compare_batch(model, dtype):
-    """Also where the texts run one at a time, which then counts as not available."""
+    """Also where the texts run one at a time."""
     hf, has_decoder = model.hf, model.hf.config.is_encoder_decoder
     texts = [Input(IDS[-own:], decoder_ids=DECODER_IDS[:theirs] if has_decoder else None) for own, theirs in _LENGTHS]
     with patch.object(batching, "_padded", wraps=batching._padded) as padded:
@@ -29,4 +28,4 @@ def compare_batch(model, dtype):
         error = errors.max() if dtype == torch.float32 else errors.amax(-1).median()
         yield difference("a row", error.numpy(), error.numpy() * 0, max(5 * TOLERANCE, 16 * torch.finfo(dtype).eps))
     if padded.call_count >= len(texts):
-        raise Unavailable("its texts run one at a time, because padding changes its results.")
+        raise RanAlone

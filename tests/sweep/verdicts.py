@@ -8,6 +8,7 @@ from explorer.errors import Unavailable
 
 TOLERANCE = 2e-5
 PASSES, UNAVAILABLE, NOT_BUILT, WRONG = "passes", "not available", "not built", "WRONG"
+ALONE = "one text at a time"
 
 
 class Result(NamedTuple):
@@ -15,6 +16,10 @@ class Result(NamedTuple):
     reason: str = ""
     difference: float = 0.0
     """The largest, in a weight, a probability, or a logit relative to the largest logit."""
+
+
+class RanAlone(Exception):
+    """The numbers are right, but they didn't come from one batch."""
 
 
 class Mismatch(Exception):
@@ -27,6 +32,8 @@ def judge(comparison, *arguments):
         return Result(PASSES, difference=max(comparison(*arguments)))
     except Unavailable as reason:
         return Result(UNAVAILABLE, str(reason))
+    except RanAlone:
+        return Result(ALONE)
     except Mismatch as mismatch:
         return Result(WRONG, str(mismatch))
 

@@ -34,8 +34,10 @@ class AskWeightChanges(AskDesigns, frozen=True):
 class AskBothAnswers(RunQuestion, frozen=True):
     other: Other
     position: int
+    is_cached = False
 
 
 class AskShifts(RunQuestion, frozen=True):
     other: Other
     is_slow = True
+    is_cached = False

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from explorer.analyses.attention.compute.answers import Answers
+from explorer.analyses.attention.compute.answers import AttentionRecords
 from explorer.analyses.attention.question import AskAttention, AskAttentionMap, AskHeads, AskThumbnails
 from explorer.analyses.attention.results import Arithmetic, Attention, AttentionMap, Heads, Order, Thumbnails, in_order
 from explorer.records.questions import RunQuestion
@@ -38,7 +38,7 @@ def thumbnails(question: AskThumbnails, context: Context) -> Job[Thumbnails]:
     return _answers(question, question.kind, context).thumbnails((question.rows, question.columns))
 
 
-def _answers(question: RunQuestion, kind: Kind | None, context: Context) -> Answers:
+def _answers(question: RunQuestion, kind: Kind | None, context: Context) -> AttentionRecords:
     run = context.run(question)
     attending = run.attending(kind)
-    return context.keep(f"attention {attending.shape.kind}", lambda: Answers(attending, run.tokenizer.special))
+    return context.keep(f"attention {attending.shape.kind}", lambda: AttentionRecords(attending, run.tokenizer.special))

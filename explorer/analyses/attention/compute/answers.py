@@ -33,7 +33,7 @@ from explorer.runtime.run import Attending
 _BAND = 256
 
 
-class Answers:
+class AttentionRecords:
     def __init__(self, attending: Attending, special: frozenset[int]) -> None:
         self._stack, self._queries, self._keys, self.shape = attending
         self._special, self._notes = special, self.shape.notes

@@ -7,7 +7,7 @@ from explorer.analyses.attention.draw.table import table_panel
 from explorer.analyses.attention.question import AskHeads, AskThumbnails, AttentionOptions
 from explorer.analyses.attention.results import Heads, Order, Score, Thumbnails, in_order, scores_of
 from explorer.analyses.attention.view.page import Page, draw_map, map_question, newest
-from explorer.analyses.attention.view.place import Place
+from explorer.analyses.attention.view.place import MatrixCursor
 from explorer.app.cursor import stepped
 from explorer.app.heads import step_layer
 from explorer.app.scene import Scene
@@ -21,7 +21,7 @@ _BACK = "Esc goes back to one head."
 
 
 class _BesideTheHead(Page):
-    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
+    def draw(self, scene: Scene, place: MatrixCursor | None, layout: Layout) -> Panels | Notice:
         main = self._main(scene, layout.main, layout.colours) if layout.main else []
         return main if isinstance(main, Notice) else Panels(main, draw_map(scene, place, layout.side, layout.colours))
 
@@ -33,10 +33,10 @@ class GridPage(_BesideTheHead):
     split_from = 150
     words = ("zoom", "sink")
 
-    def absorb(self, place: Place) -> Scene:
+    def absorb(self, place: MatrixCursor) -> Scene:
         return place.scene.choosing(zoom=min(place.scene.state.zoom, MOST_GRID_ZOOM))
 
-    def questions(self, place: Place, layout: Layout) -> list[Question]:
+    def questions(self, place: MatrixCursor, layout: Layout) -> list[Question]:
         questions = map_question(place, layout.side, whole=True)
         if layout.main:
             tiles = tiling(place.shape.heads, *layout.main, place.scene.state.zoom)
@@ -53,7 +53,7 @@ class GridPage(_BesideTheHead):
             grid_panel(record, tiles, *size, colours, cursor, scene.options(AttentionOptions).without_sink), current
         )
 
-    def move(self, place: Place, steps: int) -> Scene:
+    def move(self, place: MatrixCursor, steps: int) -> Scene:
         return step_layer(place.scene, steps)
 
 
@@ -78,7 +78,7 @@ class TablePage(_BesideTheHead):
         choices: list[Score | None] = [None, *scores_of(scene.kind, scene.state.key is not None)]
         return choices[(choices.index(self.order.by) + 1) % len(choices)] if self.order.by in choices else None
 
-    def absorb(self, place: Place) -> Scene:
+    def absorb(self, place: MatrixCursor) -> Scene:
         scene = place.scene
         if self.order.by == "link" and place.chosen is None:
             self.order, self._at_top = Order(), None
@@ -90,7 +90,7 @@ class TablePage(_BesideTheHead):
             return scene.choosing(layer=first.layer, head=first.head)
         return scene
 
-    def questions(self, place: Place, layout: Layout) -> list[Question]:
+    def questions(self, place: MatrixCursor, layout: Layout) -> list[Question]:
         return [*map_question(place, layout.side, whole=True), self._question(place)]
 
     def _main(self, scene: Scene, size: Size, colours: str | None) -> list[Line] | Notice:
@@ -104,7 +104,7 @@ class TablePage(_BesideTheHead):
             advice = "no token comes twice: press R"
         return dated(table_panel(record, self.order, *size, colours, cursor, advice, bool(self._at_top)), current)
 
-    def move(self, place: Place, steps: int) -> Scene:
+    def move(self, place: MatrixCursor, steps: int) -> Scene:
         state = place.scene.state
         if (record := _latest_table(place.scene)) is None:
             return place.scene
@@ -115,7 +115,7 @@ class TablePage(_BesideTheHead):
         layer, head = heads[stepped(at, steps, len(heads))]
         return place.scene.choosing(layer=layer, head=head)
 
-    def _question(self, place: Place) -> AskHeads:
+    def _question(self, place: MatrixCursor) -> AskHeads:
         return AskHeads(place.run, place.shape.kind, None if place.chosen is None else place.scene.cursor, place.chosen)
 
 

@@ -7,7 +7,7 @@ from explorer.analyses.attention.draw.shaded import text_panel
 from explorer.analyses.attention.question import AskArithmetic, AskAttention, AttentionOptions
 from explorer.analyses.attention.results import Arithmetic, Attention
 from explorer.analyses.attention.view.page import Page, draw_map, map_question, newest
-from explorer.analyses.attention.view.place import Place
+from explorer.analyses.attention.view.place import MatrixCursor
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import Notice, dated
@@ -20,10 +20,10 @@ class MapPage(Page):
     has_options = True
     words: tuple[str, ...] = ("token", "row", "key", "zoom", "reverse", "mean", "words", "sink")
 
-    def questions(self, place: Place, layout: Layout) -> list[Question]:
+    def questions(self, place: MatrixCursor, layout: Layout) -> list[Question]:
         return map_question(place, layout.main)
 
-    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
+    def draw(self, scene: Scene, place: MatrixCursor | None, layout: Layout) -> Panels | Notice:
         found = newest(scene, AskAttention, Attention)
         if isinstance(found, Notice):
             return found
@@ -35,7 +35,7 @@ class MapPage(Page):
         )
         return Panels(self._main(scene, place, links, layout), side and dated(side, current))
 
-    def _main(self, scene: Scene, place: Place | None, links: Links, layout: Layout) -> list[Line]:
+    def _main(self, scene: Scene, place: MatrixCursor | None, links: Links, layout: Layout) -> list[Line]:
         return draw_map(scene, place, layout.main, layout.colours)
 
 
@@ -46,10 +46,10 @@ class TextPage(MapPage):
     def __init__(self) -> None:
         self._drawn: list[Line] = []
 
-    def questions(self, place: Place, layout: Layout) -> list[Question]:
+    def questions(self, place: MatrixCursor, layout: Layout) -> list[Question]:
         return []
 
-    def _main(self, scene: Scene, place: Place | None, links: Links, layout: Layout) -> list[Line]:
+    def _main(self, scene: Scene, place: MatrixCursor | None, links: Links, layout: Layout) -> list[Line]:
         if layout.main is None:
             return []
         if place is None or place.links is None:
@@ -67,11 +67,11 @@ class ArithmeticPage(Page):
     has_side = False
     words = ("token", "row", "key")
 
-    def questions(self, place: Place, layout: Layout) -> list[Question]:
+    def questions(self, place: MatrixCursor, layout: Layout) -> list[Question]:
         state, ends = place.scene.state, (place.scene.cursor, place.chosen)
         return [AskArithmetic(place.run, state.layer, state.head, *ends, place.shape.kind, arithmetic=True)]
 
-    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
+    def draw(self, scene: Scene, place: MatrixCursor | None, layout: Layout) -> Panels | Notice:
         found = newest(scene, AskArithmetic, Arithmetic)
         if isinstance(found, Notice):
             return found

@@ -7,7 +7,7 @@ from textual.geometry import Size
 from explorer.analyses.attention.draw.map import Cell, map_panel
 from explorer.analyses.attention.question import AskAttentionMap, AttentionOptions
 from explorer.analyses.attention.results import Arithmetic, AttentionMap, Matrix, Surveyed
-from explorer.analyses.attention.view.place import Place
+from explorer.analyses.attention.view.place import MatrixCursor
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
@@ -32,17 +32,17 @@ class Page:
     def side_width(self, width: int) -> int:
         return max(width // 3, 36)
 
-    def absorb(self, place: Place) -> Scene:
+    def absorb(self, place: MatrixCursor) -> Scene:
         return place.scene
 
-    def questions(self, place: Place, layout: Layout) -> list[Question]:
+    def questions(self, place: MatrixCursor, layout: Layout) -> list[Question]:
         raise NotImplementedError
 
-    def draw(self, scene: Scene, place: Place | None, layout: Layout) -> Panels | Notice:
+    def draw(self, scene: Scene, place: MatrixCursor | None, layout: Layout) -> Panels | Notice:
         """Without a `place`, what there is to draw is an earlier text's."""
         raise NotImplementedError
 
-    def move(self, place: Place, steps: int) -> Scene:
+    def move(self, place: MatrixCursor, steps: int) -> Scene:
         """Down the ranking of the tokens at the other end."""
         if (links := place.links) is None or not links.ranked:
             return place.scene
@@ -57,14 +57,14 @@ def newest(scene: Scene, question: type[RunQuestion], record: type[R], advice: s
     return found if isinstance(found, Notice) or found[0].kind == scene.kind else Notice("running…")
 
 
-def map_question(place: Place, size: Size | None, whole: bool = False) -> list[Question]:
+def map_question(place: MatrixCursor, size: Size | None, whole: bool = False) -> list[Question]:
     if size is None:
         return []
     tokens = max(len(place.shape.queries.labels), len(place.shape.keys.labels))
     return [AskAttentionMap(place.run, place.head, *resolution(tokens, *size), None if whole else place.window)]
 
 
-def draw_map(scene: Scene, place: Place | None, size: Size | None, colours: str | None) -> list[Line]:
+def draw_map(scene: Scene, place: MatrixCursor | None, size: Size | None, colours: str | None) -> list[Line]:
     if size is None:
         return []
     found = newest(scene, AskAttentionMap, AttentionMap)

@@ -15,7 +15,7 @@ SMALLEST_WINDOW = 6
 
 
 @dataclass(frozen=True)
-class Place:
+class MatrixCursor:
     scene: Scene
     run: RunId
     shape: AttentionShape
@@ -111,6 +111,6 @@ class Place:
         return start, start + size
 
 
-def place_of(scene: Scene) -> Place | None:
+def place_of(scene: Scene) -> MatrixCursor | None:
     """None until the run is known."""
-    return Place(scene, scene.run, scene.shape) if scene.run and scene.shape else None
+    return MatrixCursor(scene, scene.run, scene.shape) if scene.run and scene.shape else None

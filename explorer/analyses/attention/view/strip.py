@@ -2,14 +2,14 @@
 
 from explorer.analyses.attention.draw.shaded import shading
 from explorer.analyses.attention.question import AttentionOptions
-from explorer.analyses.attention.view.place import Place
+from explorer.analyses.attention.view.place import MatrixCursor
 from explorer.drawing import palette
 from explorer.drawing.lines import Line
 from explorer.drawing.strip import NAME_WIDTH, both_texts, flow_of, token_strip
 from explorer.records.tokens import Encoding
 
 
-def shaded_strip(place: Place, tokens: Encoding, width: int, lines: int, colours: str | None) -> list[Line]:
+def shaded_strip(place: MatrixCursor, tokens: Encoding, width: int, lines: int, colours: str | None) -> list[Line]:
     scene, links, kind = place.scene, place.links, place.shape.kind
     cursor = place.around(scene.cursor, place.own_side)
     chosen = None if links is None or place.chosen is None else links.chosen(place.chosen)

@@ -14,12 +14,12 @@ from explorer.errors import ExplorerError, Unavailable
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import Prompt, RunId, shared_start
 from explorer.runtime.jobs import Job
-from explorer.runtime.run import Run
+from explorer.runtime.run import RecordedRun
 
 _SHOWN_TOKENS = 24
 
 
-def causes(run: Run, question: AskCauses) -> Job[Causes]:
+def causes(run: RecordedRun, question: AskCauses) -> Job[Causes]:
     """Without a method, by the first that works for this model."""
     readout, reasons = run.outputs_at(question.position).readout, list[Unavailable]()
     for method in methods_to_try(question.method, question.metric, question.baseline is not None, question.parts):

@@ -20,7 +20,7 @@ from explorer.runtime.jobs import Job, result_of
 from explorer.runtime.model_inputs import check_runnable
 from explorer.runtime.outputs.choices import Labels
 from explorer.runtime.outputs.readout import masks_in
-from explorer.runtime.run import Run
+from explorer.runtime.run import RecordedRun
 from explorer.service.results import notes_about
 
 _MOST_NAMED = 5
@@ -66,7 +66,7 @@ class ManyPrompts:
             )
             try:
                 encoding, edits = self._read(model, case), self._given.edits
-                run = Run(model, RunId.of(encoding.input, edits), still_wanted)
+                run = RecordedRun(model, RunId.of(encoding.input, edits), still_wanted)
                 record = yield from result_of(causes(run, own))
             except (Unavailable, ResourceError):
                 raise

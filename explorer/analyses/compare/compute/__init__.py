@@ -93,7 +93,7 @@ def comparison(question: AskComparison, context: Context) -> Job[Comparison]:
 
 
 def _both(other: Other, context: Context) -> tuple[ComparedModel, ComparedModel]:
-    return ComparedModel(context.source, context.report), ComparedModel(context.other_source(other), context.report)
+    return ComparedModel(context.source), ComparedModel(context.other_source(other))
 
 
 def _runs(question: RunQuestion, other: Other, context: Context) -> Runs:

@@ -7,13 +7,12 @@ from explorer.errors import Unavailable
 from explorer.models.devices import offload
 from explorer.models.loading import Loader
 from explorer.models.model import LoadedModel
-from explorer.records.status import Report
 from explorer.service.sources import Files, Source
 
 
 class ComparedModel:
-    def __init__(self, source: Source, report: Report) -> None:
-        self._source, self._report = source, report
+    def __init__(self, source: Source) -> None:
+        self._source = source
 
     @property
     def model(self) -> LoadedModel:
@@ -42,7 +41,9 @@ class ComparedModel:
         if self.model.quantised:
             raise Unavailable(f"{self.model.name} is quantised, and its packed codes aren't weights to compare.")
         if (checkpoint := self.model.checkpoint) and self.is_as_stored and beside.is_as_stored:
-            checkpoint.model.fetch_weights(self._source.report if isinstance(self._source, Files) else self._report)
+            checkpoint.model.fetch_weights(
+                self._source.loader.report if isinstance(self._source, Files) else lambda _: None
+            )
             return tensors.as_weights(tensors.stored(checkpoint.model, self.model.hf), self.model.hf)
         if not offload.places_of(self.loaded(beside).hf):
             raise Unavailable(

@@ -10,13 +10,13 @@ from explorer.records.inputs import RunId
 from explorer.records.prediction import Prediction
 from explorer.records.tokens import Encoding
 from explorer.runtime.jobs import Job, finished
-from explorer.runtime.run import Run
+from explorer.runtime.run import RecordedRun
 
 
 class Runs:
-    def __init__(self, run: Run, encoding: Encoding, other: LoadedModel, other_encoding: Encoding) -> None:
+    def __init__(self, run: RecordedRun, encoding: Encoding, other: LoadedModel, other_encoding: Encoding) -> None:
         """The other model runs without the first's edits."""
-        second = Run(other, RunId.of(other_encoding.input, ()), run.still_wanted, hints=other_encoding.notes)
+        second = RecordedRun(other, RunId.of(other_encoding.input, ()), run.still_wanted, hints=other_encoding.notes)
         self.runs, self._encodings = (run, second), (encoding, other_encoding)
         self._columns, self._notes = matching.columns((run.tokenizer, second.tokenizer), self._encodings)
         self._notes += tuple(
@@ -48,7 +48,7 @@ class Runs:
         return shifts(*self.runs, self._encodings[0].labels)
 
 
-def _predict(run: Run, position: int, top: int, loss: bool) -> tuple[Prediction | None, str]:
+def _predict(run: RecordedRun, position: int, top: int, loss: bool) -> tuple[Prediction | None, str]:
     """A decoder's is that of its first token, and a labelling head's that of every token."""
     at = position if run.capture.task in ("next-token", "fill-mask") else None
     try:

@@ -14,14 +14,14 @@ from explorer.runtime.jobs import Job
 from explorer.runtime.outputs.choices import Vocabulary
 from explorer.runtime.outputs.readout import Readout
 from explorer.runtime.outputs.rounding import Rounding
-from explorer.runtime.run import Run
+from explorer.runtime.run import RecordedRun
 from explorer.runtime.stack import Stack
 
 _CELLS_AT_ONCE = 1 << 22
 _ENCODER = "The hidden states and the heads are the encoder's."
 
 
-def shifts(a: Run, b: Run, labels: list[str]) -> Job[Shifts]:
+def shifts(a: RecordedRun, b: RecordedRun, labels: list[str]) -> Job[Shifts]:
     if a.id.ids != b.id.ids:
         raise Unavailable(
             "The two tokenizers give different ids for this text, so the models can't be compared token by token."
@@ -50,7 +50,7 @@ def shifts(a: Run, b: Run, labels: list[str]) -> Job[Shifts]:
     )
 
 
-def _similarity(a: Run, b: Run) -> Tensor:
+def _similarity(a: RecordedRun, b: RecordedRun) -> Tensor:
     depths = [sum(not layer.in_decoder for layer in run.capture.layers) for run in (a, b)]
     rows = []
     for layer in range(min(depths)):
@@ -65,7 +65,7 @@ def _similarity(a: Run, b: Run) -> Tensor:
     return torch.stack(rows).float()
 
 
-def _heads(a: Run, b: Run) -> Iterator[list[HeadShift]]:
+def _heads(a: RecordedRun, b: RecordedRun) -> Iterator[list[HeadShift]]:
     """A few rows of one layer at a time."""
     stacks = [Stack(run.capture, "encoder" if run.capture.decoder_ids else None) for run in (a, b)]
     if stacks[0].heads != stacks[1].heads:

@@ -2,6 +2,8 @@
 
 from typing import Generic, TypeVar
 
+from msgspec import structs
+
 from explorer.analyses.compare.draw.answers import answers_panel
 from explorer.analyses.compare.draw.designs import config_panel, parameters_panel
 from explorer.analyses.compare.draw.shifts import (
@@ -19,6 +21,7 @@ from explorer.app.scene import Scene
 from explorer.app.views.base import Layout, Panels
 from explorer.records import inputs
 from explorer.records.base import Record
+from explorer.records.inputs import Given
 from explorer.records.questions import Question
 
 R = TypeVar("R", bound=Record)
@@ -106,7 +109,7 @@ class AnswersPage(Page[BothAnswers]):
         self._about: BothAnswers | None = None
 
     def question(self, scene: Scene, other: inputs.Other) -> AskBothAnswers | None:
-        return AskBothAnswers(scene.run, other, scene.position, given=scene.given) if scene.run else None
+        return AskBothAnswers(scene.run, other, scene.position, given=_given(scene)) if scene.run else None
 
     def draw(self, record: BothAnswers, scene: Scene, layout: Layout) -> Panels:
         if record is not self._about:
@@ -126,7 +129,7 @@ class HiddenPage(Page[Shifts]):
     words: tuple[str, ...] = ("token", "layer")
 
     def question(self, scene: Scene, other: inputs.Other) -> AskShifts | None:
-        return AskShifts(scene.run, other, given=scene.given) if scene.run else None
+        return AskShifts(scene.run, other, given=_given(scene)) if scene.run else None
 
     def draw(self, record: Shifts, scene: Scene, layout: Layout) -> Panels:
         assert layout.main is not None
@@ -157,3 +160,8 @@ class MovedPage(HiddenPage):
         layer, head = heads[stepped(heads.index(cursor), steps, len(heads)) if self.selected and cursor in heads else 0]
         self.selected = 1
         return scene.choosing(layer=layer, head=head, kind=scene.kind and "encoder")
+
+
+def _given(scene: Scene) -> Given | None:
+    """A text that fits the first model can be too long for the second, which then gets its start."""
+    return scene.given and structs.replace(scene.given, overflow="cut")

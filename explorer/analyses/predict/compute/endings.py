@@ -16,17 +16,17 @@ from explorer.runtime.jobs import Job
 from explorer.runtime.outputs.readout import SEES_AHEAD, Readout
 from explorer.runtime.outputs.rounding import Rounding
 from explorer.runtime.outputs.scoring import check_writes
-from explorer.runtime.run import Run
+from explorer.runtime.run import RecordedRun
 
 _RETOKENIZED = "An ending merges with the end of the text, so each is scored together with that end."
 _UNEVEN = "These endings differ in length, and every token lowers the total. The mean per token allows for that."
 
 
-def rank_endings(prompt: Run, texts: Sequence[str]) -> Job[Endings]:
+def rank_endings(prompt: RecordedRun, texts: Sequence[str]) -> Job[Endings]:
     """For an encoder-decoder an ending is a whole output, through its end marker."""
 
     def readout_of(id: RunId) -> Readout:
-        return Run(prompt.model, id, prompt.still_wanted, reuse=prompt).outputs.readout
+        return RecordedRun(prompt.model, id, prompt.still_wanted, reuse=prompt).outputs.readout
 
     check_writes(prompt.first_outputs.readout, "continued")
     run, tokenizer, has_decoder = prompt.capture.run, prompt.tokenizer, prompt.has_decoder

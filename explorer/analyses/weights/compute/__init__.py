@@ -22,7 +22,7 @@ from explorer.models.inspection import module_at
 from explorer.runtime import watching
 from explorer.runtime.capture import Capture
 from explorer.runtime.finite import notes_on
-from explorer.runtime.run import Run
+from explorer.runtime.run import RecordedRun
 from explorer.service.ask import answer
 from explorer.service.context import Context
 
@@ -83,7 +83,7 @@ def first_non_finite(question: AskNonFinite, context: Context) -> FirstNonFinite
     return FirstNonFinite(path, watching.in_own_stack(capture, layer), notes=run.notes)
 
 
-def _watch(run: Run, module: str, layer: int | None, context: Context) -> tuple[Capture, watching.Watched]:
+def _watch(run: RecordedRun, module: str, layer: int | None, context: Context) -> tuple[Capture, watching.Watched]:
     """The latest is kept, so that moving along the text costs nothing."""
     hf = run.model.hf
     in_encoder = run.has_decoder and module_at(hf, module) in hf.get_encoder().modules()
