@@ -95,6 +95,10 @@ def checked_position(position: int, count: int, owner: str = "This text") -> int
     """Counted from the start. A negative one counts from the end."""
     if -count <= position < 0:
         return position + count
+    if position < 0:
+        raise ExplorerError(
+            f"There is no position {position}. {owner} has {count:,}: from the end, choose -{count} to -1."
+        )
     check_index("position", position, count, owner)
     return position
 

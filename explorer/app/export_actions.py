@@ -113,8 +113,10 @@ class ExportActions:
         scene, state = self._display.scene, portable_state(self._display.whole_state, trusting=True)
         if state.model is None or scene.home == "borrowed":
             raise ExplorerError("Only a model that has a name or a folder has a command line.")
-        if scene.info and scene.info.encoder_decoder and scene.in_decoder:  # or one position would count for both texts
+        if scene.in_decoder:  # or one position would count for both texts
             state = structs.replace(state, decoder_position=scene.cursor)
+        elif scene.info and not scene.info.provisional and not scene.info.encoder_decoder:
+            state = structs.replace(state, decoder_position=None)
         return app_command(state)
 
     def _copy(self, content: str, name: str) -> None:

@@ -18,7 +18,7 @@ from explorer.drawing.outline import outline_of
 from explorer.drawing.text import visible
 from explorer.records.inputs import ModelSpec
 from explorer.records.model import Tree
-from explorer.records.questions import AllowDownload, Question, run_of
+from explorer.records.questions import AllowDownload, AskAttentionShape, AskOutputText, Question, run_of
 from explorer.records.status import Failure, Farewell
 from explorer.service.attaching import link_to
 from explorer.service.client import Client
@@ -58,10 +58,12 @@ class Session:
 
     def recall(self, for_view: list[Question]) -> bool:
         """Puts earlier answers to these questions back on the screen. True if there were any."""
-        before = self.scene
-        for question in for_view:
+        before, run = self.scene, self.scene.run
+        # The strip and the cursor use these two in every view, whether or not it still asks for them.
+        wanted = [*for_view, AskOutputText(run), AskAttentionShape(run, before.kind)] if run else for_view
+        for question in wanted:
             answer, (shown, _) = self.scene.answer_to(question), self.scene.last(type(question))
-            if answer and not question.is_result and shown not in for_view:
+            if answer and not question.is_result and shown not in wanted:
                 self.scene = self.scene.with_answer(question, answer)
         return self.scene is not before
 

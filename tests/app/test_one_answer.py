@@ -150,3 +150,27 @@ async def test_the_second_model_gets_the_start_of_a_text_that_only_the_first_fit
 def test_one_position_is_the_decoders_where_a_view_reads_that():
     assert with_app_options({"view": "lens", "position": 3}, State()).decoder_position == 3
     assert with_app_options({"view": "tokens", "position": 3}, State()).decoder_position is None
+
+
+async def test_the_decoders_row_follows_a_return_to_an_earlier_text(opened, folder_of):
+    async with opened(folder_of("t5"), (140, 30), "John went", view="predict") as user:
+        await user.sees("next token after", "ready")
+        before = user.screen.splitlines()[1:]
+        await user.press("D", *"Mary", "enter")
+        await user.sees("Mary", "ready", without="running")
+        await user.press("D", "ctrl+u", "enter")
+        await user.sees("next token after", "ready", without="Mary")
+        await user.pilot.pause()
+        assert user.screen.splitlines()[1:] == before
+
+
+async def test_generated_steps_go_when_the_heads_that_made_them_change(opened, folder_of):
+    state = {"view": "predict", "edits": ablations_of("0.1"), "options": {"max_new_tokens": 3}}
+    async with opened(folder_of("gpt2"), (140, 30), SENTENCE, **state) as user:
+        await user.sees("next token after")
+        await user.press("g")
+        await user.sees("3 new tokens")
+        await user.press("ctrl+x")
+        await user.sees("g generates", without="3 new tokens")
+        await user.press("u")
+        await user.sees("3 new tokens", "off: 0.1")

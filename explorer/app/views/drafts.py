@@ -9,6 +9,7 @@ from explorer.records.generation import GeneratedToken, Generation
 from explorer.records.inputs import Prompt
 from explorer.records.prediction import Candidate, Distribution
 from explorer.records.questions import AskEditedPrompt, AskEncoding, Question
+from explorer.records.sites import Edit
 from explorer.records.status import Failure
 from explorer.records.tokens import EditedPrompt
 
@@ -20,6 +21,11 @@ class Draft(NamedTuple):
     cursor: int
     generation: Generation | None = None
     """Its steps are the last tokens of the text."""
+    edits: tuple[Edit, ...] = ()
+    """Those that it was made with. With others, its steps' probabilities aren't the model's."""
+
+    def is_shown(self, scene: Scene) -> bool:
+        return (self.prompt, self.edits) == (scene.prompt, scene.state.edits)
 
 
 class Drafts:
@@ -30,7 +36,7 @@ class Drafts:
         self._asking: tuple[AskEditedPrompt, Generation | None] | None = None
 
     def generation(self, scene: Scene) -> Generation | None:
-        return self._latest.generation if self._latest and self._latest.prompt == scene.prompt else None
+        return self._latest.generation if self._latest and self._latest.is_shown(scene) else None
 
     def step_after(self, scene: Scene, position: int) -> int:
         """Which step of the generation comes after a position. It is negative within the text before it."""
@@ -48,21 +54,21 @@ class Drafts:
         """Not once the user has typed, since that would be lost."""
         if self._latest is None or scene.prompt is None:
             return False
-        if self._latest.prompt == scene.prompt:
+        if self._latest.is_shown(scene):
             return bool(self._earlier)
         return _typed(self._latest.prompt) == _typed(scene.prompt)
 
     def commit(self, scene: Scene, draft: Draft) -> Scene:
         if scene.prompt and scene.prompt != draft.prompt:
             earlier = self._earlier if self.can_undo(scene) else []
-            self._earlier = [*earlier, Draft(scene.prompt, scene.cursor, self.generation(scene))]
-        return self._show(scene, draft)
+            self._earlier = [*earlier, Draft(scene.prompt, scene.cursor, self.generation(scene), scene.state.edits)]
+        return self._show(scene, draft._replace(edits=scene.state.edits))
 
     def undo(self, scene: Scene) -> Scene:
         """After an option such as the chat template has dropped what was generated, this brings that back."""
         if self._latest is None or not self.can_undo(scene):
             return scene
-        draft = self._earlier.pop() if self._latest.prompt == scene.prompt else self._latest
+        draft = self._earlier.pop() if self._latest.is_shown(scene) else self._latest
         return self._show(scene, draft)
 
     def put(self, scene: Scene, position: int, id: int, generation: Generation | None = None) -> Scene:
@@ -126,7 +132,7 @@ class Drafts:
             (scene.prompt, False) if scene.prompt and scene.prompt.form != "ids" else None
         )
         aside = aside if draft.prompt.form == "ids" else None
-        return scene.prompting().choosing(prompt=draft.prompt, uses_sample=False, set_aside=aside)
+        return scene.prompting().choosing(prompt=draft.prompt, edits=draft.edits, uses_sample=False, set_aside=aside)
 
 
 def _typed(prompt: Prompt) -> tuple[str | None, ...]:

@@ -13,6 +13,7 @@ from explorer.analyses.weights.question import (
     AskNonFinite,
     AskSource,
     AskTensor,
+    AskTree,
     FirstNonFinite,
     SourceCode,
     TensorStatistics,
@@ -33,7 +34,7 @@ _CONTAINERS = ("ModuleList", "ModuleDict", "ParameterDict", "ParameterList")
 
 
 class ModelView(View):
-    dispensable = ("NaN", "report", "fold", "edit", "config")
+    dispensable = ("NaN", "token", "report", "fold", "edit", "config")
 
     def __init__(self) -> None:
         self.cursor = TreeCursor()
@@ -72,7 +73,7 @@ class ModelView(View):
         node = self.cursor.node
         if node and node.path and node.module and node.module.class_name not in _CONTAINERS and scene.run:
             return AskActivation(scene.run, node.path, scene.state.layer)
-        return scene.tree
+        return scene.tree if scene.is_opening or scene.failure else AskTree()
 
     def reveal(self, path: str) -> None:
         self.page = None
