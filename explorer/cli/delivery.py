@@ -18,7 +18,8 @@ from explorer.cli.text_input import TextOptions
 from explorer.errors import BAD_INPUT, ExplorerError, Fatal, check_text, device_problem, message_of
 from explorer.records.formats import Format, format_of
 from explorer.records.inputs import ModelSpec
-from explorer.records.questions import Question
+from explorer.records.questions import Question, RunQuestion
+from explorer.service.protocol import FirstRun
 
 
 class Delivery:
@@ -32,19 +33,26 @@ class Delivery:
         self._growing: saving.GrowingFile | None = None
         self._has_result = False
 
-    def once(self, spec: ModelSpec, work: Callable[[CommandSession], None], may_attach: bool = True) -> None:
+    def once(
+        self,
+        spec: ModelSpec,
+        work: Callable[[CommandSession], None],
+        may_attach: bool = True,
+        first: FirstRun | None = None,
+    ) -> None:
         if self._each_line:
             raise ExplorerError("--each-line needs a file of texts. Give one with --file, or leave it out.")
         self._ask_before_overwriting()
-        work(self._session(spec, may_attach))
+        work(self._session(spec, may_attach, first))
         self._say_saved()
 
     def for_texts(self, spec: ModelSpec, texts: TextOptions, question: Question) -> None:
         if not self._each_line:
             given = texts.required()
-            self.once(spec, lambda session: session.show(question, given))
+            first = FirstRun(given, uses_sample=False) if isinstance(question, RunQuestion) else None
+            self.once(spec, lambda session: session.show(question, given), first=first)
             return
-        if (first := next(lines := texts.lines(), None)) is None:
+        if (first_line := next(lines := texts.lines(), None)) is None:
             raise ExplorerError("There is no line with a text.")
         if texts.is_read_from(self._file or OUT):
             raise ExplorerError(
@@ -59,7 +67,7 @@ class Delivery:
         gc.enable()
         failed = 0
         with self._growing_file():
-            for self._line, given in chain([first], lines):
+            for self._line, given in chain([first_line], lines):
                 try:
                     check_text(given.prompt.text)
                     session.show(question, given)
@@ -70,8 +78,8 @@ class Delivery:
         if failed:
             raise SystemExit(BAD_INPUT)
 
-    def _session(self, spec: ModelSpec, may_attach: bool = True) -> CommandSession:
-        return CommandSession(spec, Output(self._format, preferences().theme, self._write), may_attach)
+    def _session(self, spec: ModelSpec, may_attach: bool = True, first: FirstRun | None = None) -> CommandSession:
+        return CommandSession(spec, Output(self._format, preferences().theme, self._write), may_attach, first)
 
     def _report_line(self, error: Exception) -> None:
         """Or stop, where no later line would fare better."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from explorer import registry
 from explorer.cli.output import Output
+from explorer.compat.plotext_internals import import_plotext
 from explorer.drawing import palette
 from explorer.drawing.canvas import Canvas, picture
 from explorer.drawing.lines import wrap
@@ -20,6 +21,7 @@ from explorer.records.status import Waiting
 from explorer.records.tokens import Encoding
 from explorer.service.attaching import attach
 from explorer.service.link import Link
+from explorer.service.protocol import FirstRun
 from explorer.service.results import command_for
 from explorer.service.waiting import ask_here, ask_server
 
@@ -27,13 +29,16 @@ _WIDEST_PANEL = 140
 
 
 class CommandSession:
-    def __init__(self, spec: ModelSpec, output: Output, may_attach: bool = True) -> None:
+    def __init__(self, spec: ModelSpec, output: Output, may_attach: bool = True, first: FirstRun | None = None) -> None:
         self._spec, self._output = spec, output
         self._width = min(output.width, _WIDEST_PANEL)
-        found = attach(spec, is_command=True) if may_attach else ""
+        found = attach(spec, is_command=True, first_run=first) if may_attach else ""
         if remark := found.remark if isinstance(found, Link) else found:
             output.say(remark)
-        self._ask = ask_server(found, self._tell) if isinstance(found, Link) else ask_here(spec, self._tell)
+        if isinstance(found, Link):
+            self._ask = ask_server(found, self._tell, meanwhile=self._import_drawing_libraries)
+        else:
+            self._ask = ask_here(spec, self._tell)
 
     def info(self, with_weights: bool = False) -> ModelInfo:
         record = self._ask(AskInfo(with_weights))
@@ -87,6 +92,12 @@ class CommandSession:
                     self._output.picture(wrap(str(reason), self._width, palette.WARNING))
         if info.text_problem:
             self._output.picture(wrap(info.text_problem, self._width, palette.WARNING))
+
+    def _import_drawing_libraries(self) -> None:
+        """That takes about as long as a server does over a short text."""
+        if not self._output.wants_data:
+            import_module("numpy")
+            import_plotext()
 
     def _run_id(self, given: Given) -> RunId:
         encoding = self._ask(AskEncoding(given=given))

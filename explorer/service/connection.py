@@ -7,9 +7,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+
 from explorer.errors import Abandoned, FilesChanged, message_of
 from explorer.records.base import Record
-from explorer.records.inputs import Given, RunId
+from explorer.records.inputs import RunId
 from explorer.records.model import sample_in
 from explorer.records.questions import AllowDownload, Question, run_of
 from explorer.records.status import Failure, Farewell, Progress, Waiting
@@ -49,21 +51,22 @@ class Connection:
             self._host.tidy()
 
     def anticipate(self, first: FirstRun | None) -> None:
-        """Makes the run that the app is about to ask for."""
+        """Makes the run that the client is about to ask for."""
         if first is None or not self._host.settled.is_set():
             return
 
         def is_wanted() -> bool:
             return not self._channel.closed.is_set() and (not self._has_asked or self._wants(run))
 
-        with self._host.turn, suppress(Exception, Abandoned):  # the app's own question will meet the same problem
+        with self._host.turn, suppress(Exception, Abandoned):  # the client's own question will meet the same problem
             from explorer.models.devices import cores
 
             prompt = first.given.prompt
             prompt = sample_in(prompt, self._host.model.info().sample) if first.uses_sample else prompt
-            run = RunId.of(self._context.encoding(Given(prompt)).input, first.given.edits)
+            encoding = self._context.encoding(structs.replace(first.given, prompt=prompt))
+            run = RunId.of(encoding.input, first.given.edits)
             with cores.sparing(1 if len(run.ids) <= _DONE_BEFORE_THE_APP else 0):
-                replace(self._context, still_wanted=is_wanted).run_for(run)
+                replace(self._context, still_wanted=is_wanted).run_for(run, hints=encoding.notes)
 
     def _take_step(self, question: Question) -> None:
         """Whichever question is first gets the next step, so a long job waits while the cursor's are answered."""

@@ -41,7 +41,7 @@ class Reply(NamedTuple):
 
 
 class FirstRun(Struct, frozen=True):
-    """What an app opens on. A server can run that while the app is still starting."""
+    """What a client is about to ask about. A server can run that while the client is still starting."""
 
     given: Given
     uses_sample: bool

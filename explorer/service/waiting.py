@@ -40,7 +40,8 @@ def ask_here(spec: ModelSpec, tell: Tell) -> Ask:
     return whole_answer
 
 
-def ask_server(link: Link, tell: Tell) -> Ask:
+def ask_server(link: Link, tell: Tell, meanwhile: Callable[[], None]) -> Ask:
+    """`meanwhile` is called each time that the model has been set to work."""
     incoming = link.socket.makefile("rb")
 
     def replies() -> Iterator[Reply]:
@@ -57,6 +58,8 @@ def ask_server(link: Link, tell: Tell) -> Ask:
     def whole_answer(question: Question) -> Record:
         with suppress(ConnectionError):  # what the server said last has the reason
             link.socket.sendall(questions_frame([question]))
+        if not question.is_quick:
+            meanwhile()
         answers = (reply.answer for reply in replies() if reply.question)
         while (record := next(answers)).is_partial:
             tell(question, record)
