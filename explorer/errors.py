@@ -91,10 +91,14 @@ def check_index(what: str, index: int, count: int, owner: str) -> None:
         )
 
 
+def from_start(position: int, count: int) -> int:
+    """A negative position counts from the end. One that the text doesn't have stays as it is."""
+    return position + count if -count <= position < 0 else position
+
+
 def checked_position(position: int, count: int, owner: str = "This text") -> int:
     """Counted from the start. A negative one counts from the end."""
-    if -count <= position < 0:
-        return position + count
+    position = from_start(position, count)
     if position < 0:
         raise ExplorerError(
             f"There is no position {position}. {owner} has {count:,}: from the end, choose -{count} to -1."

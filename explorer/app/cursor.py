@@ -38,8 +38,3 @@ def to_run(encoding: Encoding, position: int) -> int:
     """The other way. A token that is cut gives the last one before it that isn't."""
     spans = encoding.cut.spans if encoding.cut else ()
     return max(position - sum(min(position + 1, end) - start for start, end in spans if position >= start), 0)
-
-
-def from_start(position: int, count: int) -> int:
-    """A negative position counts from the end. One that the text doesn't have stays as it is."""
-    return position + count if -count <= position < 0 else position

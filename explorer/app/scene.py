@@ -8,8 +8,9 @@ import msgspec
 from msgspec import structs
 
 from explorer.app.answers import Answers
-from explorer.app.cursor import carried_over, from_start, same_token, stepped
+from explorer.app.cursor import carried_over, same_token, stepped
 from explorer.app.state import State
+from explorer.errors import from_start
 from explorer.records.analysis import ViewOptions
 from explorer.records.base import Record
 from explorer.records.inputs import Given, Prompt, RunId

@@ -6,8 +6,9 @@ from functools import cached_property
 from explorer.analyses.attention.draw.links import Links, links_of
 from explorer.analyses.attention.question import AskAttention, AttentionOptions
 from explorer.analyses.attention.results import Attention, HeadId, index_of
-from explorer.app.cursor import from_start, stepped
+from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
+from explorer.errors import from_start
 from explorer.records.inputs import RunId, Span
 from explorer.records.positions import AttentionShape, Side
 

@@ -13,7 +13,7 @@ from explorer.analyses.compare.question import AskBothAnswers, AskComparison, As
 from explorer.analyses.compare.results import BothAnswers, Comparison, Designs, Shifts, WeightChanges
 from explorer.errors import Unavailable
 from explorer.records.base import Record
-from explorer.records.inputs import Other, RunId
+from explorer.records.inputs import Other, Prompt, RunId
 from explorer.records.questions import Question, RunQuestion
 from explorer.runtime.jobs import Job, result_of
 from explorer.service.ask import answer
@@ -99,14 +99,18 @@ def _both(other: Other, context: Context) -> tuple[ComparedModel, ComparedModel]
 def _runs(question: RunQuestion, other: Other, context: Context) -> Runs:
     assert question.given is not None
     (a, b), given = _both(other, context), question.given
-    has_decoder = bool(b.model.hf.config.is_encoder_decoder)
-    prompt = matching.for_other(given.prompt, a.model.tokenizer, b.model.tokenizer, has_decoder)
+
+    def other_prompt() -> Prompt:
+        """Not at every cursor move: it may compare both whole vocabularies."""
+        has_decoder = bool(b.model.hf.config.is_encoder_decoder)
+        return matching.for_other(given.prompt, a.model.tokenizer, b.model.tokenizer, has_decoder)
 
     def make() -> Runs:
+        prompt = other_prompt()
         return Runs(run, context.encoding(given), b.loaded(a), b.model.tokenizer.read(prompt, given.overflow))
 
     if not context.source.is_loaded:
-        b.model.tokenizer.read(prompt, given.overflow)  # a text that it refuses costs no download
+        b.model.tokenizer.read(other_prompt(), given.overflow)  # a text that it refuses costs no download
     a.loaded(b)
     run = context.run(question)
     return context.keep("both runs", make, given.prompt)

@@ -58,8 +58,8 @@ def lens_grid_panel(
     footer = heatmap.legend(colours, width) if palette.ramp(colours) and task != "regression" else []
     if column is not None and row is not None:
         cell = record.cells[min(row, len(record.cells) - 1)][column]
-        encoding = f"{row_name(row)}: {name_of(cell, task)} {amount(cell.probability, cell.logit)}"
-        footer = [*footer, *([Segment("  ")] if footer else []), Segment(encoding, palette.CHOSEN)]
+        reading = f"{row_name(row)}: {name_of(cell, task)} {amount(cell.probability, cell.logit)}"
+        footer = [*footer, *([Segment("  ")] if footer else []), Segment(reading, palette.CHOSEN)]
     title = heading("what each layer would answer", "the last row is the real output")
     return frame([*notes, header, *lines], width, height, title, footer)
 
