@@ -63,7 +63,7 @@ class Run:
     @property
     def decoder_ids(self) -> tuple[int, ...] | None:
         """What an encoder-decoder's decoder reads, from its start token on."""
-        return self.recorded.decoded[1].ids if self.recorded.has_decoder else None
+        return self.recorded.decoded()[1].ids if self.recorded.has_decoder else None
 
     def attention(
         self,
@@ -150,7 +150,7 @@ class Run:
         """(token, class), or (class,) for one `position`. An encoder-decoder's are its decoder's."""
         if not self.recorded.capture.has_logits:
             raise no_head(self.recorded.model.hf)
-        capture = self.recorded.decoded[0]
+        capture = self.recorded.decoded()[0]
         if position is None:
             every = [0] if capture.task in TEXT_LABELS else list(range(capture.output_length))
             return capture.logits(every).numpy().copy()

@@ -117,9 +117,9 @@ class Scene:
 
     @property
     def output_text(self) -> OutputText | None:
-        """The decoder's, once that has been asked about."""
+        """The decoder's, once that has been asked about and is whole."""
         answer = self.answer_to(AskOutputText(self.run)) if self.run else None
-        return answer if isinstance(answer, OutputText) else None
+        return answer if isinstance(answer, OutputText) and not answer.is_partial else None
 
     @property
     def in_decoder(self) -> bool:

@@ -65,3 +65,19 @@ def parameter_slots(module: nn.Module) -> dict[str, Any]:
 def own_members(module: nn.Module) -> tuple[list[str], dict[str, nn.Module | None]]:
     """The names of its own tensors, and its children. torch's public lists leave out a second name for the same one."""
     return [*module._parameters, *module._buffers], module._modules
+
+
+def onednn_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Unlike the public route, it takes a transposed weight without copying it. It has no gradient."""
+    bias = None if bias is None else bias.contiguous()
+    output: Tensor = torch.ops.mkldnn._linear_pointwise.default(input, weight, bias, "none", [], "")
+    return output
+
+
+def state_dicts_of(module: nn.Module) -> tuple[dict[Any, Any], ...]:
+    """Where its attributes, buffers and forward hooks are."""
+    return vars(module), module._buffers, module._forward_pre_hooks, module._forward_hooks
+
+
+def has_pre_hooks(module: nn.Module) -> bool:
+    return bool(module._forward_pre_hooks)

@@ -35,3 +35,8 @@ class OutputText(Record, frozen=True):
 
     ids: tuple[int, ...]
     side: Side
+    is_being_written: bool = False
+
+    @property
+    def is_partial(self) -> bool:
+        return self.is_being_written

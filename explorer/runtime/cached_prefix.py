@@ -7,13 +7,14 @@ longer than the pass.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import DynamicCache, DynamicLayer
 
+from explorer.compat.caching import cached_property
 from explorer.records.inputs import RunId
 from explorer.runtime.attention.call import Call
 from explorer.runtime.attention.eager import Eager

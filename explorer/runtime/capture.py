@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import Cache, PreTrainedModel
 
+from explorer.compat.caching import cached_property
 from explorer.compat.torch_internals import Function, map_tensors
 from explorer.errors import Abandoned, ExplorerError, ResourceError, Unavailable, check_index
 from explorer.records.inputs import RunId

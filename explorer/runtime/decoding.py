@@ -13,6 +13,9 @@ from explorer.runtime.generate_call import call_generate
 
 MOST_NEW_TOKENS = 256
 
+Watch = Callable[[tuple[int, ...]], None]
+"""Gets the decoder's text after each token that it writes."""
+
 _CUT = "The model hadn't finished after {} tokens, so the decoder's text stops there."
 _NO_HEAD = "This model has no head to write with, so its decoder reads the same text."
 
@@ -47,7 +50,7 @@ def given(hf: PreTrainedModel, run: Input) -> Decoded | None:
     return None if run.target_ids is None else Decoded(_shifted(hf, run.target_ids), run.target_ids)
 
 
-def decoded(capture: Capture, limit: int | None, still_wanted: Callable[[], bool]) -> Decoded:
+def decoded(capture: Capture, limit: int | None, still_wanted: Callable[[], bool], watch: Watch) -> Decoded:
     """As in training, the token that ends the text isn't read."""
     hf, run = capture.hf, capture.run
     if text := given(hf, run):
@@ -55,7 +58,7 @@ def decoded(capture: Capture, limit: int | None, still_wanted: Callable[[], bool
     if not hf.can_generate():
         return Decoded(_shifted(hf, run.ids), (), (_NO_HEAD,))
     most = min(MOST_NEW_TOKENS, limit - 1) if limit else MOST_NEW_TOKENS
-    written = _greedy(capture, most, still_wanted)
+    written = _greedy(capture, most, still_wanted, watch)
     return Decoded(written[:-1], written[1:], (_CUT.format(most),) if len(written) > most else ())
 
 
@@ -66,13 +69,14 @@ def _shifted(hf: Any, target: tuple[int, ...]) -> tuple[int, ...]:
     return (_start_id(hf), *target[:-1])
 
 
-def _greedy(capture: Capture, most: int, still_wanted: Callable[[], bool]) -> tuple[int, ...]:
-    def abandon(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+def _greedy(capture: Capture, most: int, still_wanted: Callable[[], bool], watch: Watch) -> tuple[int, ...]:
+    def after_step(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         if not still_wanted():
             raise Abandoned
+        watch(tuple(ids[0].tolist()))
         return ids.new_zeros(1, dtype=torch.bool)
 
     try:
-        return tuple(call_generate(capture, (), most, stopping_criteria=StoppingCriteriaList([abandon]))[0].tolist())
+        return tuple(call_generate(capture, (), most, stopping_criteria=StoppingCriteriaList([after_step]))[0].tolist())
     except ExplorerError as error:
         raise ExplorerError(f"{error} Give the decoder a text with --decoder-text (in the app, press D).") from error

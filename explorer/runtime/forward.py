@@ -89,7 +89,6 @@ class Batch:
 
         with overrides.step(hf), within(), ExitStack() as stack:
             stack.enter_context(self.blocks.tapped(taps_of(self.edits, self.lengths(copies)), taps, each_block))
-            stack.enter_context(overrides.cache_sized_activations(hf))
             stack.enter_context(overrides.around_attention(attend))
             if self.length and copies == 1 and isinstance(table := token_table(hf), nn.Module):
                 stack.enter_context(on_input(table, self._note_own_padding))

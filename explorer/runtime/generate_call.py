@@ -12,7 +12,7 @@ from explorer.models.devices.memory import input_device
 from explorer.models.quiet import quietly
 from explorer.models.seeding import seeded
 from explorer.records.inputs import RunId
-from explorer.runtime import hooks, overrides, windows
+from explorer.runtime import hooks, overrides, turn, windows
 from explorer.runtime.capture import Capture
 from explorer.runtime.edits import Lengths, taps_of
 from explorer.runtime.hooks import Blocks
@@ -39,8 +39,7 @@ def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId
         options |= {"decoder_input_ids": torch.tensor([lead], device=ids.device), "decoder_start_token_id": lead[0]}
     if run.type_ids is not None and not hf.config.is_encoder_decoder:
         options["token_type_ids"] = torch.tensor([run.type_ids], device=ids.device)
-    # Reformer prints its warnings, which would spoil a command's JSON.
-    with overrides.step(hf), overrides.settings_kept(hf), seeded(ids.device), quietly(), redirect_stdout(None):
+    with overrides.step(hf), overrides.settings_kept(hf), seeded(ids.device), turn.process_wide(_silently):
         try:
             with _edited(capture, run, lead), overrides.around_attention(windows.attend):
                 return hf.generate(
@@ -61,6 +60,13 @@ def call_generate(capture: Capture, lead: tuple[int, ...], most: int, run: RunId
             raise ExplorerError(f"{type(hf).__name__} failed to generate. {summarise(error)}") from error
 
 
+@contextmanager
+def _silently() -> Iterator[None]:
+    """Reformer prints its warnings, which would spoil a command's JSON."""
+    with quietly(), redirect_stdout(None):
+        yield
+
+
 def _check_forced_tokens(hf: Any) -> None:
     """transformers indexes the logits with these, unchecked."""
     rows = decoder_vocabulary(hf)
@@ -72,10 +78,7 @@ def _check_forced_tokens(hf: Any) -> None:
 
 @contextmanager
 def _edited(capture: Capture, run: RunId, lead: tuple[int, ...]) -> Iterator[None]:
-    """The run's edits, in each step."""
-    if not capture.edits:
-        yield
-        return
+    """The run's edits, in each step. As in any pass, it can give way before each block."""
     by_stack: dict[bool, Sequence[int]] = {False: [len(run.ids)]}
     if capture.decoder_ids:
         by_stack[True] = [len(lead) or 1]

@@ -7,12 +7,13 @@ from functools import partial
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
+import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from explorer.compat.torch_internals import Function, around_call, map_tensors
 from explorer.models import anatomy
-from explorer.runtime import overrides
+from explorer.runtime import overrides, turn
 
 Change = Callable[[Tensor], Tensor | None]
 """Gives what goes on in a tensor's place, or None to leave it."""
@@ -102,6 +103,8 @@ class Blocks:
     ) -> Any:
         if self.depth is not None:  # the block's `forward`, inside its call
             return call(*args, **kwargs)
+        if not torch.is_grad_enabled():  # a gradient's pass has frozen the weights, for all threads
+            turn.give_way()
         in_decoder = block not in self._in_encoder
         self.depth = Depth(in_decoder, self.begun[in_decoder])
         self.begun[in_decoder] += 1

@@ -17,6 +17,7 @@ from transformers import PreTrainedModel
 
 from explorer.models.anatomy import HALF_DTYPES, coarsest_dtype
 from explorer.models.devices.memory import input_device
+from explorer.runtime.kernels.linear import product
 
 _NORMS = (functional.layer_norm, functional.rms_norm, functional.group_norm)
 _PRODUCTS = ("linear", "matmul", "addmm", "bmm", "baddbmm", "einsum", "scaled_dot_product_attention")
@@ -47,7 +48,7 @@ class _Upcasting(TorchFunctionMode):
         is_product = name.strip("_") in _PRODUCTS
         if name == "embedding" and not self._is_in_block():
             return _upcast(func(*args, **kwargs))
-        if func is functional.linear and (self._all_products or not self._is_in_block()):
+        if name == "linear" and (self._all_products or not self._is_in_block()):
             return float32_linear(*args, **kwargs)
         if func in _NORMS or (is_product and self._all_products):
             args, kwargs = tuple(map(_upcast, args)), {key: _upcast(value) for key, value in kwargs.items()}
@@ -76,17 +77,17 @@ def float32_linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) ->
     only four digits.
     """
     with torch.autocast(input.device.type, enabled=False):
-        product: Tensor = _ProductInPieces.apply(input.float(), weight)  # type: ignore[no-untyped-call]
-    return product if bias is None else product + bias
+        result: Tensor = _ProductInPieces.apply(input.float(), weight)  # type: ignore[no-untyped-call]
+    return result if bias is None else result + bias
 
 
 class _ProductInPieces(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, input: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(weight)
-        return torch.cat([input @ rows.float().T for rows in weight.split(_ROWS_AT_ONCE)], dim=-1)
+        return torch.cat([product(input, rows.float()) for rows in weight.split(_ROWS_AT_ONCE)], dim=-1)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         pieces = zip(gradient.split(_ROWS_AT_ONCE, dim=-1), ctx.saved_tensors[0].split(_ROWS_AT_ONCE), strict=True)
-        return torch.stack([some @ rows.float() for some, rows in pieces]).sum(dim=0), None
+        return torch.stack([product(some, rows.float().T) for some, rows in pieces]).sum(dim=0), None

@@ -17,27 +17,26 @@ from explorer.compat.transformers_internals import readable_attention
 from explorer.errors import ExplorerError
 from explorer.models import mapped
 from explorer.models.devices import memory
-from explorer.runtime import windows
+from explorer.runtime import turn, windows
+from explorer.runtime.kernels.linear import quickest_linear
 from explorer.runtime.numerics import default_numerics
 
-_MANY_PASSES = (NewGELUActivation, FastGELUActivation)
-_PIECE = 1 << 17
-
-# The changes below are visible to every thread, so one step runs at a time.
-_one_step = threading.RLock()
+_TANH_GELUS = (NewGELUActivation, FastGELUActivation)
 
 
 @contextmanager
 def step(hf: PreTrainedModel) -> Iterator[None]:
-    """Eval mode, no gradients, and an attention implementation whose masks we can read."""
+    """Eval mode, no gradients, the quickest kernels, and an attention implementation whose masks we can read."""
     with (
         evaluating(hf),
         memory.on_its_device(hf),
         mapped.unchanged(hf),
         without_mixed_precision(hf),
         readable_attention(hf),
-        _checked_lookups(),
-        windows.lazy_masks(),
+        turn.process_wide(_checked_lookups),
+        turn.process_wide(windows.lazy_masks),
+        turn.process_wide(quickest_linear),
+        around_forward([module for module in hf.modules() if type(module) in _TANH_GELUS], _fused_gelu),
     ):
         yield
 
@@ -66,7 +65,7 @@ def _checked_lookups() -> Iterator[None]:
 
 @contextmanager
 def evaluating(root: nn.Module) -> Iterator[None]:
-    with _one_step, default_numerics(), torch.no_grad():
+    with turn.taken(), default_numerics(), torch.no_grad():
         training = [module for module in root.modules() if module.training]
         try:
             for module in training:
@@ -109,12 +108,16 @@ def around_forward(modules: list[nn.Module], wrapper: Function) -> Iterator[None
                 module.forward = forward
 
 
-@contextmanager
-def around_attention(wrapper: Function) -> Iterator[None]:
+def around_attention(wrapper: Function) -> AbstractContextManager[None]:
     """Calls `wrapper(chosen, eager, *args, **kwargs)` in place of each attention function on this thread.
 
     `chosen` is the function that the model was about to use, and `eager` is that model's own plain one.
     """
+    return turn.process_wide(partial(_around_attention, wrapper))
+
+
+@contextmanager
+def _around_attention(wrapper: Function) -> Iterator[None]:
     original, thread = AttentionInterface.get_interface, threading.get_ident()
 
     def get_interface(self: AttentionInterface, attn_implementation: str, default: Function) -> Function:
@@ -128,16 +131,6 @@ def around_attention(wrapper: Function) -> Iterator[None]:
         AttentionInterface.get_interface = original  # type: ignore[method-assign]
 
 
-def cache_sized_activations(hf: PreTrainedModel) -> AbstractContextManager[None]:
-    """GPT's GELU is eight passes over a large tensor. A few rows at a time, they stay in the CPU's cache."""
-    return around_forward([module for module in hf.modules() if type(module) in _MANY_PASSES], _in_pieces)
-
-
-def _in_pieces(forward: Function, values: Tensor) -> Tensor:
-    if values.device.type != "cpu" or values.numel() <= _PIECE or values.requires_grad:
-        result: Tensor = forward(values)
-        return result
-    result = torch.empty_like(values, memory_format=torch.contiguous_format)
-    for piece, target in zip(values.reshape(-1).split(_PIECE), result.view(-1).split(_PIECE), strict=True):
-        target.copy_(forward(piece))
-    return result
+def _fused_gelu(forward: Function, values: Tensor) -> Any:
+    """GPT's GELU is written out as eight passes over a large tensor. In half precision, each rounds, so they stay."""
+    return nn.functional.gelu(values, approximate="tanh") if values.dtype == torch.float32 else forward(values)

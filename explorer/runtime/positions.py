@@ -1,9 +1,9 @@
 """The tokens on one side of an attention matrix, alone or joined into words."""
 
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from explorer.compat.caching import cached_property
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.positions import Side
 

@@ -1,10 +1,10 @@
 """A run's ranked candidates at some positions, and its scores."""
 
 from collections.abc import Generator, Sequence
-from functools import cached_property
 
 from msgspec.structs import replace
 
+from explorer.compat.caching import cached_property
 from explorer.records.inputs import Choice
 from explorer.records.prediction import Candidate, Distribution, Prediction
 from explorer.records.scores import Scores

@@ -8,6 +8,7 @@ from transformers import DynamicCache, DynamicLayer
 from explorer.errors import ExplorerError
 from explorer.models.quiet import quietly
 from explorer.records.inputs import RunId, shared_start
+from explorer.runtime import turn
 from explorer.runtime.cached_prefix import OVERLAP, CachedPrefix, Differs, causal_call
 from explorer.runtime.capture import Capture
 
@@ -43,7 +44,7 @@ def extended(earlier: Capture, length: int, run: RunId, still_wanted: Callable[[
         else:
             earlier.leave_root()
     try:
-        with quietly():
+        with turn.process_wide(quietly):
             return CachedPrefix(earlier, length, run, still_wanted)
     except (ExplorerError, Differs):
         return None

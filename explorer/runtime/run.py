@@ -1,11 +1,11 @@
 """One input's pass through a model, and the ways into it that the analyses share."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
+from explorer.compat.caching import cached_property
 from explorer.errors import ExplorerError
 from explorer.models.model import LoadedModel
 from explorer.models.seeding import SEED
@@ -73,22 +73,26 @@ class RecordedRun:
         if self.capture.draws_random_numbers:
             self.notes += (f"This model draws random numbers as it runs. These results are for seed {SEED}.",)
         self._generator: TextGenerator | None = None
+        self._decoded: tuple[Capture, Positions, decoding.Decoded] | None = None
         self._attending: dict[Kind | None, Attending] = {}
 
     def reusable_for(self, id: RunId) -> int:
         """How many tokens of another run needn't run again."""
         return len(id.ids) if self.capture.has_encoded(id) else prefix.reusable_length(self.capture, id)
 
-    @cached_property
-    def decoded(self) -> tuple[Capture, Positions, decoding.Decoded]:
+    def positions_of(self, ids: tuple[int, ...]) -> Positions:
+        return Positions(self.tokenizer, ids, self.tokenizer.within_words(ids))
+
+    def decoded(self, watch: decoding.Watch = lambda _: None) -> tuple[Capture, Positions, decoding.Decoded]:
         """The pass that has the decoder's whole text, with that text. Without a decoder, the only one."""
         if not self.has_decoder:
             return self.capture, self.text, decoding.Decoded(self.id.ids, self.id.ids[1:])
-        first, wanted = self.capture, self.still_wanted
-        decoded = decoding.decoded(first, self.tokenizer.limit, wanted)
-        text = Positions(self.tokenizer, decoded.ids, self.tokenizer.within_words(decoded.ids))
-        whole = Capture(first.hf, first.task, first.run, decoded.ids, wanted, edits=first.edits, earlier=first)
-        return whole, text, decoded
+        if self._decoded is None:
+            first, wanted = self.capture, self.still_wanted
+            decoded = decoding.decoded(first, self.tokenizer.limit, wanted, watch)
+            whole = Capture(first.hf, first.task, first.run, decoded.ids, wanted, edits=first.edits, earlier=first)
+            self._decoded = whole, self.positions_of(decoded.ids), decoded
+        return self._decoded
 
     def attending(self, kind: Kind | None) -> Attending:
         if kind is not None and kind not in get_args(Kind):
@@ -101,7 +105,7 @@ class RecordedRun:
             capture, queries, notes = self.capture, self.text, self.notes
             default = self.tokenizer.default_position(self.id.ids)
             if kind in ("decoder", "cross"):
-                capture, queries, decoded = self.decoded
+                capture, queries, decoded = self.decoded()
                 notes, default = notes + decoded.notes, len(decoded.ids) - 1
             stack, keys = Stack(capture, kind), queries if kind == "decoder" else self.text
             shape = AttentionShape(kind, stack.heads, queries.side(), keys.side(), default, notes=notes)
@@ -112,7 +116,7 @@ class RecordedRun:
     def outputs(self) -> Outputs:
         if self.capture.task != "sequence-to-sequence":
             return self.first_outputs
-        capture, text, decoded = self.decoded
+        capture, text, decoded = self.decoded()
         return Outputs(Readout(capture, self.tokenizer, text, decoded.targets, self.notes + decoded.notes))
 
     @cached_property

@@ -1,5 +1,7 @@
 """Answers the questions that belong to no analysis. It runs before torch has been imported."""
 
+from functools import partial
+
 from explorer.inputs.editing import with_token
 from explorer.records.model import ModelInfo
 from explorer.records.positions import AttentionShape, OutputText
@@ -45,4 +47,11 @@ def attention_shape(question: AskAttentionShape, context: Context) -> AttentionS
 
 @answer.register
 def output_text(question: AskOutputText, context: Context) -> OutputText:
-    return context.run(question).outputs.readout.output_text()
+    run = context.run(question)
+
+    def so_far(ids: tuple[int, ...]) -> OutputText:
+        return OutputText(ids, run.positions_of(ids).side(), is_being_written=True)
+
+    if run.capture.task == "sequence-to-sequence":
+        run.decoded(lambda ids: context.watch(partial(so_far, ids)))
+    return run.outputs.readout.output_text()

@@ -15,6 +15,7 @@ from explorer.records.inputs import RunId
 from explorer.records.model import sample_in
 from explorer.records.questions import AllowDownload, Question, run_of
 from explorer.records.status import Failure, Farewell, Progress, Waiting
+from explorer.runtime import turn
 from explorer.runtime.jobs import Job, finished
 from explorer.service.ask import ask
 from explorer.service.channel import Channel
@@ -44,9 +45,9 @@ class Connection:
             first()
             self._host.settled.wait()
             for question in self._runs:
-                with self._host.turn:
+                with self._host.turn():
                     self._take_step(question)
-        with self._host.turn:
+        with self._host.turn():
             self._jobs, self._context = {}, Context(self._host)
             self._host.tidy()
 
@@ -58,14 +59,14 @@ class Connection:
         def is_wanted() -> bool:
             return not self._channel.closed.is_set() and (not self._has_asked or self._wants(run))
 
-        with self._host.turn, suppress(Exception, Abandoned):  # the client's own question will meet the same problem
+        with self._host.turn(), suppress(Exception, Abandoned):  # the client's own question will meet the same problem
             from explorer.models.devices import cores
 
             prompt = first.given.prompt
             prompt = sample_in(prompt, self._host.model.info().sample) if first.uses_sample else prompt
             encoding = self._context.encoding(structs.replace(first.given, prompt=prompt))
             run = RunId.of(encoding.input, first.given.edits)
-            with cores.sparing(1 if len(run.ids) <= _DONE_BEFORE_THE_APP else 0):
+            with turn.process_wide(partial(cores.sparing, 1 if len(run.ids) <= _DONE_BEFORE_THE_APP else 0)):
                 replace(self._context, still_wanted=is_wanted).run_for(run, hints=encoding.notes)
 
     def _take_step(self, question: Question) -> None:

@@ -19,21 +19,21 @@ from explorer.records.inputs import ModelSpec
 from explorer.records.model import ModelInfo
 from explorer.records.status import ASK_ABOVE_BYTES, IMPORTING, Failure, Farewell, Progress
 from explorer.records.tasks import task_named_by
+from explorer.runtime import turn
 from explorer.service import process_setup
 from explorer.service.protocol import News
 from explorer.service.sources import Source
-from explorer.service.turn import Turn
 
 if TYPE_CHECKING:
     from explorer.models.model import LoadedModel
 
 
 class Host(Source):
-    def __init__(self, after_device_loss: str = "") -> None:
-        """`after_device_loss` tells clients what happens after a CUDA error."""
+    def __init__(self, after_device_loss: str = "", is_shared: bool = False) -> None:
+        """`after_device_loss` tells clients what happens after a CUDA error. One that `is_shared` has many clients."""
         super().__init__()
+        self._is_shared = is_shared
         self._after_device_loss, self.is_device_lost = after_device_loss, False
-        self.turn = Turn()
         self.download_allowed = threading.Event()
         self.settled = threading.Event()
         """Set once the model has opened, or failed to."""
@@ -58,11 +58,20 @@ class Host(Source):
             with self._announcing:
                 self._listeners.remove(listener)
 
-    def open(self, spec: ModelSpec, is_lasting: bool = False) -> None:
-        """One that `is_lasting` gets its own copy of the weights, and so survives their files being overwritten."""
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """At the model, once it has opened."""
+        with turn.taken() as taken:
+            if self._is_shared and self._model and not self.failure:
+                from explorer.runtime.sharing import share
+
+                share(taken, self._model.hf)
+            yield
+
+    def open(self, spec: ModelSpec) -> None:
         self._owns_process = True
         try:
-            self._open(spec, is_lasting)
+            self._open(spec)
         except Exception as error:
             self.failure = Failure(message_of(error))
             self._announce(self.failure)
@@ -136,7 +145,7 @@ class Host(Source):
             for listener in self._listeners:
                 listener(news)
 
-    def _open(self, spec: ModelSpec, is_lasting: bool) -> None:
+    def _open(self, spec: ModelSpec) -> None:
         checkpoint = locate(spec, self._report)
         self._preview(checkpoint)
         self._announce(IMPORTING)
@@ -155,7 +164,7 @@ class Host(Source):
         self._announce(Progress("loading", "the tokenizer"))
         self._adopt(loader.unloaded)
         model = loader.load()
-        if is_lasting:
+        if self._is_shared:  # its own copy of the weights survives their files being overwritten
             mapped.unmap(model.hf)
         self._finish(model)
 

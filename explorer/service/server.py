@@ -29,7 +29,7 @@ class Server:
     def __init__(self, spec: ModelSpec, tell: Callable[[News], None]) -> None:
         self._spec, self._tell = spec, tell
         self._greeting = GREETING.format(build=address.build(), pid=os.getpid()).encode()
-        self._host = Host(_RESTARTING)
+        self._host = Host(_RESTARTING, is_shared=True)
         self._channels: set[Channel] = set()
         self._changed = threading.Condition()
 
@@ -60,7 +60,7 @@ class Server:
         give_memory_back()
         host.download_allowed.set()
         with host.telling(self._tell):
-            host.open(self._spec, is_lasting=True)
+            host.open(self._spec)
         gc.freeze()
         gc.enable()
 
@@ -100,7 +100,7 @@ class Server:
         with self._changed:
             if self._host.is_outdated() and not self.must_restart:
                 self._host.close("The model's files have changed since it was opened.")
-                self._host = Host(_RESTARTING)
+                self._host = Host(_RESTARTING, is_shared=True)
             host = self._host
             self._channels.add(channel)
             self._changed.notify()

@@ -1,7 +1,9 @@
 import pytest
 import torch
 
+import explorer
 from explorer.records.inputs import Prompt, Sampling
+from explorer.records.questions import AskOutputText
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 
@@ -88,6 +90,18 @@ async def test_an_encoder_decoder_is_read_and_branched_in_its_decoder(opened, fo
         await user.sees("3 new tokens", "position 4")
         rest = model.run(SENTENCE, continuation=(0, second.id)).generate(3, temperature=1).ids
         assert user.state.prompt.continuation == (0, second.id, *rest)
+
+
+async def test_a_decoders_first_prediction_and_its_text_come_while_it_writes(opened, tmp_path):
+    folder = tiny.save(tmp_path, "t5", num_layers=20, num_decoder_layers=20, eos_token_id=None)
+    first = explorer.load(folder).run(SENTENCE).predict().positions[0].candidates[0]
+    async with opened(folder, (140, 30), text=SENTENCE, view="predict") as user:
+        await user.sees("decoder token 0", f"{first.logit:.3f}", "running")
+        await user.sees("decoder  ")
+        _, so_far = user.pilot.app.main.scene.last(AskOutputText)
+        await user.sees("hadn't finished after 256 tokens")
+        whole = user.pilot.app.main.scene.output_text.ids
+        assert 1 < len(so_far.ids) < len(whole) and whole[: len(so_far.ids)] == so_far.ids
 
 
 async def test_scoring_tracking_endings_and_the_lens(opened, folder_of):

@@ -147,6 +147,17 @@ def test_a_client_that_is_interrupted_frees_the_server(served):
     assert eventually(lambda: psutil.Process(server.process.pid).cpu_percent(0.2) < 5, seconds=5)
 
 
+def test_others_are_answered_while_one_client_generates(served):
+    folder, _ = served
+    with Terminal([*EXPLORER, "generate", folder, SENTENCE, "--max-new-tokens", "19000", "--ablate", "0.1"]) as client:
+        client.wait_for("generating")
+        assert as_json("tokens", folder, "Hello")["input_ids"]
+        assert top_logit(as_json("predict", folder, SENTENCE)) == expected_logit(folder, SENTENCE)
+        written = as_json("generate", folder, "Hello", "--max-new-tokens", "40")["text"]
+        assert client.process.poll() is None
+    assert written == explorer.load(folder).run("Hello").generate(40).text
+
+
 def test_changed_files_are_loaded_anew_and_attached_apps_are_told(tmp_path):
     run = tmp_path / "run"
     first = tiny.save(run / "checkpoint-1", "llama")

@@ -10,6 +10,7 @@ from explorer.compat.hub_kernels import hub_kernels_refused
 from explorer.errors import summarise
 from explorer.records.inputs import Input
 from explorer.runtime.numerics import switch_tf32_off
+from tests.support.kernels import use_onednn_everywhere
 from tests.support.tiny import byte_level_tokenizer, run_of
 from tests.sweep import half
 from tests.sweep.attention import compare_attention
@@ -36,6 +37,7 @@ def check_in_worker(model_type, device, dtype):
     transformers.logging.set_verbosity_error()
     torch.set_num_threads(1)
     switch_tf32_off()
+    use_onednn_everywhere(setattr)  # transformers' own output, the reference, has torch's default kernel
     try:
         with hub_kernels_refused():
             return check(model_type, device, getattr(torch, dtype))

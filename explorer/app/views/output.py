@@ -34,7 +34,9 @@ class OutputView(View):
             return super().strip(scene, tokens, width, lines, colours)
         width, lines, at = width - NAME_WIDTH, max(lines - 1, 1), min(scene.cursor, len(text.ids) - 1)
         encoder = token_strip(tokens, width).page(range(scene.position, scene.position), lines)
-        return both_texts(encoder, flow_of(text.side, width).page(range(at, at + 1), lines))
+        # While the decoder writes, the strip follows its last token.
+        marked = range(len(text.ids) - 1, len(text.ids) - 1) if text.is_partial else range(at, at + 1)
+        return both_texts(encoder, flow_of(text.side, width).page(marked, lines))
 
     def step_token(self, scene: Scene, steps: int) -> Scene:
         if not scene.in_decoder:

@@ -1,12 +1,12 @@
 """What a checkpoint's generation config does to generation here."""
 
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import ForcedEOSTokenLogitsProcessor, LogitsProcessorList, StopStringCriteria
 
+from explorer.compat.caching import cached_property
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.models.special_tokens import in_chat_template
 from explorer.records.generation import Rules, StopReason

@@ -1,12 +1,12 @@
 """A run's head: what it chooses among, and its rows at any positions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from explorer.compat.caching import cached_property
 from explorer.errors import ExplorerError, Unavailable, check_index, checked_position
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import RunId

@@ -32,9 +32,10 @@ class FrozenScales(TorchFunctionMode):
             return _layer_norm(*args, **(kwargs or {}))
         if func is functional.rms_norm:
             return _rms_norm(*args, **(kwargs or {}))
-        if func is functional.linear and len(args[1]) == self._vocabulary and args[0].dtype == torch.float32:
+        name = getattr(func, "__name__", "").strip("_")
+        if name == "linear" and len(args[1]) == self._vocabulary and args[0].dtype == torch.float32:
             return float32_linear(*args, **(kwargs or {}))
-        result, name = func(*args, **(kwargs or {})), getattr(func, "__name__", "").strip("_")
+        result = func(*args, **(kwargs or {}))
         if not isinstance(result, Tensor) or not result.requires_grad or not result.ndim:
             return result
         if name == "tanh" and result.shape[-1] == self._vocabulary:

@@ -92,7 +92,10 @@ class PredictView(OutputView, PagedView[Page]):
     def questions(self, scene: Scene, layout: Layout) -> list[Question]:
         if self._generating.question:
             return [self._generating.question]
-        return [*self._drafts.questions(), *super().questions(scene, layout)]
+        first = []
+        if scene.run and scene.in_decoder and scene.output_text is None and scene.cursor == 0:
+            first = [self._chart.question(scene.run, scene, None)]  # it needn't wait for the decoder's text
+        return [*self._drafts.questions(), *first, *super().questions(scene, layout)]
 
     def questions_about(self, run: RunId, scene: Scene, layout: Layout) -> list[Question]:
         return self._open.questions(run, scene, layout)

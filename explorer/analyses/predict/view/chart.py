@@ -32,7 +32,7 @@ class Chart:
     def move(self, steps: int) -> None:
         self.selected = stepped(self.selected, steps, self._count)
 
-    def question(self, run: RunId, scene: Scene, position: int) -> AskPrediction:
+    def question(self, run: RunId, scene: Scene, position: int | None) -> AskPrediction:
         everywhere = scene.task in (*TOKEN_LABELS, *WHOLE_TEXT)
         sampling = scene.state.sampling if scene.task in WRITING else None
         return AskPrediction(

@@ -79,7 +79,7 @@ def activity(question: AskActivity, context: Context) -> Activity:
 @answer.register
 def first_non_finite(question: AskNonFinite, context: Context) -> FirstNonFinite:
     run = context.run(question)
-    path, layer = watching.first_non_finite(capture := run.decoded[0]) or (None, None)
+    path, layer = watching.first_non_finite(capture := run.decoded()[0]) or (None, None)
     return FirstNonFinite(path, watching.in_own_stack(capture, layer), notes=run.notes)
 
 
@@ -87,6 +87,6 @@ def _watch(run: RecordedRun, module: str, layer: int | None, context: Context) -
     """The latest is kept, so that moving along the text costs nothing."""
     hf = run.model.hf
     in_encoder = run.has_decoder and module_at(hf, module) in hf.get_encoder().modules()
-    capture = run.capture if in_encoder else run.decoded[0]
+    capture = run.capture if in_encoder else run.decoded()[0]
     key = module, watching.layer_of(capture, module, layer)
     return capture, context.keep("watched", lambda: watching.watch(capture, *key), key)

@@ -1,0 +1,76 @@
+"""Two clients of one model, which take turns at every block."""
+
+import sys
+import threading
+from concurrent.futures import Future
+from functools import partial
+from itertools import groupby
+
+import pytest
+import torch
+
+import explorer
+from explorer.models.anatomy import find_blocks
+from explorer.runtime import turn
+from explorer.runtime.sharing import share
+from tests.support import tiny
+from tests.support.programs import eventually
+from tests.sweep.building import IDS, build
+
+MODELS = {
+    "edits and caches": lambda: tiny.model("gpt2"),
+    "a decoder's text": lambda: tiny.model("t5", eos_token_id=None),
+    "random numbers": lambda: tiny.model("reformer", num_buckets=None),
+    "state in modules": lambda: build("recurrent_gemma")[0],
+}
+
+
+def at_once(hf, *works):
+    """What each work gives, and how often the model went from one to another between two blocks."""
+    threads, futures = [], [Future() for _ in works]
+
+    def client(work, future):
+        try:
+            with turn.taken() as taken:
+                share(taken, hf)
+                future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    for block in find_blocks(hf):
+        block.register_forward_hook(lambda *_: threads.append(threading.get_ident()))
+    with turn.taken():
+        for pair in zip(works, futures, strict=True):
+            threading.Thread(target=client, args=pair, daemon=True).start()
+        assert eventually(lambda: len(turn._queue) > len(works))
+    results = [future.result(60) for future in futures]
+    with turn.taken():
+        return results, len(list(groupby(threads)))
+
+
+def work(model, ids, **options):
+    run = model.run(ids=ids, **options)
+    steps = run.generate(5, temperature=1, seed=len(ids)).steps
+    return run.predict(position=1).positions[0].candidates, [(step.id, step.probability) for step in steps]
+
+
+@pytest.mark.parametrize("kept_apart", MODELS)
+def test_each_client_gets_what_it_would_alone(kept_apart, monkeypatch):
+    monkeypatch.setattr(turn, "_SLICE_SECONDS", 0)
+    model = explorer.load(MODELS[kept_apart](), tiny.byte_level_tokenizer())
+    off = {"ablate": {"edits and caches": "0.1", "a decoder's text": "cross:0.1"}.get(kept_apart, "")}
+    works = partial(work, model, IDS[:20], **off), partial(work, model, IDS[5:17])
+    alone, process = [one() for one in works], (torch.nn.functional.linear, torch.nn.functional.embedding, sys.stdout)
+    together, switches = at_once(model.hf, *works)
+    assert together == alone and switches > 10
+    assert process == (torch.nn.functional.linear, torch.nn.functional.embedding, sys.stdout)
+    assert [one() for one in works] == alone
+
+
+def test_a_gradient_is_right_beside_another(monkeypatch):
+    monkeypatch.setattr(turn, "_SLICE_SECONDS", 0)
+    model = tiny.load("gpt2")
+    works = [partial(lambda ids: model.run(ids=ids).causes("direct").effects, ids) for ids in (IDS[:20], IDS[5:17])]
+    alone = [one() for one in works]
+    assert at_once(model.hf, *works)[0] == alone
+    assert all(parameter.requires_grad for parameter in model.hf.parameters())
