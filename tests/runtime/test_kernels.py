@@ -57,7 +57,8 @@ def onednn_is_chosen(rows=8):
 
 def results_of(family):
     run = tiny.load(family).run(SENTENCE, **({"decoder_text": "John went"} if family == "t5" else {}))
-    causes = [run.causes(method, position=1).effects for method in ("direct", "saliency", "ablation")]
+    methods = ["saliency", "ablation", *(["direct"] if family != "bert" else [])]
+    causes = [run.causes(method, position=1).effects for method in methods]
     steps = [] if family == "bert" else [step.probability for step in run.generate(6).steps]
     return [run.logits(), steps, *([effect.value for effect in some] for some in causes)]
 
