@@ -3,8 +3,8 @@
 import time
 from statistics import quantiles
 
+from benchmarks import held_key
 from benchmarks.report import Row
-from benchmarks.script import LAYER
 from benchmarks.workload import LEGEND, app, text_of
 
 _PRESSES = 300
@@ -16,12 +16,11 @@ _PAGES = {"3T": "looks", "a": "query and key", "f$hhh ": "link", "4s": "perplexi
 
 
 def rows(folder, peers, repeats):
-    busy, redraw, moves, on_pages, idle = {}, {}, [], {keys: [] for keys in _PAGES}, 0
+    busy, moves, on_pages, idle = {}, [], {keys: [] for keys in _PAGES}, 0
     for tokens in (16, 1024):
         with app("attention", text_of(tokens, folder, seed=0)) as terminal:
             terminal.wait_for(LEGEND)
             terminal.settle(1)
-            redraw[tokens] = percentile_95(_head_changes(terminal))
             for key, marker in _VIEWS.items():
                 terminal.wait_for(marker, terminal.send(key))
                 terminal.settle()
@@ -41,8 +40,7 @@ def rows(folder, peers, repeats):
     for tokens in busy:
         yield Row(f"Key to frame, worker busy, {tokens:,} tokens", "app", busy[tokens], "ms", limit=50)
     yield Row("The same, 1,024 tokens against 16", "app", busy[1024] / busy[16], "×", limit=1.5)
-    for tokens in redraw:
-        yield Row(f"Key to another head's heatmap, {tokens:,} tokens", "app", redraw[tokens], "ms")
+    yield from held_key.rows()
     yield Row("Bytes for a token move, at most", "app", max(moves) / 1000, "kB", limit=8)
     for page, sizes in zip(
         ("shaded text", "arithmetic", "table, ranked by link", "scored text"), on_pages.values(), strict=True
@@ -72,20 +70,6 @@ def _token_moves_while_busy(terminal, tokens, words):
         if before.rfind(b"running") > before.rfind(b"ready"):
             seconds.append(drawn - pressed)
     raise RuntimeError("The worker was hardly ever busy when a key was pressed.")
-
-
-def _head_changes(terminal):
-    """Each head is new, since the app keeps the answers for those that it has shown."""
-    seconds = []
-    for layer, key, heads, then in ((LAYER, ".", range(1, 12), "["), (LAYER - 1, ",", range(10, -1, -1), "]")):
-        for head in heads:
-            pressed = terminal.send(key)
-            # The heatmap's title, between two escape sequences. The tab line names the head too, but sooner.
-            seconds.append(terminal.wait_for(f"mlayer {layer} · head {head}\x1b", pressed) - pressed)
-            terminal.settle(0.1)
-        terminal.send(then)
-        terminal.settle(0.5)
-    return seconds
 
 
 def _bytes_of_token_moves(terminal):

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import select
 import struct
 import subprocess
@@ -15,6 +16,8 @@ import psutil
 import pyte
 
 _SAME_FRAME_SECONDS = 0.002
+# The app ends each update by resetting the colours and placing the cursor.
+_FRAME = re.compile(rb".*?\x1b\[0m\x1b\[\d+;\d+H", re.DOTALL)
 _NOT_INHERITED = ("COLUMNS", "LINES", "NO_COLOR", "TMUX", "STY")
 
 
@@ -121,6 +124,17 @@ class Terminal:
         self._fed += len(fresh)
         self._stream.feed(b"".join(data for _, data in fresh))
         return self._screen
+
+    def frames(self):
+        """Replays the app's output: when each update had fully arrived, and the screen after it."""
+        screen, rest = pyte.Screen(*self.size), b""
+        stream = pyte.ByteStream(screen)
+        for at, data in self.chunks:
+            rest += data
+            while frame := _FRAME.match(rest):
+                stream.feed(frame[0])
+                rest = rest[frame.end() :]
+                yield at, screen
 
     def resize(self, width, height):
         self.emulated().resize(height, width)

@@ -37,7 +37,8 @@ def text_of(tokens, folder, seed):
     """Random words that are one token each."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     vocabulary = tokenizer.get_vocab()
-    pieces = [piece[1:] for piece in vocabulary if piece[0] == "Ġ"] if "Ġthe" in vocabulary else vocabulary
+    space = next((mark for mark in "Ġ▁" if f"{mark}the" in vocabulary), "")
+    pieces = [piece.removeprefix(space) for piece in vocabulary if piece.startswith(space)]
     words = sorted(piece for piece in pieces if piece.isalpha() and piece.isascii())
     text = "The " + " ".join(random.Random(seed).choices(words, k=tokens - len(tokenizer.encode("The"))))
     assert len(tokenizer.encode(text)) == tokens
