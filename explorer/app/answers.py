@@ -21,8 +21,9 @@ class Answers:
         question = self.latest.get(kind)
         return question, self.by_question[question] if question else None
 
-    def adding(self, question: Question, answer: Record) -> Self:
-        latest = self.latest if question.is_result else self.latest | {type(question): question}
+    def adding(self, question: Question, answer: Record, is_ahead: bool = False) -> Self:
+        """One that was asked ahead isn't drawn until it is wanted."""
+        latest = self.latest if question.is_result or is_ahead else self.latest | {type(question): question}
         kept = {one: record for one, record in self.by_question.items() if one != question} | {question: answer}
         earlier = [one for one in kept if not one.is_result and one != latest.get(type(one))]
         worth = [one for one in earlier if _is_worth_keeping(one, kept[one])]

@@ -96,7 +96,7 @@ class Display(Screen[None], inherit_bindings=False):
             questions = self._settle()
         scene, layout, (width, height) = self.scene, self.view_layout, self.size
         self._note_place()
-        self.session.ask(questions)
+        self.session.ask(questions, self.view.questions_ahead(scene, layout))
         if not self._stage.size.width:
             return
 

@@ -43,6 +43,7 @@ class Session:
         self._listening: Worker[None] | None = None
         self._switching = asyncio.Lock()
         self._wanted: list[Question] = []
+        self._ahead: list[Question] = []
 
     def listen(self) -> None:
         if self._client:
@@ -67,18 +68,19 @@ class Session:
                 self.scene = self.scene.with_answer(question, answer)
         return self.scene is not before
 
-    def ask(self, for_view: list[Question]) -> None:
-        """Tell the worker what is still unanswered, of the tokens and of what the view needs."""
+    def ask(self, for_view: list[Question], ahead: list[Question]) -> None:
+        """Tell the worker what is still unanswered: of the tokens, of what the view needs, and then of what it may."""
         scene = self.scene
         wanted = [scene.tokens_question, *filter(self._can_be_answered, for_view)]
         unanswered = [question for question in wanted if question and scene.is_open(question)]
         self._wanted = unanswered
+        self._ahead = [one for one in ahead if one not in wanted and self._can_be_answered(one) and scene.is_open(one)]
         self.is_settled = scene.run is not None and not scene.is_opening and not unanswered
         runs_known = {run_of(question) for question in scene.answers.latest.values()}
         self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
         self.is_running |= any(question.is_slow for question in unanswered)
         if self._client:
-            self._client.want([*unanswered, *([AllowDownload()] if scene.download_allowed else [])])
+            self._client.want([*unanswered, *self._ahead, *([AllowDownload()] if scene.download_allowed else [])])
 
     def _can_be_answered(self, question: Question) -> bool:
         if question.is_quick:
@@ -155,6 +157,9 @@ class Session:
                 await asyncio.to_thread(_nest_uncollected, reply.answer)
             if reply.question is None:
                 self.update(replace(self.scene, memory=reply.memory).with_news(reply.answer))
+            elif reply.question in self._ahead:
+                answers = self.scene.answers.adding(reply.question, reply.answer, is_ahead=True)
+                self.scene = replace(self.scene, answers=answers)
             elif reply.question in self._wanted or (
                 not reply.question.is_result and run_of(reply.question) in (None, self.scene.run)
             ):

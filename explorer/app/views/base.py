@@ -117,6 +117,10 @@ class View:
     def questions(self, scene: Scene, layout: Layout) -> list[Question]:
         return []
 
+    def questions_ahead(self, scene: Scene, layout: Layout) -> list[Question]:
+        """Those that the next key will probably lead to. They are answered after the others, and kept."""
+        return []
+
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         raise NotImplementedError
 

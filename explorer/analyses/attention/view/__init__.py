@@ -1,5 +1,7 @@
 """Turns the Attention view's keys into scenes, and leaves the drawing to the page that is open."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import cast, get_args
 
 from explorer.analyses.attention.question import AskAttention, AskHeads, AttentionOptions
@@ -10,10 +12,10 @@ from explorer.analyses.attention.view.page import ADVICE, Page
 from explorer.analyses.attention.view.place import place_of
 from explorer.analyses.attention.view.strip import shaded_strip
 from explorer.app.cursor import stepped
-from explorer.app.heads import step_head
+from explorer.app.heads import step_head, step_layer
 from explorer.app.repeated import with_own_text, with_repeated
 from explorer.app.scene import Scene
-from explorer.app.state import Spot
+from explorer.app.state import Spot, State
 from explorer.app.views.base import Layout, Panels
 from explorer.app.views.notices import OTHER_VIEWS, Notice, latest
 from explorer.app.views.paged import PagedView
@@ -47,6 +49,8 @@ class AttentionView(PagedView[Page]):
         self._other_zoom = 0
         """The grid's while a head is shown, and the head's on the grid."""
         self._head: int | None = None
+        self._last_step: tuple[Callable[[Scene], Scene], State] | None = None
+        """The latest step to another head or layer, and where it led."""
         self._pages = {
             None: MapPage(),
             "text": TextPage(),
@@ -107,6 +111,16 @@ class AttentionView(PagedView[Page]):
         about_place = [place.links_question, *self._open.questions(place, layout)] if place else []
         return [AskAttentionShape(scene.run, scene.kind), *about_place]
 
+    def questions_ahead(self, scene: Scene, layout: Layout) -> list[Question]:
+        """Just after a step, the next two heads that way. Where the way ends, the neighbours."""
+        if self._last_step is None or self._last_step[1] != scene.state:
+            return []
+        again = self._last_step[0]
+        scenes = [following := again(scene), again(following)]
+        if following.state == scene.state:
+            scenes = [step(scene, steps) for step in (step_layer, step_head) for steps in (1, -1)]
+        return list(dict.fromkeys(question for one in scenes for question in self.questions(one, layout)))
+
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         advice = "c turns to another kind of attention." if scene.kind else OTHER_VIEWS
         found = latest(scene, AskAttentionShape, AttentionShape, advice)
@@ -132,7 +146,7 @@ class AttentionView(PagedView[Page]):
 
     def step_token(self, scene: Scene, steps: int) -> Scene:
         if self._open is self._grid:
-            return step_head(scene, steps)
+            return self.step_head(scene, steps)
         if place := place_of(scene):
             return scene.at(place.stepped(scene.cursor, steps, place.own_side))
         return scene if scene.in_decoder else super().step_token(scene, steps)
@@ -189,7 +203,10 @@ class AttentionView(PagedView[Page]):
 
     def step_head(self, scene: Scene, steps: int) -> Scene:
         """Choosing a head ends the mean of them."""
-        return step_head(scene, steps).setting(mean=False)
+        return self._step(partial(step_head, steps=steps), scene.setting(mean=False))
+
+    def step_layer(self, scene: Scene, steps: int) -> Scene:
+        return self._step(partial(step_layer, steps=steps), scene)
 
     def next_kind(self, scene: Scene) -> Scene:
         if not (scene.info and scene.info.encoder_decoder):
@@ -213,6 +230,11 @@ class AttentionView(PagedView[Page]):
         if self._open is self._table:
             self._table.sort(scene, Order("induction"))
         return with_repeated(scene)
+
+    def _step(self, step: Callable[[Scene], Scene], scene: Scene) -> Scene:
+        scene = step(scene)
+        self._last_step = step, scene.state
+        return scene
 
     def _choosing_other(self, scene: Scene, other: int | None) -> Scene:
         if self._open is self._table:
