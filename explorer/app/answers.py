@@ -24,8 +24,11 @@ class Answers:
     def adding(self, question: Question, answer: Record, is_ahead: bool = False) -> Self:
         """One that was asked ahead isn't drawn until it is wanted."""
         latest = self.latest if question.is_result or is_ahead else self.latest | {type(question): question}
-        kept = {one: record for one, record in self.by_question.items() if one != question} | {question: answer}
-        earlier = [one for one in kept if not one.is_result and one != latest.get(type(one))]
+        # By hash, since comparing two questions compares all their ids.
+        kept, shown = dict(self.by_question), set(latest.values())
+        kept.pop(question, None)
+        kept[question] = answer
+        earlier = [one for one in kept if not one.is_result and one not in shown]
         worth = [one for one in earlier if _is_worth_keeping(one, kept[one])]
         for one in set(earlier) - set(worth[-_EARLIER_KEPT:]):
             del kept[one]

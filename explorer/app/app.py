@@ -26,7 +26,7 @@ from explorer.app.state import State
 from explorer.app.views.catalogue import VIEW_MODULES
 from explorer.app.widgets.ordered_keys import OrderedKeys
 from explorer.compat.plotext_internals import import_plotext
-from explorer.compat.textual_internals import OpenApp
+from explorer.compat.textual_internals import OpenApp, set_frame_rate
 from explorer.drawing import palette
 from explorer.drawing.themes import colour_system
 from explorer.records.preferences import Preferences
@@ -44,6 +44,8 @@ _THEME = Theme(
     panel=palette.as_hex(palette.BACKGROUND),
     variables={"frame": palette.as_hex(palette.BORDER_COLOUR), "muted": palette.as_hex(palette.MUTED_COLOUR)},
 )
+# At Textual's 60, an answer that comes just after its key's frame would wait 16 ms for the next.
+_FRAME_RATE = 250
 _WARM_UP_DELAY_SECONDS = 0.4
 _SECONDS_TO_RESTORE_TERMINAL = 2
 
@@ -58,6 +60,7 @@ class ExplorerApp(OpenApp):
     ) -> None:
         # ansi_color lets colours through by number, as the palette has them.
         super().__init__(ansi_color=True)
+        set_frame_rate(_FRAME_RATE)
         self.register_theme(_THEME)
         self.theme = _THEME.name
         self.animation_level = "none"

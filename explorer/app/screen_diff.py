@@ -3,9 +3,10 @@
 Textual redraws a changed line from its widget's left edge, and sets and resets every colour for every segment.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import accumulate, chain
 
 from rich.color import ColorSystem
 from rich.console import COLOR_SYSTEMS, Console, RenderableType
@@ -14,13 +15,14 @@ from rich.style import Style
 from textual.strip import Strip
 
 from explorer.compat.textual_internals import ChopsUpdate, CompositorUpdate, LayoutUpdate
+from explorer.drawing.lines import widths
 from explorer.drawing.themes import recoloured
 from explorer.records.preferences import Theme
 
 StyleCodes = tuple[str, str, str]
 """The codes for attributes, colour and background."""
-Placed = Iterator[tuple[int, int, Segment]]
-"""Each with its line and column."""
+Stretches = Iterator[tuple[int, int, Iterable[Segment]]]
+"""Segments that follow each other, with the line and column of the first."""
 
 _FRESH: StyleCodes = ("", "39", "49")
 _SHORTEST_RUN = 8
@@ -40,41 +42,41 @@ def is_run(segment: Segment) -> bool:
 
 
 class _Diff(CompositorUpdate):
-    def __init__(self, segments: Placed, theme: Theme, system: ColorSystem) -> None:
-        self._segments, self._theme, self._system = segments, theme, system
+    def __init__(self, stretches: Stretches, theme: Theme, system: ColorSystem) -> None:
+        self._stretches, self._theme, self._system = stretches, theme, system
 
     def __rich__(self) -> str:
         return ""
 
     def render_segments(self, console: Console) -> str:
-        parts, codes, reached = [], _FRESH, (-1, -1)
-        for y, x, segment in self._segments:
-            if (y, x) != reached:
-                parts.append(f"\x1b[{y + 1};{x + 1}H")
-            wanted = _codes(segment.style, self._theme, self._system)
-            if not wanted[0] and segment.text.isspace():
-                wanted = ("", codes[1], wanted[2])  # a space has no colour of its own
-            parts += [_change(codes, wanted), segment.text]
-            codes, reached = wanted, (y, x + segment.cell_length)
+        parts, codes = [], _FRESH
+        for y, x, segments in self._stretches:
+            parts.append(f"\x1b[{y + 1};{x + 1}H")
+            for text, style, _ in segments:
+                wanted = _codes(style, self._theme, self._system)
+                if not wanted[0] and text.isspace():
+                    wanted = ("", codes[1], wanted[2])  # a space has no colour of its own
+                parts += [_change(codes, wanted), text]
+                codes = wanted
         return "".join(parts) + "\x1b[0m"
 
 
-def _changed(update: ChopsUpdate) -> Placed:
+def _changed(update: ChopsUpdate) -> Stretches:
     """Only a run is cut short, so that no wide character is ever halved."""
     for y, start, end in update.spans:
         for x, strip in update.chops[y].items():
-            for segment in strip if strip is not None and x < end and x + strip.cell_length > start else ():
-                if x < end and x + segment.cell_length > start:
-                    yield y, x, segment._replace(text=segment.text[: end - x]) if is_run(segment) else segment
-                x += segment.cell_length
+            if strip and x < end and x + strip.cell_length > start:
+                edges = list(accumulate(widths(strip), initial=x))
+                first = max(bisect_right(edges, start) - 1, 0)
+                segments = list(strip)[first : bisect_left(edges, end)]
+                if segments and is_run(last := segments[-1]):
+                    segments[-1] = last._replace(text=last.text[: end - edges[first + len(segments) - 1]])
+                yield y, edges[first], segments
 
 
-def _whole(update: LayoutUpdate) -> Placed:
+def _whole(update: LayoutUpdate) -> Stretches:
     for y, strips in enumerate(update.strips, update.region.y):
-        x = update.region.x
-        for segment in chain.from_iterable(strips):
-            yield y, x, segment
-            x += segment.cell_length
+        yield y, update.region.x, chain.from_iterable(strips)
 
 
 @lru_cache(maxsize=4096)

@@ -3,13 +3,22 @@
 from typing import Any
 
 from rich.console import RenderableType
+from textual import screen as screen_module
 from textual._compositor import ChopsUpdate, CompositorUpdate, LayoutUpdate
 from textual._styles_cache import StylesCache
 from textual.app import App
 from textual.screen import Screen
 from textual.widget import Widget
 
-__all__ = ["ChopsUpdate", "CompositorUpdate", "LayoutUpdate", "OpenApp", "action_bound_to", "forget_closed_dialogs"]
+__all__ = [
+    "ChopsUpdate",
+    "CompositorUpdate",
+    "LayoutUpdate",
+    "OpenApp",
+    "action_bound_to",
+    "forget_closed_dialogs",
+    "set_frame_rate",
+]
 
 
 class OpenApp(App[None]):
@@ -31,6 +40,11 @@ class OpenApp(App[None]):
     def _fatal_error(self) -> None:
         self._exit_renderables.append(self.last_words(self._exception))
         self._close_messages_no_wait()
+
+
+def set_frame_rate(most_per_second: int) -> None:
+    """For the screens that are made from now on. Their timer runs only while there is something to draw."""
+    vars(screen_module)["UPDATE_PERIOD"] = 1 / most_per_second
 
 
 def action_bound_to(widget: Widget, key: str) -> str | None:

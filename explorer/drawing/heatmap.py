@@ -1,7 +1,7 @@
 """A grid of values from 0 to 1, two to a terminal cell."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from rich.color import Color
@@ -32,9 +32,8 @@ def paint(cells: Array, rows: list[int], cell_width: int, colours: str | None, t
 
     @cache
     def line(upper: int, lower: int) -> Line:
-        runs = groupby(zip(levels[upper], levels[lower], strict=True))
-        glyphs = ((_glyph(*pair, colours), len(list(run))) for pair, run in runs)
-        return [Segment(glyph * length * cell_width, style) for (glyph, style), length in glyphs]
+        pairs = groupby(zip(levels[upper], levels[lower], strict=True))
+        return [_run(pair, len(list(run)) * cell_width, colours) for pair, run in pairs]
 
     return [line(upper, lower) for upper, lower in zip(halves[::2], halves[1::2], strict=True)]
 
@@ -76,6 +75,12 @@ def legend(colours: str | None, width: int, middle: float = 0.25, end: float = 1
         Segment(label, palette.MUTED) for label in (f"{start:.3g} ", f" {middle:.3g} ", f" {end:.3g}")
     )
     return [first, *swatches[:half], second, *swatches[half:], third]
+
+
+@lru_cache(maxsize=8192)
+def _run(levels: tuple[int, int], length: int, colours: str | None) -> Segment:
+    glyph, style = _glyph(*levels, colours)
+    return Segment(glyph * length, style)
 
 
 @cache

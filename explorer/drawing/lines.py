@@ -1,9 +1,10 @@
 """Lines of segments, and the ways to fit, join and frame them. Widths are in terminal cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
+from operator import attrgetter
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cached_cell_len, cell_len, set_cell_size
 from rich.console import Console
 from rich.segment import Segment
 from rich.style import Style
@@ -20,8 +21,13 @@ FRAME_HEIGHT = 2
 _CONSOLE = Console(quiet=True)
 
 
+def widths(line: Iterable[Segment]) -> Iterator[int]:
+    """Without a Python call for each segment, of which a heatmap has thousands."""
+    return map(cached_cell_len, map(attrgetter("text"), line))
+
+
 def width_of(line: Line) -> int:
-    return Segment.get_line_length(line)
+    return sum(widths(line))
 
 
 def clip(text: str, width: int) -> str:
