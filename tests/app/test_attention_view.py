@@ -1,4 +1,9 @@
+import asyncio
+
+import psutil
+
 import explorer
+from explorer.analyses.attention.question import AskAttentionMap
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
 
@@ -23,6 +28,25 @@ async def test_the_cell_cursor_reads_any_cell_and_tells_masked_from_zero(opened,
         await user.sees("what looks at ·John", f"→ ·John {expected[:, 1].max():.4f}")
         await user.press("v", "m")
         await user.sees("mean of heads", f"{weights('bloom', 0, slice(None)).mean(axis=0)[1].max():.4f}")
+
+
+async def test_the_next_head_is_asked_for_ahead_and_shown_only_at_its_key(opened, folder_of):
+    def mapped():
+        questions = user.pilot.app.main.scene.answers.by_question
+        return {question.head.head for question in questions if isinstance(question, AskAttentionMap)}
+
+    async with opened(folder_of("gpt2"), WIDE, SENTENCE, view="attention") as user:
+        await user.sees("─ layer 0 · head 0")
+        await user.press("full_stop")
+        async with asyncio.timeout(30):
+            while mapped() != {0, 1, 2}:
+                await asyncio.sleep(0.02)
+        await user.press("right")  # draws again, in the same place
+        await user.sees("─ layer 0 · head 1", f"{weights('gpt2', 0, 1)[-1].max():.4f}", without="head 2")
+
+        psutil.Process(user.worker.pid).suspend()
+        await user.press("full_stop")
+        await user.sees("─ layer 0 · head 2", f"{weights('gpt2', 0, 2)[-1].max():.4f}", without="head 1")
 
 
 async def test_zooming_follows_the_cursor_and_panning_moves_it(opened, folder_of):

@@ -7,7 +7,16 @@ from msgspec.structs import replace
 
 from explorer.analyses.attention.compute.answers import AttentionRecords
 from explorer.analyses.attention.question import AskAttention, AskAttentionMap, AskHeads, AskThumbnails
-from explorer.analyses.attention.results import Arithmetic, Attention, AttentionMap, Heads, Order, Thumbnails, in_order
+from explorer.analyses.attention.results import (
+    Arithmetic,
+    Attention,
+    AttentionMap,
+    HeadId,
+    Heads,
+    Order,
+    Thumbnails,
+    in_order,
+)
 from explorer.models.devices import cores
 from explorer.records.questions import RunQuestion
 from explorer.records.sites import Kind
@@ -17,8 +26,6 @@ from explorer.service.context import Context
 
 R = TypeVar("R")
 
-_SMALL_MATRIX = 2048 * 2048
-
 
 @answer.register
 def attention(question: AskAttention, context: Context) -> Arithmetic | Job[Attention]:
@@ -26,13 +33,15 @@ def attention(question: AskAttention, context: Context) -> Arithmetic | Job[Atte
     head = question.head_id(answers.shape.first_layer)
     if question.arithmetic:
         return answers.arithmetic(head.layer, head.head or 0, question.position, question.key)
-    return _for_a_key(question, answers, answers.weights(head, question.position, question.key))
+    job = answers.weights(head, question.position, question.key)
+    return job if question.is_result else _for_a_key(job, answers, head)
 
 
 @answer.register
 def attention_map(question: AskAttentionMap, context: Context) -> Job[AttentionMap]:
     answers = _answers(question, question.head.kind, context)
-    return _for_a_key(question, answers, answers.map(question.head, (question.rows, question.columns), question.window))
+    job = answers.map(question.head, (question.rows, question.columns), question.window)
+    return job if question.is_result else _for_a_key(job, answers, question.head)
 
 
 @answer.register
@@ -46,14 +55,11 @@ def thumbnails(question: AskThumbnails, context: Context) -> Job[Thumbnails]:
     return _answers(question, question.kind, context).thumbnails((question.rows, question.columns))
 
 
-def _for_a_key(question: RunQuestion, answers: AttentionRecords, job: Job[R]) -> Job[R]:
-    """A small matrix takes milliseconds on one thread. On several, each operation waits for one that the app displaced."""
-    if question.is_result or len(answers.shape.queries.labels) * len(answers.shape.keys.labels) > _SMALL_MATRIX:
-        yield from job
-        return
+def _for_a_key(job: Job[R], answers: AttentionRecords, head: HeadId) -> Job[R]:
+    """A small matrix takes milliseconds on one thread. On several, each operation waits for one the app displaced."""
     with cores.sparing(torch.get_num_threads() - 1):
-        whole = finished(job)
-    yield whole
+        whole = finished(job) if answers.is_small(head) else None
+    yield from job if whole is None else [whole]
 
 
 def _answers(question: RunQuestion, kind: Kind | None, context: Context) -> AttentionRecords:

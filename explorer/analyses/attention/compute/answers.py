@@ -24,6 +24,7 @@ from explorer.analyses.attention.results import (
 )
 from explorer.errors import Unavailable
 from explorer.records.inputs import Span
+from explorer.runtime.attention.interface_call import InterfaceCall
 from explorer.runtime.finite import notes_on
 from explorer.runtime.jobs import Job
 from explorer.runtime.positions import Units
@@ -31,6 +32,7 @@ from explorer.runtime.run import Attending
 
 # One column costs as much as the whole matrix, so its neighbours are kept with it.
 _BAND = 256
+_SMALL_MATRIX = 2048 * 2048
 
 
 class AttentionRecords:
@@ -38,6 +40,15 @@ class AttentionRecords:
         self._stack, self._queries, self._keys, self.shape = attending
         self._special, self._notes = special, self.shape.notes
         self._band: tuple[tuple[HeadId, int], Tensor, Tensor] | None = None
+
+    def is_small(self, head: HeadId) -> bool:
+        """Whether its whole matrix takes at most a few frames' time. Not if its layer may have to run again."""
+        stack = self._stack
+        call = stack.calls(head.layer)[0]
+        if not isinstance(call, InterfaceCall):
+            return False
+        heads = stack.heads[head.layer] if head.head is None else call.granule
+        return heads * stack.queries * stack.keys <= _SMALL_MATRIX
 
     def weights(self, head: HeadId, position: int | None, key: int | None) -> Job[Attention]:
         pattern, (queries, keys) = self._pattern(head), self._units(head)

@@ -1,7 +1,5 @@
 """Turns the Attention view's keys into scenes, and leaves the drawing to the page that is open."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import cast, get_args
 
 from explorer.analyses.attention.question import AskAttention, AskHeads, AttentionOptions
@@ -49,8 +47,8 @@ class AttentionView(PagedView[Page]):
         self._other_zoom = 0
         """The grid's while a head is shown, and the head's on the grid."""
         self._head: int | None = None
-        self._last_step: tuple[Callable[[Scene], Scene], State] | None = None
-        """The latest step to another head or layer, and where it led."""
+        self._stepped_to: State | None = None
+        """Where the latest step to another head or layer led."""
         self._pages = {
             None: MapPage(),
             "text": TextPage(),
@@ -112,14 +110,10 @@ class AttentionView(PagedView[Page]):
         return [AskAttentionShape(scene.run, scene.kind), *about_place]
 
     def questions_ahead(self, scene: Scene, layout: Layout) -> list[Question]:
-        """Just after a step, the next two heads that way. Where the way ends, the neighbours."""
-        if self._last_step is None or self._last_step[1] != scene.state:
+        """Just after a step, the heads on either side. Not another layer's, which some models must run again for."""
+        if scene.state != self._stepped_to:
             return []
-        again = self._last_step[0]
-        scenes = [following := again(scene), again(following)]
-        if following.state == scene.state:
-            scenes = [step(scene, steps) for step in (step_layer, step_head) for steps in (1, -1)]
-        return list(dict.fromkeys(question for one in scenes for question in self.questions(one, layout)))
+        return [question for steps in (1, -1) for question in self.questions(step_head(scene, steps), layout)]
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         advice = "c turns to another kind of attention." if scene.kind else OTHER_VIEWS
@@ -203,10 +197,10 @@ class AttentionView(PagedView[Page]):
 
     def step_head(self, scene: Scene, steps: int) -> Scene:
         """Choosing a head ends the mean of them."""
-        return self._step(partial(step_head, steps=steps), scene.setting(mean=False))
+        return self._after_step(step_head(scene, steps).setting(mean=False))
 
     def step_layer(self, scene: Scene, steps: int) -> Scene:
-        return self._step(partial(step_layer, steps=steps), scene)
+        return self._after_step(step_layer(scene, steps))
 
     def next_kind(self, scene: Scene) -> Scene:
         if not (scene.info and scene.info.encoder_decoder):
@@ -231,9 +225,8 @@ class AttentionView(PagedView[Page]):
             self._table.sort(scene, Order("induction"))
         return with_repeated(scene)
 
-    def _step(self, step: Callable[[Scene], Scene], scene: Scene) -> Scene:
-        scene = step(scene)
-        self._last_step = step, scene.state
+    def _after_step(self, scene: Scene) -> Scene:
+        self._stepped_to = scene.state
         return scene
 
     def _choosing_other(self, scene: Scene, other: int | None) -> Scene:
