@@ -58,6 +58,8 @@ def _status(scene: Scene, running: bool, brief: bool, timed: bool) -> Segment:
         return Segment("no model", palette.MUTED)
     if scene.failure:
         return Segment("not loaded", palette.WARNING)
+    if scene.suspension:
+        return Segment("suspended", palette.WARNING)
     if scene.is_opening:
         return Segment(describe_progress(scene.progress, brief), palette.WARNING)
     if running or scene.is_tokenizing:

@@ -23,6 +23,7 @@ from explorer.app.widgets.picture import Picture
 from explorer.app.widgets.stage import Stage
 from explorer.app.widgets.texts import Texts
 from explorer.app.widgets.vocabulary import VocabularySearch
+from explorer.drawing import palette
 from explorer.drawing.lines import Line, beside, wrap
 from explorer.records.preferences import Preferences
 from explorer.records.questions import AskVocabulary, Question
@@ -116,6 +117,8 @@ class Display(Screen[None], inherit_bindings=False):
         # A view that has something to show must not hide why the model isn't running.
         halted = opening_notice(scene) if scene.failure or scene.is_asking else None
         banner = wrap(f"{halted.text} {halted.advice}", width - 2, halted.style) if halted and halted != notice else []
+        if scene.suspension:
+            banner += wrap(scene.suspension, width - 2, palette.WARNING)
         self._banner.styles.height = len(banner)
         self._banner.show([[Segment(" "), *line] for line in banner])
         caption = self._guide.lines(scene, self.actions, width) if self._guide else []

@@ -47,6 +47,8 @@ class Scene:
     download_allowed: bool = False
     home: Home = "own"
     memory: int | None = None
+    suspension: str = ""
+    """Says that the model's process is suspended, and how to resume it."""
 
     @property
     def prompt(self) -> Prompt | None:
@@ -217,7 +219,7 @@ class Scene:
             case Failure():
                 return replace(self, failure=news)
             case Farewell():
-                return replace(self, failure=Failure(news.message), connected=False, memory=None)
+                return replace(self, failure=Failure(news.message), connected=False, memory=None, suspension="")
             case ModelInfo():
                 return replace(self, info=news)
             case Tree():

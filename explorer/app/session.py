@@ -22,7 +22,7 @@ from explorer.records.questions import AllowDownload, AskAttentionShape, AskOutp
 from explorer.records.status import Failure, Farewell
 from explorer.service.attaching import link_to
 from explorer.service.client import Client
-from explorer.service.link import Link
+from explorer.service.link import SECONDS_BETWEEN_LOOKS, Link
 
 _LARGE_TREE = 2000
 _UNLOADED = {
@@ -44,6 +44,7 @@ class Session:
         self._switching = asyncio.Lock()
         self._wanted: list[Question] = []
         self._ahead: list[Question] = []
+        self._will_look = False
 
     def listen(self) -> None:
         if self._client:
@@ -81,6 +82,25 @@ class Session:
         self.is_running |= any(question.is_slow for question in unanswered)
         if self._client:
             self._client.want([*unanswered, *self._ahead, *([AllowDownload()] if scene.download_allowed else [])])
+        self._look_soon()
+
+    @property
+    def _is_waiting(self) -> bool:
+        scene = self.scene
+        return scene.connected and bool(self._wanted or scene.suspension or (scene.is_opening and not scene.is_asking))
+
+    def _look_soon(self) -> None:
+        """Whether the model's process is suspended. Only while the app waits for it, so an idle app never wakes."""
+        if self._is_waiting and not self._will_look:
+            self._will_look = True
+            self._owner.set_timer(SECONDS_BETWEEN_LOOKS, self._look)
+
+    def _look(self) -> None:
+        self._will_look = False
+        if self._client and self._is_waiting:
+            if (suspension := self._client.link.suspension()) != self.scene.suspension:
+                self.update(replace(self.scene, suspension=suspension))
+            self._look_soon()
 
     def _can_be_answered(self, question: Question) -> bool:
         if question.is_quick:

@@ -36,7 +36,7 @@ class CommandSession:
         if remark := found.remark if isinstance(found, Link) else found:
             output.say(remark)
         if isinstance(found, Link):
-            self._ask = ask_server(found, self._tell, meanwhile=self._import_drawing_libraries)
+            self._ask = ask_server(found, self._tell, output.say, meanwhile=self._import_drawing_libraries)
         else:
             self._ask = ask_here(spec, self._tell)
 

@@ -20,7 +20,7 @@ def main() -> None:
     # Nothing past the state may be read here.
     (size,) = LENGTH.unpack(lender.recv(LENGTH.size, socket.MSG_WAITALL))
     state = codec.unpack(lender.recv(size, socket.MSG_WAITALL), State)
-    os._exit(launch(state, Link(lender, "borrowed")))
+    os._exit(launch(state, Link(lender, "borrowed", pid=os.getppid())))
 
 
 if __name__ == "__main__":

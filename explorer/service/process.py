@@ -22,7 +22,6 @@ _CAUSES = {
 class WorkerProcess(Link):
     def __init__(self, spec: ModelSpec, remark: str = "") -> None:
         ours, theirs = socket.socketpair()
-        super().__init__(ours, "own", remark)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - open for as long as the worker
         with theirs:
             # -P keeps a user's own explorer.py or tokenize.py, in the working folder, from being imported.
@@ -33,15 +32,13 @@ class WorkerProcess(Link):
                 stdout=self._log,
                 stderr=self._log,
             )
+        super().__init__(ours, "own", remark, self._process.pid)
         self.socket.sendall(frame(spec))
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
 
     def stop(self) -> str:
         """Returns once the process is gone."""
         self._process.terminate()
+        self._process.send_signal(signal.SIGCONT)  # one that is suspended couldn't clean up
         try:
             status = self._process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:

@@ -1,7 +1,8 @@
 """Asks a question and waits for its whole answer, as a command does: in this process, or over a server's socket."""
 
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from explorer.records.base import Record
 from explorer.records.inputs import ModelSpec
 from explorer.records.questions import Question
 from explorer.records.status import Failure, Farewell, Progress, Waiting
-from explorer.service.link import Link
+from explorer.service.link import SECONDS_BETWEEN_LOOKS, Link
 from explorer.service.protocol import Reply, questions_frame, read_frame, reply_in
 
 Tell = Callable[[Question | None, Record], None]
@@ -40,8 +41,8 @@ def ask_here(spec: ModelSpec, tell: Tell) -> Ask:
     return whole_answer
 
 
-def ask_server(link: Link, tell: Tell, meanwhile: Callable[[], None]) -> Ask:
-    """`meanwhile` is called each time that the model has been set to work."""
+def ask_server(link: Link, tell: Tell, say: Callable[[str], None], meanwhile: Callable[[], None]) -> Ask:
+    """`say` is told if the server is suspended. `meanwhile` is called each time that the model has been set to work."""
     incoming = link.socket.makefile("rb")
 
     def replies() -> Iterator[Reply]:
@@ -55,6 +56,7 @@ def ask_server(link: Link, tell: Tell, meanwhile: Callable[[], None]) -> Ask:
                 yield reply
         raise Fatal("The server ended before it had answered. Run the command again.")
 
+    @_reporting_suspension(link, say)
     def whole_answer(question: Question) -> Record:
         with suppress(ConnectionError):  # what the server said last has the reason
             link.socket.sendall(questions_frame([question]))
@@ -65,8 +67,28 @@ def ask_server(link: Link, tell: Tell, meanwhile: Callable[[], None]) -> Ask:
             tell(question, record)
         return record
 
-    for progress in (reply.answer for reply in replies() if isinstance(reply.answer, Progress)):
-        if progress.stage == "ready":
-            break
-        tell(None, Waiting(progress))
+    with _reporting_suspension(link, say):
+        for progress in (reply.answer for reply in replies() if isinstance(reply.answer, Progress)):
+            if progress.stage == "ready":
+                break
+            tell(None, Waiting(progress))
     return whole_answer
+
+
+@contextmanager
+def _reporting_suspension(link: Link, say: Callable[[str], None]) -> Iterator[None]:
+    """From a thread, since the wait can be in the middle of sending or of reading a message."""
+    done = threading.Event()
+
+    def watch() -> None:
+        before = ""
+        while not done.wait(SECONDS_BETWEEN_LOOKS):
+            if (suspension := link.suspension()) and not before:
+                say(suspension)
+            before = suspension
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

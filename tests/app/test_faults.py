@@ -1,5 +1,6 @@
 """What can go wrong on a server, each with real processes."""
 
+import asyncio
 import json
 import os
 import resource
@@ -8,10 +9,12 @@ import stat
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from safetensors.torch import load_file, save
 
 from benchmarks.terminal import Terminal
+from explorer.service.link import SECONDS_BETWEEN_LOOKS
 from tests.support import tiny
 from tests.support.programs import EXPLORER, as_json, command, eventually, is_gone, sees, worker_of
 
@@ -51,6 +54,51 @@ def test_a_worker_that_dies_is_explained_and_reloaded_at_the_same_place(folder_o
             sees(terminal, cause, TEXT, "token 2", "Press r", without="looks")
             terminal.send("r")
         sees(terminal, "where ·my looks")
+
+
+def test_a_suspended_worker_is_named_and_the_app_carries_on_once_it_is_resumed(folder_of):
+    with app(folder_of("gpt2"), TEXT, "--view", "attention") as terminal:
+        terminal.wait_for("importing")
+        (worker := worker_of(terminal)).suspend()
+        sees(terminal, "is suspended", f"kill -CONT {worker.pid}")
+        worker.resume()
+        sees(terminal, "looks", "ready", without="suspended")
+
+        worker.suspend()
+        terminal.send("]")
+        sees(terminal, "is suspended", f"kill -CONT {worker.pid}", "─ layer 0 · head 0")
+        worker.resume()
+        sees(terminal, "─ layer 1 · head 0", without="suspended")
+
+        worker.suspend()
+        terminal.send("]")
+        sees(terminal, "is suspended")
+        terminal.send("U")
+        sees(terminal, "memory is free", without="suspended")
+        assert is_gone(worker)
+
+
+def test_a_long_operation_is_not_taken_for_a_suspension(slow_model):
+    with app(slow_model, "--file", str(slow_model / "long.txt"), "--view", "predict") as terminal:
+        sees(terminal, "float32", "running")
+        worker = worker_of(terminal)
+        began = worker.cpu_times().user
+        assert eventually(lambda: worker.cpu_times().user > began + 2)
+        assert b"suspended" not in terminal.output()
+
+
+async def test_the_worker_is_looked_at_only_while_the_app_waits_for_it(opened, folder_of, monkeypatch):
+    async with opened(folder_of("gpt2"), text=TEXT, view="attention") as user:
+        await user.sees("looks", "blank: masked")
+        looks = []
+        monkeypatch.setattr(user.worker, "suspension", lambda: looks.append(None) or "")
+        psutil.Process(user.worker.pid).suspend()
+        await asyncio.sleep(3 * SECONDS_BETWEEN_LOOKS)
+        assert not looks
+        await user.press("right_square_bracket")
+        async with asyncio.timeout(30):
+            while not looks:
+                await asyncio.sleep(0.02)
 
 
 def test_unloading_ends_the_process_and_the_header_says_what_is_held(folder_of):

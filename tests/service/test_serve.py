@@ -1,5 +1,6 @@
 """`explorer serve`, with real processes."""
 
+import json
 import shutil
 import signal
 import stat
@@ -167,7 +168,8 @@ def test_a_killed_or_suspended_server_is_passed_over_and_can_be_started_again(tm
     with serving(folder) as server, Terminal([*EXPLORER, folder, SENTENCE, "--view", "predict"], (120, 30)) as app:
         sees(app, "next token after", "served")
         server.process.send_signal(signal.SIGSTOP)
-        assert "doesn't answer" in command("tokens", folder, SENTENCE).stderr
+        alone = command("tokens", folder, SENTENCE)
+        assert alone.returncode == 0 and "suspended" in alone.stderr and "isn't used" in alone.stderr
         server.process.kill()
         sees(app, "The server has ended", SENTENCE)
         assert (left := socket_of(server)).exists()
@@ -177,6 +179,29 @@ def test_a_killed_or_suspended_server_is_passed_over_and_can_be_started_again(tm
         assert ATTACHED in command("tokens", folder, SENTENCE).stderr
         server.send("\x03")
         assert server.process.wait(5) == 0 and not left.exists()
+
+
+def test_an_app_and_a_command_say_that_their_server_is_suspended_and_then_carry_on(tmp_path):
+    folder = tiny.save(tmp_path, "llama", max_position_embeddings=20_000, eos_token_id=None)
+    generate = [*EXPLORER, "generate", folder, SENTENCE, "--max-new-tokens", "1500", "--json"]
+    with (
+        serving(folder) as server,
+        Terminal([*EXPLORER, folder, SENTENCE, "--view", "attention"], (120, 30)) as app,
+    ):
+        sees(app, "looks", "served")
+        advice = f"`fg` in its terminal, or `kill -CONT {server.process.pid}`"
+        with subprocess.Popen(generate, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as client:
+            assert ATTACHED in client.stderr.readline()
+            server.process.send_signal(signal.SIGSTOP)
+            try:
+                app.send("]")
+                sees(app, "The server is suspended", advice)
+                assert advice in client.stderr.readline()
+            finally:
+                server.process.send_signal(signal.SIGCONT)
+            printed, said = client.communicate()
+        assert len(json.loads(printed)["steps"]) == 1500 and "suspended" not in said
+        sees(app, "─ layer 1 · head 0", without="suspended")
 
 
 def test_it_ends_when_idle_and_not_while_an_app_is_attached(tmp_path):
