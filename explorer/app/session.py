@@ -22,7 +22,7 @@ from explorer.records.questions import AllowDownload, AskAttentionShape, AskOutp
 from explorer.records.status import Failure, Farewell
 from explorer.service.attaching import link_to
 from explorer.service.client import Client
-from explorer.service.link import Link
+from explorer.service.link import SECONDS_BETWEEN_LOOKS, Link
 
 _LARGE_TREE = 2000
 _UNLOADED = {
@@ -43,6 +43,8 @@ class Session:
         self._listening: Worker[None] | None = None
         self._switching = asyncio.Lock()
         self._wanted: list[Question] = []
+        self._ahead: list[Question] = []
+        self._will_look = False
 
     def listen(self) -> None:
         if self._client:
@@ -67,18 +69,38 @@ class Session:
                 self.scene = self.scene.with_answer(question, answer)
         return self.scene is not before
 
-    def ask(self, for_view: list[Question]) -> None:
-        """Tell the worker what is still unanswered, of the tokens and of what the view needs."""
+    def ask(self, for_view: list[Question], ahead: list[Question]) -> None:
+        """Tell the worker what is still unanswered: of the tokens, of what the view needs, and then of what it may."""
         scene = self.scene
         wanted = [scene.tokens_question, *filter(self._can_be_answered, for_view)]
         unanswered = [question for question in wanted if question and scene.is_open(question)]
         self._wanted = unanswered
+        self._ahead = [one for one in ahead if one not in wanted and self._can_be_answered(one) and scene.is_open(one)]
         self.is_settled = scene.run is not None and not scene.is_opening and not unanswered
         runs_known = {run_of(question) for question in scene.answers.latest.values()}
         self.is_running = any(run_of(question) not in {None, *runs_known} for question in unanswered)
         self.is_running |= any(question.is_slow for question in unanswered)
         if self._client:
-            self._client.want([*unanswered, *([AllowDownload()] if scene.download_allowed else [])])
+            self._client.want([*unanswered, *self._ahead, *([AllowDownload()] if scene.download_allowed else [])])
+        self._look_soon()
+
+    @property
+    def _is_waiting(self) -> bool:
+        scene = self.scene
+        return scene.connected and bool(self._wanted or scene.suspension or (scene.is_opening and not scene.is_asking))
+
+    def _look_soon(self) -> None:
+        """Whether the model's process is suspended. Only while the app waits for it, so an idle app never wakes."""
+        if self._is_waiting and not self._will_look:
+            self._will_look = True
+            self._owner.set_timer(SECONDS_BETWEEN_LOOKS, self._look)
+
+    def _look(self) -> None:
+        self._will_look = False
+        if self._client and self._is_waiting:
+            if (suspension := self._client.link.suspension()) != self.scene.suspension:
+                self.update(replace(self.scene, suspension=suspension))
+            self._look_soon()
 
     def _can_be_answered(self, question: Question) -> bool:
         if question.is_quick:
@@ -155,6 +177,9 @@ class Session:
                 await asyncio.to_thread(_nest_uncollected, reply.answer)
             if reply.question is None:
                 self.update(replace(self.scene, memory=reply.memory).with_news(reply.answer))
+            elif reply.question in self._ahead:
+                answers = self.scene.answers.adding(reply.question, reply.answer, is_ahead=True)
+                self.scene = replace(self.scene, answers=answers)
             elif reply.question in self._wanted or (
                 not reply.question.is_result and run_of(reply.question) in (None, self.scene.run)
             ):
