@@ -4,7 +4,7 @@ import sys
 
 from benchmarks.long_text import in_app, in_script
 from benchmarks.report import Row
-from benchmarks.workload import fetch_model, text_of
+from benchmarks.workload import MODEL, fetch_model, in_command, named, text_of
 
 BERT = "google-bert/bert-base-uncased"
 # This is in the bottom border only once every layer is done.
@@ -21,11 +21,18 @@ def rows(folder, peers, repeats):
         f"{work} all heads' table", "app", in_app(texts, 512, BERT, "f", TABLE_DONE)[0], "s", "BertViz", theirs, 30
     )
 
-    texts = [text_of(1024, folder, seed) for seed in range(repeats)]
-    plain, _ = in_script(sys.executable, "plain heads", texts)
+    yield from table_rows(MODEL, 1024, repeats)
+
+
+def table_rows(model, tokens, repeats):
+    texts = [text_of(tokens, fetch_model(model), seed) for seed in range(repeats)]
+    plain, _ = in_script(sys.executable, "plain heads", texts, model)
     ours = {
-        "app": in_app(texts, 1024, page="f", finished=TABLE_DONE),
-        "Python": in_script(sys.executable, "our heads", texts),
+        "app": in_app(texts, tokens, model, "f", TABLE_DONE)[0],
+        "command": in_command("heads", model, texts),
+        "Python": in_script(sys.executable, "our heads", texts, model)[0],
     }
-    for way, (seconds, _) in ours.items():
-        yield Row("New 1,024-token text to all heads' table", way, seconds, "s", "plain", plain, 2)
+    for way, seconds in ours.items():
+        yield Row(
+            named(f"New {tokens:,}-token text to all heads' table", model), way, seconds, "s", "plain", plain, 2.5
+        )

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.report import Row
 from benchmarks.terminal import Terminal
-from benchmarks.workload import EXPLORER, LAST_LAYER, LEGEND, MODEL, OFFLINE, SENTENCE, app, script
+from benchmarks.workload import EXPLORER, LEGEND, MODEL, OFFLINE, SENTENCE, app, last_layer, script
 
 
 def rows(folder, peers, repeats):
@@ -24,7 +24,7 @@ def _rows(weights, peers, repeats):
         "tree": (lambda: app("model"), "c_attn"),
         "tokens": (lambda: app("tokens"), "2215"),
         "attention": (lambda: app("attention"), LEGEND),
-        "attention command": (command(EXPLORER, "attention", MODEL, SENTENCE, *LAST_LAYER), LEGEND),
+        "attention command": (command(EXPLORER, "attention", MODEL, SENTENCE, *last_layer(MODEL)), LEGEND),
         "attention API": (command(*script(sys.executable, "ours", "attention", SENTENCE)), "DONE"),
         "plain tokens": (command(*script(sys.executable, "plain", "tokens", SENTENCE)), "DONE"),
         "plain": (command(*script(sys.executable, "plain", "attention", SENTENCE)), "DONE"),

@@ -8,19 +8,38 @@ from statistics import median
 
 from benchmarks.report import Row
 from benchmarks.script import peak_memory, reset_peak_memory
-from benchmarks.workload import LEGEND, MODEL, OFFLINE, SENTENCE, app, script, text_of
+from benchmarks.workload import (
+    LEGEND,
+    MODEL,
+    OFFLINE,
+    SENTENCE,
+    app,
+    fetch_model,
+    in_command,
+    last_layer,
+    named,
+    script,
+    text_of,
+)
 
 
 def rows(folder, peers, repeats):
-    texts = [text_of(1024, folder, seed) for seed in range(repeats)]
-    plain_seconds, plain_memory = in_script(sys.executable, "plain", texts)
-    ours = {"app": in_app(texts, 1024), "Python": in_script(sys.executable, "ours", texts)}
-    lens_seconds, _ = in_script(str(peers / "python"), "TransformerLens", texts) if peers else (None, None)
-    for way, (seconds, _) in ours.items():
-        yield Row("New 1,024-token text to attention", way, seconds, "s", "plain", plain_seconds, 2)
-        yield Row("New 1,024-token text to attention", way, seconds, "s", "TransformerLens", lens_seconds, 2)
-    for way, (_, memory) in ours.items():
-        yield Row("Its memory, above the loaded model", way, memory, "MB", "plain", plain_memory, 3)
+    yield from attention_rows(MODEL, 1024, peers, repeats)
+
+
+def attention_rows(model, tokens, peers, repeats):
+    texts = [text_of(tokens, fetch_model(model), seed) for seed in range(repeats)]
+    plain, plain_memory = in_script(sys.executable, "plain", texts, model)
+    ours = {"app": in_app(texts, tokens, model), "Python": in_script(sys.executable, "ours", texts, model)}
+    command = in_command("attention", model, texts, *last_layer(model))
+    lens, _ = in_script(str(peers / "python"), "TransformerLens", texts, model) if peers else (None, None)
+    work = named(f"New {tokens:,}-token text to attention", model)
+    for way, seconds in (("app", ours["app"][0]), ("command", command), ("Python", ours["Python"][0])):
+        yield Row(work, way, seconds, "s", "TransformerLens", lens, 4)
+    if model == MODEL:
+        for way, (seconds, memory) in ours.items():
+            yield Row(work, way, seconds, "s", "plain", plain, 2)
+            yield Row("Its memory, above the loaded model", way, memory, "MB", "plain", plain_memory, 3)
 
 
 def in_script(python, tool, texts, model=MODEL, first=SENTENCE):

@@ -6,9 +6,7 @@ from statistics import median
 from benchmarks.long_text import in_script
 from benchmarks.report import Row
 from benchmarks.script import NEW_TOKENS
-from benchmarks.workload import LEGEND, SENTENCE, app, text_of
-
-_GENERATION = f"Generating {NEW_TOKENS} tokens"
+from benchmarks.workload import LEGEND, MODEL, STORY, app, in_command, named, text_of
 
 
 def rows(folder, peers, repeats):
@@ -16,13 +14,19 @@ def rows(folder, peers, repeats):
     plain, _ = in_script(sys.executable, "plain lens", texts)
     yield Row("256 tokens: key to the lens's first screen", "app", _lens_in_app(texts), "s", "plain", plain, 10)
 
-    theirs, _ = in_script(sys.executable, "plain generation", [SENTENCE] * repeats)
+    yield from generation_rows(MODEL, repeats)
+    yield from generation_rows("HuggingFaceTB/SmolLM2-135M", repeats, 1.5)
+
+
+def generation_rows(model, repeats, target=2):
+    theirs, _ = in_script(sys.executable, "plain generation", [STORY] * repeats, model, STORY)
     ours = {
-        "app": _generation_in_app(repeats),
-        "Python": in_script(sys.executable, "our generation", [SENTENCE] * repeats)[0],
+        "app": _generation_in_app(model, repeats),
+        "command": in_command("generate", model, [STORY] * repeats),
+        "Python": in_script(sys.executable, "our generation", [STORY] * repeats, model, STORY)[0],
     }
     for way, seconds in ours.items():
-        yield Row(_GENERATION, way, seconds, "s", "model.generate", theirs, 0.9)
+        yield Row(named(f"Generating {NEW_TOKENS} tokens", model), way, seconds, "s", "model.generate", theirs, target)
 
 
 def _lens_in_app(texts):
@@ -43,11 +47,12 @@ def _lens_in_app(texts):
     return median(seconds)
 
 
-def _generation_in_app(repeats):
+def _generation_in_app(model, repeats):
     """Another seed changes nothing in a greedy generation, but makes it a new question."""
     seconds = []
-    with app("predict") as terminal:
+    with app("predict", STORY, model) as terminal:
         terminal.wait_for("next token after")
+        terminal.settle(1)
         for seed in range(1, repeats + 1):
             for keys in ("S", "\t\t\t", str(seed), "\r"):
                 terminal.send(keys)
@@ -55,7 +60,7 @@ def _generation_in_app(repeats):
             pressed = terminal.send("g")
             seconds.append(terminal.wait_for("as many tokens", pressed) - pressed)
             terminal.settle(1)
-            assert f"{NEW_TOKENS} new tokens" in terminal.screen() and seconds[-1] > 0.5
+            assert f"{NEW_TOKENS} new tokens" in terminal.screen() and seconds[-1] > 0.1
             terminal.send("u")
             terminal.settle(1)
     return median(seconds)

@@ -6,6 +6,7 @@ script.py plain MODEL large FILE              prints the seconds that tokenizing
 """
 
 import json
+import re
 import sys
 import time
 from pathlib import Path
@@ -15,31 +16,42 @@ NEW_TOKENS = 100
 BASELINE = "<|endoftext|>When John and Mary went to the shops, Mary gave the bag to"
 
 
+def _load(name, **options):
+    """The model in float32, and a function from a text to its inputs."""
+    import torch
+    import transformers
+
+    config, tokenizer = transformers.AutoConfig.from_pretrained(name), transformers.AutoTokenizer.from_pretrained(name)
+    model = getattr(transformers, config.architectures[0]).from_pretrained(name, dtype=torch.float32, **options)
+    start = {"decoder_input_ids": torch.tensor([[config.decoder_start_token_id]])} if config.is_encoder_decoder else {}
+    return model, lambda text: {**tokenizer(text, return_tensors="pt"), **start}
+
+
 def plain(name):
     import torch
-    from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(name)
-    model = AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+    model, inputs = _load(name, attn_implementation="eager")
+    field = "encoder_attentions" if model.config.is_encoder_decoder else "attentions"
+    return torch.no_grad()(lambda text: model(**inputs(text), output_attentions=True)[field][-1][0, HEAD])
 
-    @torch.no_grad()
-    def attention(text):
-        return model(**tokenizer(text, return_tensors="pt"), output_attentions=True).attentions[LAYER][0, HEAD]
 
-    return attention
+def _bridge(name):
+    """TransformerLens's model, and a function from a text to its tokens."""
+    from transformer_lens.model_bridge import TransformerBridge
+
+    model = TransformerBridge.boot_transformers(name, device="cpu")
+    return model, lambda text: model.tokenizer(text, return_tensors="pt")["input_ids"]
 
 
 def transformer_lens(name):
     import torch
-    from transformer_lens.model_bridge import TransformerBridge
 
-    model = TransformerBridge.boot_transformers(name, device="cpu")
+    model, tokens = _bridge(name)
 
     @torch.no_grad()
     def attention(text):
-        tokens = model.to_tokens(text, prepend_bos=False, truncate=False)
-        _, cache = model.run_with_cache(tokens, names_filter=lambda hook: hook.endswith("hook_pattern"))
-        return cache[f"blocks.{LAYER}.attn.hook_pattern"][0, HEAD]
+        _, cache = model.run_with_cache(tokens(text), names_filter=lambda hook: hook.endswith("hook_pattern"))
+        return [cache[hook] for hook in cache if "decoder" not in hook][-1][0, HEAD]
 
     return attention
 
@@ -48,7 +60,9 @@ def _without_head(name):
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name, attn_implementation="eager")
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    model = AutoModel.from_pretrained(name, attn_implementation="eager", dtype=torch.float32)
+    model = model.get_encoder() if model.config.is_encoder_decoder else model
 
     @torch.no_grad()
     def attend(text):
@@ -103,7 +117,8 @@ def ours(name):
     import explorer
 
     model = explorer.load(name)
-    return lambda text: model.run(text).attention(LAYER, HEAD).weights
+    last = model.info().layers - 1
+    return lambda text: model.run(text).attention(last, HEAD).weights
 
 
 def our_edits(name):
@@ -136,13 +151,12 @@ def plain_lens(name):
 
 
 def plain_generation(name):
-    from transformers import AutoModelForCausalLM, AutoTokenizer
-
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)
+    model, inputs = _load(name)
 
     def generate(text):
-        inputs = tokenizer(text, return_tensors="pt")
-        new = model.generate(**inputs, max_new_tokens=NEW_TOKENS, do_sample=False)[0, inputs["input_ids"].shape[1] :]
+        given = inputs(text)
+        before = given.get("decoder_input_ids", given["input_ids"]).shape[1]
+        new = model.generate(**given, max_new_tokens=NEW_TOKENS, do_sample=False)[0, before:]
         assert len(new) == NEW_TOKENS
         return new
 
@@ -164,20 +178,20 @@ def our_generation(name):
 
 def plain_ablation(name):
     import torch
-    from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(name)
-    model = AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+    (model, inputs), heads = _load(name, attn_implementation="eager"), []
+    for path, module in model.named_modules():
+        if re.search(r"(attn\.c_proj|attention(\.output)?\.dense|Attention\.o)$", path):
+            heads += [
+                (module, at) for at in torch.arange(model.config.hidden_size).chunk(model.config.num_attention_heads)
+            ]
 
     @torch.no_grad()
     def ablate(text):
-        inputs, effects = tokenizer(text, return_tensors="pt"), []
-        for block in model.transformer.h:
-            for columns in torch.arange(768).split(64):
-                with block.attn.c_proj.register_forward_pre_hook(
-                    lambda _, args, at=columns: args[0].index_fill(2, at, 0)
-                ):
-                    effects.append(model(**inputs).logits[0, -1, 0])
+        given, effects = inputs(text), []
+        for projection, columns in heads:
+            with projection.register_forward_pre_hook(lambda _, args, at=columns: args[0].index_fill(2, at, 0)):
+                effects.append(model(**given).logits[0, -1, 0])
         return effects
 
     return ablate
@@ -185,17 +199,17 @@ def plain_ablation(name):
 
 def lens_ablation(name):
     import torch
-    from transformer_lens.model_bridge import TransformerBridge
 
-    model = TransformerBridge.boot_transformers(name, device="cpu")
+    model, tokens = _bridge(name)
+    layers = [hook for hook in model.run_with_cache(tokens("John"))[1] if hook.endswith("hook_z")]
 
     @torch.no_grad()
     def ablate(text):
-        tokens, effects = model.to_tokens(text, prepend_bos=False), []
-        for layer in range(12):
-            for head in torch.arange(12).split(1):
-                hooks = [(f"blocks.{layer}.attn.hook_z", lambda z, hook, at=head: z.index_fill(2, at, 0))]
-                effects.append(model.run_with_hooks(tokens, fwd_hooks=hooks)[0, -1, 0])
+        given, effects = tokens(text), []
+        for layer in layers:
+            for head in torch.arange(model.cfg.n_heads).split(1):
+                hooks = [(layer, lambda z, hook, at=head: z.index_fill(2, at, 0))]
+                effects.append(model.run_with_hooks(given, fwd_hooks=hooks)[0, -1, 0])
         return effects
 
     return ablate
@@ -250,7 +264,7 @@ def main(tool, name, work, text, *later_texts):
         loaded, seconds = reset_peak_memory(), []
         for later in later_texts:
             started = time.perf_counter()
-            assert len(attention(later)) >= 12
+            assert len(attention(later)) >= 6
             seconds.append(time.perf_counter() - started)
         print(json.dumps({"seconds": seconds, "megabytes": peak_memory() - loaded}))
 

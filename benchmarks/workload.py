@@ -1,19 +1,26 @@
 """The model, texts and commands that every measurement shares."""
 
+import json
+import os
 import random
+import subprocess
 import sys
+import time
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from tokenizers import Tokenizer
 
-from benchmarks.script import HEAD, LAYER
+from benchmarks.script import HEAD
 from benchmarks.terminal import Terminal
 
 MODEL = "openai-community/gpt2"
 SENTENCE = "When John and Mary went to the shops, John gave the bag to"
+STORY = "Write a long story about the sea."
 EXPLORER = str(Path(sys.executable).with_name("explorer"))
-LAST_LAYER = ["--layer", str(LAYER), "--head", str(HEAD)]
 _OWN = TemporaryDirectory(dir="/tmp")
 # No tool spends time asking the hub whether its cached files are current. The user's state, settings and servers
 # play no part.
@@ -46,7 +53,38 @@ def text_of(tokens, folder, seed):
 
 
 def app(view, text=SENTENCE, model=MODEL):
-    return Terminal([EXPLORER, model, text, "--view", view, *LAST_LAYER], env=OFFLINE)
+    return Terminal([EXPLORER, model, text, "--view", view, *last_layer(model)], env=OFFLINE)
+
+
+@cache
+def last_layer(model):
+    config = json.loads((fetch_model(model) / "config.json").read_text())
+    layers = next(config[name] for name in ("num_hidden_layers", "n_layer", "num_layers") if name in config)
+    return ["--layer", str(layers - 1), "--head", str(HEAD)]
+
+
+def named(work, model):
+    return work if model == MODEL else f"{model.partition('/')[2]}: {work[0].lower()}{work[1:]}"
+
+
+@contextmanager
+def serving(model=MODEL):
+    with Terminal([EXPLORER, "serve", model], env=OFFLINE) as server:
+        server.wait_for("ready")
+        yield
+
+
+def command_seconds(*arguments):
+    started = time.perf_counter()
+    subprocess.run([EXPLORER, *arguments], env=os.environ | OFFLINE, capture_output=True, check=True)
+    return time.perf_counter() - started
+
+
+def in_command(command, model, texts, *options):
+    """The median from launch to exit, while a server that has run a first text holds the model."""
+    with serving(model):
+        command_seconds("attention", model, SENTENCE)
+        return median(command_seconds(command, model, text, *options) for text in texts)
 
 
 def script(python, tool, work, *texts, model=MODEL):
