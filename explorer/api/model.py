@@ -89,10 +89,12 @@ class Model:
         *,
         parts: Parts | None = None,
         metric: MetricName | None = None,
+        estimate: bool = False,
     ) -> Causes:
         """Each effect's mean and spread over prompts with a `text`, and perhaps a `target`, `versus` and `baseline`."""
         listed = cases_of((f"Prompt {number}", prompt) for number, prompt in enumerate(prompts))
-        question = AskMeanCauses(RunId(()), method, metric, parts, listed=listed, given=Given(Prompt(), "refuse"))
+        given = Given(Prompt(), "refuse")
+        question = AskMeanCauses(RunId(()), method, metric, parts, estimate=estimate, listed=listed, given=given)
         return self._ask(question, Causes)
 
     def _ask(self, question: Question, kind: type[R]) -> R:

@@ -142,9 +142,14 @@ class Run:
         position: int | None = None,
         parts: Parts | None = None,
         metric: MetricName | None = None,
+        estimate: bool = False,
     ) -> Causes:
-        """What each part does to the `target`, by default the top prediction, or to its lead over `versus`."""
-        return self._ask(AskCauses(self.id, method, metric, parts, target, versus, baseline, position), Causes)
+        """What each part does to the `target`, by default the top prediction, or to its lead over `versus`.
+
+        With `estimate`, an ablation or a patching sweep is only estimated, from one gradient.
+        """
+        question = AskCauses(self.id, method, metric, parts, target, versus, baseline, position, estimate=estimate)
+        return self._ask(question, Causes)
 
     def logits(self, position: int | None = None) -> Array:
         """(token, class), or (class,) for one `position`. An encoder-decoder's are its decoder's."""

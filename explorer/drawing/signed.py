@@ -1,7 +1,7 @@
 """A grid of named rows and columns, coloured by the sign and size of each cell's value."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cache
 
 from rich.segment import Segment
@@ -11,6 +11,8 @@ from explorer.drawing import palette
 from explorer.drawing.lines import Line, centre, left, page_start, right
 
 Cell = tuple[int, int]
+ABOUT = "≈"
+"""Marks an estimate."""
 
 _LEVELS = len(palette.SIGNED) // 2
 _WIDEST, _NARROWEST_WITH_FIGURE, _TALLEST = 9, 5, 3
@@ -58,6 +60,7 @@ def signed_grid(
     colours: str | None,
     cursor: Cell | None = None,
     narrowest: int = 2,
+    estimated: Container[Cell] = (),
 ) -> list[Line]:
     """The page that has the cursor, or without a `height` all. A cell that is None is still to come."""
     margin = max(map(len, rows))
@@ -72,13 +75,13 @@ def signed_grid(
     def cell(y: int, x: int, with_text: bool) -> Line:
         value, is_cursor = values.get((y, x)), (y, x) == cursor and with_text
         style = palette.MUTED if value is None else signed_shade(value, top, colours)
-        content = (
-            ""
-            if (y, x) not in values or not with_text
-            else "·"
-            if value is None
-            else _figure(value, top, size, colours, is_cursor)
-        )
+        if (y, x) not in values or not with_text:
+            content = ""
+        elif value is None:
+            content = "·"
+        else:
+            mark = ABOUT if (y, x) in estimated else ""
+            content = mark + _figure(value, top, size - len(mark), colours, is_cursor)
         if is_cursor:
             inside = [Segment(centre(content, size - 2), style)] if size > 2 else []
             return [Segment("[", palette.MARK), *inside, Segment("]", palette.MARK)]

@@ -1,4 +1,4 @@
-"""What direct effects and saliency share: one pass that keeps a gradient, and leaves none behind."""
+"""What direct effects, saliency and estimates share: one pass that keeps a gradient, and leaves none behind."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -29,16 +29,17 @@ def gradients_only_for(
     def tensors() -> dict[str, Tensor]:
         return dict((*capture.hf.named_parameters(), *capture.hf.named_buffers()))
 
-    if any(tensor.is_inference() for tensor in tensors().values()):
+    own = tensors()
+    if any(tensor.is_inference() for tensor in own.values()):
         raise Unavailable(
             f"{type(capture.hf).__name__} was made under torch.inference_mode(), so its weights can't take part in a "
             "gradient. Load it outside that, or try ablation."
         )
-    before = {name: tensor.requires_grad for name, tensor in tensors().items()}
+    before = {name: tensor.requires_grad for name, tensor in own.items()}
     try:
-        for name, tensor in tensors().items():
+        for name, tensor in own.items():
             tensor.requires_grad = is_wanted(name, tensor)
-        in_memory = [tensor for tensor in tensors().values() if tensor.requires_grad and not tensor.is_meta]
+        in_memory = [tensor for tensor in own.values() if tensor.requires_grad and not tensor.is_meta]
         with torch.enable_grad(), offload.for_gradients(capture.hf) as fetched, _unbroken(capture.hf):
             yield lambda: [*in_memory, *fetched]
     finally:
@@ -70,12 +71,18 @@ def _unbroken(hf: nn.Module) -> Iterator[None]:
         return output
 
     with ExitStack() as stack:
-        for module in filter(_is_projection, hf.modules()):
-            stack.enter_context(overrides.around_forward([module], partial(watched, module)))
+        for module in hf.modules():
+            if not _is_plain_linear(module) and _is_projection(module):
+                stack.enter_context(overrides.around_forward([module], partial(watched, module)))
         yield
     for module in sent:
         if module not in received:
             raise _no_backward(module)
+
+
+def _is_plain_linear(module: nn.Module) -> bool:
+    """torch's own has a backward pass, and watching them all would slow a small model's."""
+    return type(module) is nn.Linear and type(module.weight) is nn.Parameter and "forward" not in vars(module)
 
 
 def _is_projection(module: nn.Module) -> bool:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len
 from rich.segment import Segment
+from rich.style import Style
 
 from explorer.analyses.causes.question import AskCauses
 from explorer.analyses.causes.results import Causes, Effect, Part
@@ -26,7 +27,7 @@ from explorer.drawing.lines import (
     right,
     wrap,
 )
-from explorer.drawing.signed import Cell, largest, signed_grid, signed_legend, signed_shade
+from explorer.drawing.signed import ABOUT, Cell, largest, signed_grid, signed_legend, signed_shade
 from explorer.drawing.strip import flow_of
 from explorer.records.positions import Side
 from explorer.records.prediction import Candidate
@@ -50,7 +51,7 @@ def only(record: Causes, residual: bool) -> list[Effect]:
 @lru_cache(maxsize=2)
 def ranked(record: Causes, residual: bool) -> list[Effect]:
     """Largest first, of either sign. Whole streams would only fill the top."""
-    done = (e for e in only(record, residual) if e.value is not None and not (residual and e.position is None))
+    done = (e for e in only(record, residual) if e.value is not None and not e.is_whole_stream)
     return sorted(done, key=lambda effect: -abs(effect.value or 0))
 
 
@@ -111,23 +112,20 @@ def causes_panel(
             colours,
             cells.get(cursor) if cursor else None,
             narrowest=6 if residual else 2,
+            estimated={cells[effect.place] for effect in effects if effect.is_estimate},
         )
     footer = signed_legend(top, colours)
     if footer and any(effect.part == "mlp" and abs(effect.value or 0) > top for effect in effects):
         footer.append(Segment(", MLPs beyond", palette.MUTED))
     if chosen := next((effect for effect in effects if effect.place == cursor), None):
-        figure = "…" if chosen.value is None else ", ".join([text.signed(chosen.value), *_outcome(record, chosen)])
+        figure = "…" if chosen.value is None else ", ".join([_value(chosen), *_outcome(record, chosen)])
         footer = [Segment(f"{part_name(record, chosen)}: {figure}  ", palette.CHOSEN), *footer]
     if record.is_partial:
-        done = sum(effect.value is not None for effect in effects)
+        done = sum(effect.is_exact for effect in effects)
         footer += [Segment(f"  {done:,} of {len(effects):,} done", palette.WARNING)]
-    return frame(
-        [*above, *body],
-        width,
-        height,
-        title or heading(record.method, "the residual stream" if residual else ""),
-        footer,
-    )
+    method = f"{record.method}, estimated" if record.is_estimate else record.method
+    title = title or heading(method, "the residual stream" if residual else "")
+    return frame([*above, *body], width, height, title, footer)
 
 
 @lru_cache(maxsize=1)
@@ -158,6 +156,14 @@ def _figure(value: float) -> str:
     return f"{value:.1e}" if 0 < abs(value) < 0.0005 else f"{value:.3f}"
 
 
+def _value(effect: Effect) -> str:
+    return _marked(effect, text.signed(effect.value or 0))
+
+
+def _marked(effect: Effect, figure: str) -> str:
+    return ABOUT + figure if effect.is_estimate else figure
+
+
 def _meaning(record: Causes) -> str:
     if record.method == "direct":
         others = {effect.part: effect.value or 0 for effect in record.effects}
@@ -172,7 +178,7 @@ def _meaning(record: Causes) -> str:
 
 def _outcome(record: Causes, effect: Effect) -> list[str]:
     """What there is to say of an effect besides its value."""
-    facts = [] if effect.recovered is None else [f"{effect.recovered:.0%} recovered"]
+    facts = [] if effect.recovered is None else [_marked(effect, f"{effect.recovered:.0%} recovered")]
     if effect.probability is not None:
         facts.append(f"p = {text.fraction(effect.probability)}")
     if effect.count < record.prompts:
@@ -235,8 +241,11 @@ def ranking_panel(
         for effect, name, row in zip(shown, names, figures, strict=True)
     ]
     values = [effect.value or 0 for effect in effects]
-    chart = signed_chart(rows, values[start : start + size], (min([0, *values]), max([0, *values])), inner)
-    footer = [Segment("sd is the standard deviation over the prompts", palette.MUTED)] if record.prompts > 1 else None
+    ends, styles = (min([0, *values]), max([0, *values])), list(map(_bar_style, shown))
+    chart = signed_chart(rows, values[start : start + size], ends, inner, styles=styles)
+    footer = [Segment(f"{ABOUT} is an estimate", palette.WARNING)] if record.has_estimates else []
+    if record.prompts > 1:
+        footer.append(Segment(f"{' · ' if footer else ''}sd is the standard deviation over the prompts", palette.MUTED))
     return frame(
         [[Segment(" " * name_width + titles, palette.MUTED)], *chart],
         width,
@@ -246,14 +255,20 @@ def ranking_panel(
     )
 
 
+def _bar_style(effect: Effect) -> Style:
+    if effect.is_estimate:
+        return palette.MUTED
+    return palette.NEGATIVE if (effect.value or 0) < 0 else palette.ACCENT
+
+
 def _columns(record: Causes, effects: list[Effect], shown: list[Effect]) -> list[list[str]]:
     """Each with its title first, and the most important first. Those that no effect has a figure for are left out."""
     is_uneven = any(effect.count < record.prompts for effect in effects)
     spellings: list[tuple[str, int, Callable[[Effect], str | None]]] = [
-        ("effect", 9, lambda one: text.signed(one.value or 0)),
+        ("effect", 9, _value),
         ("sd", 7, lambda one: None if one.spread is None else f"{one.spread:.3f}"),
         ("prompts", 8, lambda one: f"{one.count:,}" if is_uneven else None),
-        ("recovered", 10, lambda one: None if one.recovered is None else f"{one.recovered:.0%}"),
+        ("recovered", 10, lambda one: None if one.recovered is None else _marked(one, f"{one.recovered:.0%}")),
         ("p after", 8, lambda one: None if one.probability is None else text.fraction(one.probability)),
     ]
     return [

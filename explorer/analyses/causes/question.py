@@ -14,6 +14,7 @@ from explorer.records.questions import RunQuestion
 _GROUP = "Causes"
 _METHODS = "direct, ablation, patching or saliency. By default the first that works for the model."
 _METRICS = "logprob, prob, centred, logit or kl. By default logprob, centred for direct, and logit with --versus."
+_ESTIMATE = "Only estimate an ablation or a patching sweep, from one gradient. Far quicker, and can be far off."
 
 MethodOption = Annotated[Method | None, Option(_METHODS, _GROUP, "NAME")]
 MetricOption = Annotated[MetricName | None, Option(_METRICS, _GROUP, "NAME", is_per_model=True)]
@@ -56,6 +57,7 @@ class AskCauses(RunQuestion, frozen=True):
     baseline: Baseline = None
     position: Position = None
     prompts: Annotated[File | None, Option("JSON Lines of text, baseline, target and versus.", _GROUP, "PATH")] = None
+    estimate: Annotated[bool, Option(_ESTIMATE, _GROUP)] = False
     is_slow = True
 
     @property
@@ -75,7 +77,9 @@ class AskCauses(RunQuestion, frozen=True):
 
     def check(self) -> None:
         in_prompts = self.in_place_of_text is not None and self.chosen_method == "patching"
-        methods_to_try(self.chosen_method, self.metric, self.baseline is not None or in_prompts, self.parts)
+        methods_to_try(
+            self.chosen_method, self.metric, self.baseline is not None or in_prompts, self.parts, self.estimate
+        )
         if self.prompts:
             self.cases()
 
@@ -98,14 +102,14 @@ class AskMeanCauses(AskCauses, frozen=True):
 
 
 def methods_to_try(
-    method: Method | None, metric: MetricName | None, has_baseline: bool, parts: Parts | None
+    method: Method | None, metric: MetricName | None, has_baseline: bool, parts: Parts | None, estimate: bool = False
 ) -> list[Method]:
     """The one that was chosen, or else all that suit the options. Options that don't go together are refused."""
     if metric not in (None, *get_args(MetricName)):
         raise ExplorerError(f"{metric!r} isn't a metric. Choose {', '.join(get_args(MetricName))}.")
-    if method is None and not (has_baseline or parts):
+    if method is None and not (has_baseline or parts or estimate):
         return [one for one in FALLBACKS if metric in (None, *METRICS_OF[one])]
-    method = method or "patching"
+    method = method or ("patching" if has_baseline or parts else "ablation")
     if method not in get_args(Method):
         raise ExplorerError(f"{method!r} isn't a method. Choose {', '.join(get_args(Method))}.")
     if method == "patching" and not has_baseline:
@@ -114,6 +118,8 @@ def methods_to_try(
         )
     if method != "patching" and (has_baseline or parts):
         raise ExplorerError(f"Only patching takes a baseline, or a choice of parts. Leave that out for {method}.")
+    if estimate and method not in ("ablation", "patching"):
+        raise ExplorerError(f"Only ablation and patching have an estimate. Leave that out for {method}.")
     if parts not in (None, *get_args(Parts)):
         raise ExplorerError(f"Patching can't restore {parts!r}. Choose heads or residual.")
     if metric and metric not in METRICS_OF[method]:

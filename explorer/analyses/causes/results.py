@@ -32,6 +32,9 @@ FALLBACKS: tuple[Method, ...] = ("direct", "ablation", "saliency")
 """Where no method was chosen, the first of these that works for the model."""
 _SMALLEST_GAP = 1e-3
 _CERTAIN = 0.99
+_ESTIMATED = (
+    "≈ marks an estimate, from one gradient. It can miss even the largest effect, above all in the early layers."
+)
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -48,6 +51,10 @@ class Part(Struct, frozen=True, gc=False):
         """Without what a subclass adds."""
         return Part(self.part, self.layer, self.head, self.position, self.kind)
 
+    @property
+    def is_whole_stream(self) -> bool:
+        return self.part == "residual" and self.position is None
+
 
 class Effect(Part, frozen=True, kw_only=True, gc=False):
     value: float | None
@@ -60,6 +67,12 @@ class Effect(Part, frozen=True, kw_only=True, gc=False):
     """The target's, with this part ablated or patched."""
     recovered: float | None = None
     """In patching, the value as a share of the way from the baseline's metric to the text's."""
+    is_estimate: bool = False
+    """Whether the value is only gradient · change in activation."""
+
+    @property
+    def is_exact(self) -> bool:
+        return self.value is not None and not self.is_estimate
 
 
 class Causes(Record, frozen=True):
@@ -86,14 +99,21 @@ class Causes(Record, frozen=True):
     classes: int = 0
     metrics: tuple[MetricName, ...] = ()
     """All that this method can measure of this head."""
+    is_estimate: bool = False
+    """Whether only the estimate was asked for, so that no exact values follow."""
 
     @property
     def is_partial(self) -> bool:
-        return any(effect.value is None for effect in self.effects)
+        return not self.is_estimate and not all(effect.is_exact for effect in self.effects)
+
+    @property
+    def has_estimates(self) -> bool:
+        return any(effect.is_estimate for effect in self.effects)
 
     def table(self) -> Iterator[Row]:
-        for row in rows_of(self.effects, "part kind layer head position value spread count probability recovered"):
-            yield row | {"metric_name": self.metric_name}
+        rows = rows_of(self.effects, "part kind layer head position value spread count probability recovered")
+        for row, effect in zip(rows, self.effects, strict=True):
+            yield row | {"metric_name": self.metric_name, "is_estimate": effect.is_estimate}
 
 
 def effect_of(part: Part, value: float | None, **figures: Any) -> Effect:
@@ -107,7 +127,7 @@ def share_of(effect: float, gap: float) -> float | None:
 
 def cautions(record: Causes) -> tuple[str, ...]:
     """Where its figures, though right, are easily misread."""
-    notes = []
+    notes = [_ESTIMATED] if record.has_estimates else []
     is_saturated = (record.probability or 0) > _CERTAIN and record.metric_name in ("logprob", "prob", "kl")
     if is_saturated and record.method != "patching" and not record.is_difference:
         notes.append(

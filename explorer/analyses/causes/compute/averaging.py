@@ -55,13 +55,15 @@ def _shifted(part: Part, shift: int, fixed: int) -> Part:
 def _mean_effect(part: Part, with_gaps: list[tuple[Effect, float]]) -> Effect:
     effects, gaps = zip(*with_gaps, strict=True)
     values = [effect.value or 0 for effect in effects]
+    is_estimate = any(effect.is_estimate for effect in effects)
     return effect_of(
         part,
         fmean(values),
         spread=stdev(values) if len(values) > 1 else None,
         count=len(values),
-        probability=_mean(effect.probability for effect in effects),
+        probability=None if is_estimate else _mean(effect.probability for effect in effects),
         recovered=share_of(fmean(values), fmean(gaps)),
+        is_estimate=is_estimate,
     )
 
 

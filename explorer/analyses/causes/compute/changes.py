@@ -1,17 +1,17 @@
-"""Runs copies of a text in one batch, each with one part of one layer zeroed, or taken from another run."""
+"""Runs copies of a text in one batch, each with one part zeroed, or taken from another run."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from torch import Tensor
 
-from explorer.analyses.causes.results import Part
+from explorer.analyses.causes.results import Part, Parts
 from explorer.records.sites import Site
 from explorer.runtime.capture import Capture
-from explorer.runtime.edits import TensorEdit, taps_of
+from explorer.runtime.edits import Location, TensorEdit, taps_of
 from explorer.runtime.hooks import Depth, Point, Tap, streams_in
 from explorer.runtime.locations import location_in
-from explorer.runtime.site_map import LayerSites
+from explorer.runtime.site_map import LayerSites, site_map_of
 
 
 def points_in(layer: LayerSites) -> list[Point]:
@@ -21,38 +21,63 @@ def points_in(layer: LayerSites) -> list[Point]:
 
 
 class Changes:
-    def __init__(self, capture: Capture, layer: LayerSites, index: int, source: Capture | None) -> None:
-        """`index` counts through both stacks. Parts are taken from the `source`, or without one zeroed."""
-        self._capture, self._layer, self._index, self._source = capture, layer, index, source
+    def __init__(self, capture: Capture, restores: bool, parts: Parts | None) -> None:
+        """If it `restores`, parts are taken from the `capture`'s run. Otherwise they are zeroed."""
+        self.layers = site_map_of(capture.hf, capture.run)
+        self._indices = {(sites.kind == "decoder", sites.layer): at for at, sites in enumerate(self.layers)}
+        self._source, self.restores = capture, restores
         self._taken: dict[Point, Tensor] = {}  # (position, width)
-        self.replays: bool | None = None
-        """Whether one copy gives the right numbers with the earlier layers replayed, once that has been tried."""
-        if source:
-            source.replay([0], index, [Tap(point, partial(self._take, point)) for point in points_in(layer)])
+        self.points = [point for sites in self.layers for point in points_in(sites)] if parts != "residual" else []
+        """Wherever a part can be changed."""
+        if restores and self.points:
+            capture.forward([], [Tap(point, partial(self._take, point)) for point in self.points])
+        for index in range(len(self.layers)) if restores and parts != "heads" else ():
+            streams = self._streams(index)
+            self._taken |= {point: stream.reshape(-1, stream.shape[-1]) for point, stream in streams.items()}
+            self.points += streams
 
-    def logits(self, parts: Sequence[Part | None], positions: list[int] | None, replay: bool) -> Tensor:
-        """A copy for each part, and for None one that is unchanged. With `replay`, earlier layers don't run."""
-        capture, copies = self._capture, len(parts)
-        edits = [edit for row, part in enumerate(parts) if part for edit in self._edits(part, row)]
-        start = self._index + ({part.part for part in parts if part} == {"residual"})
-        each_block = capture.from_layer(start if replay else 0, copies)
+    def index_of(self, part: Part) -> int:
+        """Of its layer, counted through both stacks."""
+        return self._indices[part.kind in ("decoder", "cross"), part.layer or 0]
+
+    def first_to_run(self, parts: Sequence[Part]) -> int:
+        """The layers before this one give what they gave without the changes."""
+        return min(self.index_of(part) + (part.part == "residual") for part in parts)
+
+    def location_of(self, part: Part) -> Location:
+        index = self.index_of(part)
+        if part.part == "residual":
+            return Location(tuple(self._streams(index)))
+        return location_in(self.layers[index], _site(part))
+
+    def new_values(self, point: Point) -> Tensor | None:
+        """(position, width), or None for zero."""
+        return self._taken[point] if self.restores else None
+
+    def logits(self, capture: Capture, parts: Sequence[Part | None], positions: list[int] | None, start: int) -> Tensor:
+        """A copy of that run for each part, and for None one that is unchanged. Layers before `start` are replayed."""
+        edits, copies = [edit for row, part in enumerate(parts) if part for edit in self._edits(part, row)], len(parts)
+        each_block = capture.from_layer(start, copies)
         return capture.forward(positions, taps_of(edits, capture.lengths(copies)), each_block=each_block, copies=copies)
 
     def _take(self, point: Point, values: Tensor) -> None:
         self._taken[point] = values.reshape(-1, values.shape[-1]).clone()
 
+    def _streams(self, index: int) -> dict[Point, Tensor]:
+        depth = Depth(self.layers[index].kind == "decoder", self.layers[index].layer)
+        streams = streams_in(self._source.layers[index].output)
+        return {Point("output", None, depth, number): stream for number, stream in enumerate(streams)}
+
     def _edits(self, part: Part, row: int) -> Iterator[TensorEdit]:
-        assert part.part in ("head", "mlp", "residual")
-        site = Site(part.part, self._layer.layer, part.head, part.kind or self._layer.kind, part.position)
-        if part.part == "residual" and self._source:
-            for index, stream in enumerate(streams_in(self._source.layers[self._index].output)):
-                point = Point("output", None, Depth(site.in_decoder, site.layer), index)
-                values = stream[0] if part.position is None else stream[0, part.position]
-                yield TensorEdit(site, point, slice(None), "replace", values, row)
-            return
-        points, columns = location_in(self._layer, site)
+        points, columns = self.location_of(part)
         for point in points:
-            if self._source:
-                yield TensorEdit(site, point, columns, "replace", self._taken[point][:, columns], row)
+            if (values := self.new_values(point)) is None:
+                yield TensorEdit(_site(part), point, columns, row=row)
             else:
-                yield TensorEdit(site, point, columns, row=row)
+                values = values if part.position is None else values[part.position]
+                yield TensorEdit(_site(part), point, columns, "replace", values[..., columns], row)
+
+
+def _site(part: Part) -> Site:
+    assert part.part in ("head", "mlp", "residual") and part.layer is not None
+    return Site(part.part, part.layer, part.head, part.kind, part.position)

@@ -15,6 +15,7 @@ from explorer.compat.torch_internals import map_tensors
 from explorer.errors import ExplorerError
 from explorer.models.anatomy import HALF_DTYPES
 from explorer.models.devices.placement import dtype_name
+from explorer.records.tasks import OVER_VOCABULARY
 from explorer.runtime.attention.call import MASKING
 from explorer.runtime.capture import Capture
 from explorer.runtime.hooks import EachBlock
@@ -52,7 +53,8 @@ class Metric:
         self.is_half = readout.capture.dtype in HALF_DTYPES
         self.capture = (readout.capture.upcast_twin if self.is_half else None) or readout.capture
         """The run that effects are measured in."""
-        self.logits = self.logits_of(self.capture)
+        is_known = self.capture is readout.capture and readout.task in OVER_VOCABULARY
+        self.logits = row.logits[None] if is_known else self.logits_of(self.capture)
         self.value = float(self.of(self.logits))
 
     def logits_of(self, capture: Capture) -> Tensor:
@@ -80,6 +82,8 @@ class Metric:
 
     def agree(self, first: Tensor, second: Tensor) -> bool:
         """Whether two runs' logits differ by no more than rounding. A probability near 0 or 1 would hide more."""
+        if torch.equal(first, second):  # in half precision, the tolerance takes six passes to find
+            return True
         return torch.allclose(first, second, rtol=0, atol=self._tolerance, equal_nan=True)
 
     def record(
@@ -91,7 +95,8 @@ class Metric:
     ) -> Causes:
         """`baseline` has that run's logits. `rounding` is the effects', where that isn't the metric's own."""
         tokenizer, capture = self.readout.tokenizer, self.capture
-        rounding = self._rounding if rounding is None else rounding
+        if rounding is None and not any(effect.is_estimate for effect in effects):  # an estimate's error is far larger
+            rounding = self._rounding
         record = Causes(
             method=self.method,
             task=self.readout.task,
