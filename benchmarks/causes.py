@@ -3,9 +3,10 @@
 import sys
 from statistics import median
 
+from benchmarks import estimates
 from benchmarks.long_text import in_script
 from benchmarks.report import Row
-from benchmarks.workload import SENTENCE, app
+from benchmarks.workload import MODEL, SENTENCE, app
 
 _TEXT = f"<|endoftext|>{SENTENCE}"
 _WORK = "Ablating each of 144 heads"
@@ -22,6 +23,8 @@ def rows(folder, peers, repeats):
         yield Row(_WORK, way, took, "s", "plain", plain, 5)
         yield Row(_WORK, way, took, "s", "TransformerLens", lens, 5)
     yield Row("Patching them, against ablating", "Python", seconds("our patching") / ours["Python"], "×", limit=1.5)
+    text, in_python = estimates.in_python(MODEL, repeats)
+    yield from estimates.in_passes(MODEL, "app", estimates.in_app(MODEL, text, min(repeats, 3)), in_python["plain"])
 
 
 def _in_app():

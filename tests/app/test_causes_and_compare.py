@@ -1,3 +1,5 @@
+import json
+
 from explorer.records.inputs import ModelSpec, Other
 from tests.support import tiny
 from tests.support.tiny import SENTENCE
@@ -47,11 +49,25 @@ async def test_a_sweep_fills_in_and_can_be_cancelled(opened, tmp_path):
     ) as user:
         await user.sees("add up to")
         await user.press("m")
-        await user.sees("of 150 done")
+        await user.sees("of 150 done", "0.0: ≈", "≈ marks an estimate")
         await user.press("escape")
-        await user.sees("cancelled · r", "zeroed")
+        await user.sees("cancelled · r", "zeroed", "≈ marks an estimate")
         await user.press("m", "m", "m")
         await user.sees("Gradient × input")
+
+
+async def test_what_is_saved_during_a_sweep_is_exact_or_marked(opened, tmp_path):
+    folder = tiny.save(tmp_path / "model", "gpt2", n_layer=16, n_positions=1024)
+    async with opened(folder, (140, 40), SENTENCE * 60, view="causes", options={"method": "ablation"}) as user:
+        await user.sees("≈ is an estimate")
+        for name in ("map.svg", "map.json"):
+            await user.press("e")
+            user.pilot.app.screen.dismiss((tmp_path / name, False))
+            await user.sees("Saved", name)
+        await user.sees("zeroed", without="≈")
+    assert "≈" in (tmp_path / "map.svg").read_text()
+    record = json.loads((tmp_path / "map.json").read_text())
+    assert not record["is_estimate"] and [effect["is_estimate"] for effect in record["effects"]] == [False] * 80
 
 
 async def test_causes_opens_on_a_method_that_works_and_the_refusal_is_a_key_away(opened, folder_of):

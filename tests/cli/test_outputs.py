@@ -60,6 +60,13 @@ def test_causes_over_a_file_of_prompts_as_windows_saves_it(folder_of, tmp_path):
     assert "Line 2 of" in refusal("causes", folder_of("gpt2"), "--prompts", path)
 
 
+def test_causes_gives_only_the_estimate_when_asked(folder_of):
+    record = as_json("causes", folder_of("gpt2"), SENTENCE, "--estimate")
+    expected = tiny.load("gpt2").run(SENTENCE).causes("ablation", estimate=True).effects
+    assert [one["value"] for one in record["effects"]] == pytest.approx([one.value for one in expected], abs=1e-5)
+    assert record["is_estimate"] and "--estimate" in record["provenance"]["command"]
+
+
 def test_compare_prints_every_page_and_its_json(folder_of, tmp_path):
     other = tiny.save(tmp_path, "gpt2", layer_norm_epsilon=0.5)
     record = as_json("compare", folder_of("gpt2"), other)

@@ -15,6 +15,7 @@ from explorer.analyses.causes.results import Causes
 from explorer.errors import ExplorerError, Fatal, Unavailable
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.records.inputs import Prompt, RunId, shared_start
+from explorer.runtime.capture import Capture
 from explorer.runtime.jobs import Job
 from explorer.runtime.run import RecordedRun
 
@@ -56,7 +57,8 @@ def _sweep(metric: Metric, question: AskCauses, still_wanted: Callable[[], bool]
         run = baseline_run(metric.readout.tokenizer, text.run, baseline)
         if run.ids == text.run.ids:
             metric.notes.append("The baseline has the same tokens as the text, so there is nothing to restore.")
-    changes, capture = Changes(text, question.baseline is not None, question.parts), None
+    changes = Changes(text, question.baseline is not None, question.parts)
+    capture: Capture | None = None
     if question.estimate or not question.is_result:
         try:
             capture = GradientPass(metric, run, changes, still_wanted)

@@ -1,0 +1,124 @@
+"""A sweep's first whole picture, in plain transformers passes of the same text.
+
+python -m benchmarks.estimates MODEL...    for other models, and with the app's rows too
+"""
+
+import multiprocessing
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from benchmarks.launch import seconds_to
+from benchmarks.report import HEADER, Row
+from benchmarks.terminal import Terminal
+from benchmarks.workload import EXPLORER, MODEL, OFFLINE, SENTENCE, fetch_model
+
+Seconds = dict[str, float]
+
+MODELS = (MODEL, "EleutherAI/pythia-70m", "FacebookAI/roberta-base", "google/flan-t5-small")
+# Each with what patching restores.
+SWEEPS = {"ablation": None, "patching heads": "heads", "patching the stream": "residual"}
+_MOST_PASSES = 5
+
+
+def rows(folder: Path, peers: Path | None, repeats: int) -> Iterator[Row]:
+    for model in MODELS:
+        yield from rows_of(model, repeats)
+
+
+def rows_of(model: str, repeats: int, with_app: bool = False) -> Iterator[Row]:
+    fetch_model(model)
+    text, seconds = in_python(model, repeats)
+    plain = seconds.pop("plain")
+    yield from in_passes(model, "Python", seconds, plain)
+    yield from in_passes(model, "command, beyond its start", _in_commands(model, text, repeats), plain)
+    if with_app:
+        yield from in_passes(model, "app", in_app(model, text, min(repeats, 3)), plain)
+
+
+def in_passes(model: str, way: str, seconds: Seconds, plain: float) -> Iterator[Row]:
+    for sweep, took in seconds.items():
+        work = f"{Path(model).name}: estimate of {sweep}, against one plain pass"
+        yield Row(work, way, took / plain, "×", limit=_MOST_PASSES)
+
+
+def in_python(model: str, repeats: int) -> tuple[str, Seconds]:
+    """The text, and the seconds of a plain pass and of each estimate. Ours include the text's own run."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_in_this_process, model, repeats).result()
+
+
+def _in_this_process(name: str, repeats: int) -> tuple[str, Seconds]:
+    import torch
+
+    import explorer
+
+    model = explorer.load(name)
+    plain, mask = type(model.hf).from_pretrained(name, dtype=model.hf.dtype), model.tokenizer.mask_token
+    text = f"{SENTENCE} {mask}" if model.loaded.task == "fill-mask" else SENTENCE
+    inputs = dict(model.tokenizer(text, return_tensors="pt"))
+    if plain.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = torch.tensor([[plain.config.decoder_start_token_id]])
+
+    def timed(work: Callable[[], Any]) -> float:
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    def estimate(parts: Any) -> Any:
+        return model.run(text).causes(baseline=parts and _baseline(text), parts=parts, estimate=True)
+
+    works = {sweep: partial(estimate, parts) for sweep, parts in SWEEPS.items()}
+    works["plain"] = partial(torch.no_grad()(plain), **inputs)
+    return text, _medians([{name: timed(work) for name, work in works.items()} for _ in range(repeats + 1)][1:])
+
+
+def _in_commands(model: str, text: str, repeats: int) -> Seconds:
+    """With a server, and less the time of a command that runs nothing, since a plain pass starts no program either."""
+    commands = {"start": ["tokens", model, text]}
+    for sweep, parts in SWEEPS.items():
+        patching = ["--baseline", _baseline(text), "--parts", parts] if parts else []
+        commands[sweep] = ["causes", model, text, "--estimate", *patching]
+
+    def timed(words: list[str]) -> float:
+        return float(seconds_to(lambda: Terminal([EXPLORER, *words], env=OFFLINE), "╰"))
+
+    with Terminal([EXPLORER, "serve", model], env=OFFLINE) as server:
+        server.wait_for("ready")
+        seconds = _medians([{name: timed(words) for name, words in commands.items()} for _ in range(repeats + 1)][1:])
+    return {sweep: seconds[sweep] - seconds["start"] for sweep in SWEEPS}
+
+
+def in_app(model: str, text: str, repeats: int) -> Seconds:
+    """From each sweep's key. The app opens on kl, which has no estimate, and `s` turns from that to logprob."""
+    options = ["--view", "causes", "--method", "ablation", "--metric", "kl", "--baseline", _baseline(text)]
+    turns: list[Seconds] = [{} for _ in range(repeats)]
+    for seconds in turns:
+        with Terminal([EXPLORER, model, text, *options], env=OFFLINE) as terminal:
+            terminal.wait_for("zeroed")
+            for sweep, key in zip(SWEEPS, "smm", strict=True):
+                while "ready" not in terminal.screen():
+                    terminal.settle(0.5)
+                pressed = terminal.send(key)
+                seconds[sweep] = terminal.wait_for("is an estimate", pressed) - pressed
+    return _medians(turns)
+
+
+def _baseline(text: str) -> str:
+    return text.replace(", John", ", Mary")
+
+
+def _medians(turns: list[Seconds]) -> Seconds:
+    return {name: median(turn[name] for turn in turns) for name in turns[0]}
+
+
+if __name__ == "__main__":
+    print(HEADER)
+    for name in sys.argv[1:] or MODELS:
+        for row in rows_of(name, repeats=5, with_app=True):
+            print(row, flush=True)
