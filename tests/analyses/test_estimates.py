@@ -20,6 +20,7 @@ from explorer.models.devices import memory
 from explorer.records.inputs import Given, Prompt
 from explorer.runtime import jobs
 from tests.support import tiny
+from tests.support.stand_ins import NoBackward
 from tests.support.tiny import SENTENCE, load
 
 BASELINE = "When John and Mary went to the shops, Mary gave the bag to"
@@ -170,7 +171,7 @@ def test_the_app_gets_the_estimate_then_the_largest_effects_then_all(family, opt
 @pytest.mark.parametrize(
     ("family", "metric", "free", "reason"),
     [
-        ("reformer", None, 1 << 40, "no gradient outside training"),
+        ("reformer", None, 1 << 40, "layers without a gradient"),
         ("gpt2", "kl", 1 << 40, "gradient of kl is zero"),
         ("gpt2", None, 1, "A gradient through 14 tokens needs"),
     ],
@@ -184,6 +185,14 @@ def test_without_a_gradient_the_app_sweeps_and_an_estimate_says_why_not(family, 
     seen = as_the_app_sees(run, "ablation", metric=metric)
     assert not any(record.has_estimates for record in seen) and seen[-1].notes == exact.notes
     assert [one.value for one in seen[-1].effects] == pytest.approx([one.value for one in exact.effects], abs=1e-5)
+
+
+def test_a_kernel_without_a_backward_pass_gives_no_estimate():
+    model = load("llama")
+    projection = model.hf.model.layers[1].mlp.up_proj
+    projection.forward = lambda values: NoBackward.apply(values, projection.weight)
+    with pytest.raises(Unavailable, match=r"Linear has no backward pass.* So there is no estimate"):
+        model.run(SENTENCE).causes(estimate=True)
 
 
 def test_only_a_sweep_has_an_estimate():

@@ -62,6 +62,8 @@ class GradientPass(Capture):
         return self.forward([self.output_length - 1])
 
     def _gated(self, point: Point, values: Tensor) -> Tensor:
+        if not torch.is_grad_enabled():  # those layers' estimates would all be zero
+            raise Unavailable(f"{type(self.hf).__name__} runs some of its layers without a gradient.")
         new, own = self._changes.new_values(point), values.detach()
         change = -own if new is None else new.view_as(own) - own
         shape = (*own.shape[:-1], 1) if point.path is None else own.shape[-1:]
