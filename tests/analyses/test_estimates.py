@@ -121,6 +121,12 @@ def test_half_precision_gives_the_slope_of_its_weights(dtype):
     check(model, "gpt2", model.run(SENTENCE).causes(baseline=BASELINE, estimate=True, **AIM), difference, BASELINE)
 
 
+def test_offloaded_weights_give_the_same(folder_of):
+    models = (explorer.load(folder_of("llama"), max_memory=limit) for limit in (None, "cpu=1kB"))
+    held, offloaded = (model.run(SENTENCE).causes(baseline=BASELINE, estimate=True).effects for model in models)
+    assert [one.value for one in offloaded] == pytest.approx([one.value for one in held], abs=1e-5)
+
+
 def test_many_prompts_give_the_mean_estimate():
     model, texts = load("gpt2"), [SENTENCE, "Hello, my dog is cute"]
     record = model.causes(None, [{"text": text, "target": " Mary"} for text in texts], estimate=True)
