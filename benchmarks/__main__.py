@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks import (
     all_heads,
     causes,
+    estimates,
     keys,
     large_text,
     large_tree,
@@ -17,6 +18,7 @@ from benchmarks import (
     outputs,
     report,
     served,
+    untuned,
 )
 from benchmarks.workload import fetch_model
 
@@ -27,11 +29,13 @@ GROUPS = {
     "last-word": last_word,
     "outputs": outputs,
     "causes": causes,
+    "estimates": estimates,
     "all-heads": all_heads,
     "longest-text": longest_text,
     "keys": keys,
     "large-tree": large_tree,
     "large-text": large_text,
+    "untuned": untuned,
     "other-models": other_models,
 }
 

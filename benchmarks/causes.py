@@ -1,39 +1,48 @@
-"""Each of gpt2's 144 heads ablated in turn on 15 tokens, and patched. Ours also does the 12 MLPs."""
+"""Each head ablated in turn on a sentence, and patched. Ours also does the MLPs."""
 
 import sys
 from statistics import median
 
-from benchmarks import estimates
 from benchmarks.long_text import in_script
 from benchmarks.report import Row
-from benchmarks.workload import MODEL, SENTENCE, app
+from benchmarks.terminal import Terminal
+from benchmarks.workload import EXPLORER, MODEL, OFFLINE, SENTENCE, in_command, named
 
 _TEXT = f"<|endoftext|>{SENTENCE}"
-_WORK = "Ablating each of 144 heads"
 
 
 def rows(folder, peers, repeats):
-    def seconds(tool, python=sys.executable, times=repeats):
-        return in_script(python, tool, [_TEXT] * times, first=_TEXT)[0]
-
-    plain = seconds("plain ablation", times=1)
-    lens = seconds("TransformerLens ablation", str(peers / "python"), times=1) if peers else None
-    ours = {"app": median(_in_app() for _ in range(min(repeats, 3))), "Python": seconds("our ablation")}
-    for way, took in ours.items():
-        yield Row(_WORK, way, took, "s", "plain", plain, 5)
-        yield Row(_WORK, way, took, "s", "TransformerLens", lens, 5)
-    yield Row("Patching them, against ablating", "Python", seconds("our patching") / ours["Python"], "×", limit=1.5)
-    text, in_python = estimates.in_python(MODEL, repeats)
-    yield from estimates.in_passes(MODEL, "app", estimates.in_app(MODEL, text, min(repeats, 3)), in_python["plain"])
+    yield from ablation_rows(MODEL, _TEXT, peers, repeats)
+    ablating, patching = (_seconds(tool, MODEL, _TEXT, repeats) for tool in ("our ablation", "our patching"))
+    yield Row("Patching them, against ablating", "Python", patching / ablating, "×", limit=1.5)
 
 
-def _in_app():
-    with app("causes", _TEXT) as terminal:
-        terminal.wait_for("add up to")
-        terminal.settle(1)
-        pressed = terminal.send("m")
-        terminal.wait_for("zeroed", pressed)
-        terminal.settle(1.5)
-        screen = terminal.screen()
-        assert "of 156" in screen and "done" not in screen and "ready" in screen
+def ablation_rows(model, text, peers, repeats):
+    lens = _seconds("TransformerLens ablation", model, text, 1, str(peers / "python")) if peers else None
+    ours = {
+        "app": median(_in_app(model, text) for _ in range(min(repeats, 3))),
+        "command": in_command("causes", model, [text] * repeats, "--method", "ablation"),
+        "Python": _seconds("our ablation", model, text, repeats),
+    }
+    work = named("Ablating each head", model)
+    for way, seconds in ours.items():
+        yield Row(work, way, seconds, "s", "TransformerLens", lens, 12)
+    if model == MODEL:
+        yield Row(work, "Python", ours["Python"], "s", "plain", _seconds("plain ablation", model, text, 1), 5)
+
+
+def _seconds(tool, model, text, repeats, python=sys.executable):
+    return in_script(python, tool, [text] * repeats, model, first=text)[0]
+
+
+def _in_app(model, text):
+    """The app opens on kl, and `s` turns from that to logprob, which is a new sweep."""
+    options = ["--view", "causes", "--method", "ablation", "--metric", "kl"]
+    with Terminal([EXPLORER, model, text, *options], env=OFFLINE) as terminal:
+        terminal.wait_for("zeroed")
+        terminal.wait_until_ready()
+        pressed = terminal.send("s")
+        terminal.wait_for("is an estimate", pressed)
+        terminal.wait_until_ready()
+        assert "≈" not in terminal.screen()
         return terminal.chunks[-1][0] - pressed

@@ -1,7 +1,4 @@
-"""A sweep's first whole picture, in plain transformers passes of the same text.
-
-python -m benchmarks.estimates MODEL...    for other models, and with the app's rows too
-"""
+"""A sweep's first whole picture, in plain transformers passes of the same text."""
 
 import multiprocessing
 import sys
@@ -14,37 +11,34 @@ from statistics import median
 from typing import Any
 
 from benchmarks.launch import seconds_to
-from benchmarks.report import HEADER, Row
+from benchmarks.report import Row
 from benchmarks.terminal import Terminal
-from benchmarks.workload import EXPLORER, MODEL, OFFLINE, SENTENCE, fetch_model
+from benchmarks.workload import EXPLORER, MODEL, OFFLINE, SENTENCE, named
 
 Seconds = dict[str, float]
 
-MODELS = (MODEL, "EleutherAI/pythia-70m", "FacebookAI/roberta-base", "google/flan-t5-small")
 # Each with what patching restores.
 SWEEPS = {"ablation": None, "patching heads": "heads", "patching the stream": "residual"}
 _MOST_PASSES = 5
 
 
 def rows(folder: Path, peers: Path | None, repeats: int) -> Iterator[Row]:
-    for model in MODELS:
-        yield from rows_of(model, repeats)
+    yield from rows_of(MODEL, repeats)
 
 
-def rows_of(model: str, repeats: int, with_app: bool = False) -> Iterator[Row]:
-    fetch_model(model)
+def rows_of(model: str, repeats: int) -> Iterator[Row]:
+    """Of the three sweeps, the slowest."""
     text, seconds = in_python(model, repeats)
     plain = seconds.pop("plain")
-    yield from in_passes(model, "Python", seconds, plain)
-    yield from in_passes(model, "command, beyond its start", _in_commands(model, text, repeats), plain)
-    if with_app:
-        yield from in_passes(model, "app", in_app(model, text, min(repeats, 3)), plain)
-
-
-def in_passes(model: str, way: str, seconds: Seconds, plain: float) -> Iterator[Row]:
-    for sweep, took in seconds.items():
-        work = f"{Path(model).name}: estimate of {sweep}, against one plain pass"
-        yield Row(work, way, took / plain, "×", limit=_MOST_PASSES)
+    ways = {
+        "app": in_app(model, text, min(repeats, 3)),
+        "command": _in_commands(model, text, repeats),
+        "Python": seconds,
+    }
+    for way, by_sweep in ways.items():
+        print(way, plain, by_sweep, file=sys.stderr)
+        work = named("A sweep's estimate, in plain passes", model)
+        yield Row(work, way, max(by_sweep.values()) / plain, "×", limit=_MOST_PASSES)
 
 
 def in_python(model: str, repeats: int) -> tuple[str, Seconds]:
@@ -102,8 +96,7 @@ def in_app(model: str, text: str, repeats: int) -> Seconds:
         with Terminal([EXPLORER, model, text, *options], env=OFFLINE) as terminal:
             terminal.wait_for("zeroed")
             for sweep, key in zip(SWEEPS, "smm", strict=True):
-                while "ready" not in terminal.screen():
-                    terminal.settle(0.5)
+                terminal.wait_until_ready()
                 pressed = terminal.send(key)
                 seconds[sweep] = terminal.wait_for("is an estimate", pressed) - pressed
     return _medians(turns)
@@ -115,10 +108,3 @@ def _baseline(text: str) -> str:
 
 def _medians(turns: list[Seconds]) -> Seconds:
     return {name: median(turn[name] for turn in turns) for name in turns[0]}
-
-
-if __name__ == "__main__":
-    print(HEADER)
-    for name in sys.argv[1:] or MODELS:
-        for row in rows_of(name, repeats=5, with_app=True):
-            print(row, flush=True)

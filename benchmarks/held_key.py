@@ -1,9 +1,8 @@
-"""Holding a key to flip through heads. For any model: `python -m benchmarks.held_key EleutherAI/pythia-70m`."""
+"""Holding a key to flip through heads."""
 
 import json
 import math
 import re
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +10,9 @@ from statistics import quantiles
 
 import pyte
 
-from benchmarks.report import HEADER, Row
+from benchmarks.report import Row
 from benchmarks.terminal import Terminal
-from benchmarks.workload import EXPLORER, LEGEND, MODEL, OFFLINE, fetch_model, text_of
+from benchmarks.workload import EXPLORER, LEGEND, MODEL, OFFLINE, fetch_model, named, text_of
 
 Head = tuple[int, int]
 Picture = list[tuple[str, str, str]]
@@ -27,11 +26,10 @@ def rows(model: str = MODEL) -> Iterator[Row]:
     folder = fetch_model(model)
     config = json.loads((folder / "config.json").read_text())
     longest = 512 if config.get("max_position_embeddings", 1024) < 1024 else 1024
-    name = "" if model == MODEL else f", {model.rpartition('/')[2]}"
     for tokens in (16, longest):
         seconds = delays(model, text_of(tokens, folder, seed=0), *_size(folder))
         slow = quantiles(seconds, n=20)[-1] * 1000
-        yield Row(f"Key to another head's heatmap, {tokens:,} tokens{name}", "app", slow, "ms", limit=25)
+        yield Row(named(f"Key to another head's heatmap, {tokens:,} tokens", model), "app", slow, "ms", limit=25)
 
 
 def delays(model: str, text: str, layers: int, heads: int) -> list[float]:
@@ -102,10 +100,3 @@ def _heatmap(screen: pyte.Screen) -> tuple[Head, Picture] | None:
             picture = [(cell.data, cell.fg, cell.bg) if cell.data in "▀▄" else ("", "", cell.bg) for cell in cells]
             return (int(title[1]), int(title[2])), picture
     return None
-
-
-if __name__ == "__main__":
-    print(HEADER)
-    for model in sys.argv[1:] or [MODEL]:
-        for row in rows(model):
-            print(row, flush=True)

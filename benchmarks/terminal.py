@@ -107,6 +107,12 @@ class Terminal:
                 end = at if wanted in seen else None
         return end
 
+    def wait_until_ready(self):
+        """Until the worker has nothing left to do."""
+        self.settle(1)
+        while "ready" not in self.screen():
+            self.settle(0.5)
+
     def settle(self, quiet=0.25, timeout=120):
         """Waits until nothing has been written for a while."""
         deadline = time.monotonic() + timeout

@@ -1,7 +1,6 @@
 """All that there is to draw: the user's choices, and what the worker has said so far."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -10,6 +9,7 @@ from msgspec import structs
 from explorer.app.answers import Answers
 from explorer.app.cursor import carried_over, same_token, stepped
 from explorer.app.state import State
+from explorer.compat.caching import cached_property
 from explorer.errors import from_start
 from explorer.records.analysis import ViewOptions
 from explorer.records.base import Record

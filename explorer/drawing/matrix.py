@@ -1,12 +1,12 @@
 """A heatmap of tokens against tokens, with labels down the side and along the bottom."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.segment import Segment
 
+from explorer.compat.caching import cached_property
 from explorer.drawing import heatmap, palette, text
 from explorer.drawing.lines import FRAME_HEIGHT, FRAME_WIDTH, Line, centre, right
 from explorer.records.base import Array

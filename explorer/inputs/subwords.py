@@ -2,12 +2,12 @@
 
 import heapq
 from collections.abc import Callable
-from functools import cached_property
 
 import msgspec
 from msgspec.structs import replace
 from tokenizers import Tokenizer
 
+from explorer.compat.caching import cached_property
 from explorer.inputs.spelling import FALLBACK_BYTE
 from explorer.records.token_steps import Merge, Try, Word
 

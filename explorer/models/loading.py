@@ -1,13 +1,13 @@
 """Builds a checkpoint's model in stages, so that its tree, config and tokenizer don't wait for the weights."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import torch
 from msgspec import structs
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
+from explorer.compat.caching import cached_property
 from explorer.compat.hub_kernels import hub_kernels_refused
 from explorer.compat.transformers_internals import built_from
 from explorer.errors import ExplorerError

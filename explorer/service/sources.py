@@ -1,9 +1,9 @@
 """Where a question's model comes from: memory, or files that are loaded no further than the question needs."""
 
 import gc
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from explorer.compat.caching import cached_property
 from explorer.inputs.tokenizer import Tokenizer
 from explorer.models.checkpoint.locate import Checkpoint
 from explorer.records.questions import Needs

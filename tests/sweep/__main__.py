@@ -31,9 +31,10 @@ def page(results):
     method = (
         f"`make sweep` writes this page. It builds a tiny random model of each of the {len(results)} causal, masked "
         f"and sequence-to-sequence types in transformers {transformers.__version__}, and runs it on {len(IDS)} tokens "
-        f"({len(DECODER_IDS)} in a decoder), in float32 on the CPU, with our linear layers on oneDNN. Windows are shorter than that text, and caps, "
-        f"sinks and biases are large enough to matter. A view passes if its numbers are within {TOLERANCE:.0e} of what "
-        "transformers gives with eager attention. Logits are measured against the largest, and the loss against itself."
+        f"({len(DECODER_IDS)} in a decoder), in float32 on the CPU, with our linear layers on oneDNN. Windows are "
+        "shorter than that text, and caps, sinks and biases are large enough to matter. A view passes if its numbers "
+        f"are within {TOLERANCE:.0e} of what transformers gives with eager attention. Logits are measured against the "
+        "largest, and the loss against itself."
     )
     lines = ["# Model types", "", textwrap.fill(method, 120), "", "| View | Compared | Pass | Largest difference |"]
     lines.append("|---|---|---|---|")

@@ -1,12 +1,12 @@
 """A call through transformers' attention interface. The model's own eager function computes any rows of any head."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from explorer.compat.caching import cached_property
 from explorer.errors import check_device
 from explorer.runtime.attention.call import MASKING, Call, Working, checked_positions, reproduces
 from explorer.runtime.attention.eager import FAILURES, Eager

@@ -1,12 +1,12 @@
 """Reformer's local and LSH layers. Their weights come in chunks, padded and sorted by bucket, and go back to tokens."""
 
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from explorer.compat.caching import cached_property
 from explorer.compat.torch_internals import Function
 from explorer.compat.transformers_internals import with_neighbouring_chunks
 from explorer.runtime.attention.call import MASKING, Call, Move, Working, checked_positions, reproduces

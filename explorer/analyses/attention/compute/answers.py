@@ -1,7 +1,6 @@
 """The records about one kind of attention in a run."""
 
 from collections.abc import Generator
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -22,6 +21,7 @@ from explorer.analyses.attention.results import (
     checked_ends,
     index_of,
 )
+from explorer.compat.caching import cached_property
 from explorer.errors import Unavailable
 from explorer.records.inputs import Span
 from explorer.runtime.attention.interface_call import InterfaceCall

@@ -1,9 +1,10 @@
 """One token's attention: its row of the matrix, or its column."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from explorer.analyses.attention.draw.naming import brief, bucket_prefixes
 from explorer.analyses.attention.results import Attention, index_of
+from explorer.compat.caching import cached_property
 from explorer.drawing import text
 from explorer.drawing.matrix import Axis
 from explorer.records.base import Array

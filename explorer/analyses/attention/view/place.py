@@ -1,13 +1,13 @@
 """Where the cursor is in the matrix: its own token on one side, and the other token on the other."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from explorer.analyses.attention.draw.links import Links, links_of
 from explorer.analyses.attention.question import AskAttention, AttentionOptions
 from explorer.analyses.attention.results import Attention, HeadId, index_of
 from explorer.app.cursor import stepped
 from explorer.app.scene import Scene
+from explorer.compat.caching import cached_property
 from explorer.errors import from_start
 from explorer.records.inputs import RunId, Span
 from explorer.records.positions import AttentionShape, Side

@@ -1,7 +1,7 @@
 """Attribution patching: every effect of a sweep to first order, as gradient · change, from one backward pass."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch import Tensor
 from explorer.analyses.causes.compute.changes import Changes
 from explorer.analyses.causes.compute.metric import Metric
 from explorer.analyses.causes.results import Part
+from explorer.compat.caching import cached_property
 from explorer.compat.torch_internals import map_tensors
 from explorer.errors import Unavailable
 from explorer.records.inputs import RunId

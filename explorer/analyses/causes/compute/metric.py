@@ -1,7 +1,6 @@
 """The number whose causes are sought, such as the target's log probability or a logit difference."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from explorer.analyses.causes.compute.targets import candidate_for
 from explorer.analyses.causes.question import AskCauses
 from explorer.analyses.causes.results import METRICS_OF, Causes, Effect, Method, MetricName, cautions
+from explorer.compat.caching import cached_property
 from explorer.compat.torch_internals import map_tensors
 from explorer.errors import ExplorerError
 from explorer.models.anatomy import HALF_DTYPES

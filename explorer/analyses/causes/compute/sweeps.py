@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -12,6 +11,7 @@ from explorer.analyses.causes.compute.changes import Changes
 from explorer.analyses.causes.compute.estimates import GradientPass
 from explorer.analyses.causes.compute.metric import Metric
 from explorer.analyses.causes.results import Causes, Effect, Part, Parts, effect_of, share_of
+from explorer.compat.caching import cached_property
 from explorer.errors import ExplorerError, Unavailable
 from explorer.models.devices import memory
 from explorer.records.inputs import shared_start
