@@ -45,8 +45,9 @@ def attention_rows(model, tokens, peers, repeats):
 def in_script(python, tool, texts, model=MODEL, first=SENTENCE):
     """The median seconds, and the megabytes above the loaded model."""
     command = script(python, tool, "texts", first, *texts, model=model)
-    printed = subprocess.run(command, env=os.environ | OFFLINE, capture_output=True, check=True).stdout
-    result = json.loads(printed.splitlines()[-1])
+    finished = subprocess.run(command, env=os.environ | OFFLINE, capture_output=True, text=True)
+    assert finished.returncode == 0, f"{tool} failed on {model}:\n{finished.stderr[-2000:]}"
+    result = json.loads(finished.stdout.splitlines()[-1])
     return median(result["seconds"]), result["megabytes"]
 
 

@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks.long_text import in_script
 from benchmarks.report import Row
 from benchmarks.script import NEW_TOKENS
-from benchmarks.workload import LEGEND, MODEL, STORY, app, in_command, named, text_of
+from benchmarks.workload import LEGEND, MODEL, STORY, app, fetch_model, in_command, named, text_of
 
 
 def rows(folder, peers, repeats):
@@ -19,6 +19,7 @@ def rows(folder, peers, repeats):
 
 
 def generation_rows(model, repeats, target=2):
+    fetch_model(model)
     theirs, _ = in_script(sys.executable, "plain generation", [STORY] * repeats, model, STORY)
     ours = {
         "app": _generation_in_app(model, repeats),

@@ -38,9 +38,11 @@ def plain(name):
 def _bridge(name):
     """TransformerLens's model, and a function from a text to its tokens."""
     from transformer_lens.model_bridge import TransformerBridge
+    from transformers import AutoTokenizer
 
     model = TransformerBridge.boot_transformers(name, device="cpu")
-    return model, lambda text: model.tokenizer(text, return_tensors="pt")["input_ids"]
+    tokenizer = AutoTokenizer.from_pretrained(name)  # its own adds a token
+    return model, lambda text: tokenizer(text, return_tensors="pt")["input_ids"]
 
 
 def transformer_lens(name):
