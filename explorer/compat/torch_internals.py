@@ -1,13 +1,16 @@
 """Private parts of torch. Tested on 2.6 and 2.13."""
 
+import ctypes
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
+
+_OMP_PAUSE_SOFT = 1
 
 Function = Callable[..., Any]
 
@@ -81,3 +84,9 @@ def state_dicts_of(module: nn.Module) -> tuple[dict[Any, Any], ...]:
 
 def has_pre_hooks(module: nn.Module) -> bool:
     return bool(module._forward_pre_hooks)
+
+
+def end_idle_threads() -> None:
+    """Each thread that has run torch keeps its own team. With more threads than cores, OpenMP slows them all."""
+    with suppress(AttributeError):  # a torch without OpenMP 5
+        ctypes.CDLL(torch._C.__file__).omp_pause_resource_all(_OMP_PAUSE_SOFT)

@@ -50,11 +50,9 @@ def given(hf: PreTrainedModel, run: Input) -> Decoded | None:
     return None if run.target_ids is None else Decoded(_shifted(hf, run.target_ids), run.target_ids)
 
 
-def decoded(capture: Capture, limit: int | None, still_wanted: Callable[[], bool], watch: Watch) -> Decoded:
+def own_text(capture: Capture, limit: int | None, still_wanted: Callable[[], bool], watch: Watch) -> Decoded:
     """As in training, the token that ends the text isn't read."""
     hf, run = capture.hf, capture.run
-    if text := given(hf, run):
-        return text
     if not hf.can_generate():
         return Decoded(_shifted(hf, run.ids), (), (_NO_HEAD,))
     most = min(MOST_NEW_TOKENS, limit - 1) if limit else MOST_NEW_TOKENS

@@ -60,8 +60,10 @@ class RecordedRun:
         id = replace(id, edits=tuple(pinned(edit, id) for edit in id.edits))
         reused, edits = None, placed_edits(hf, id.edits, id)
         earlier = reuse.capture if reuse and reuse.model.hf is hf else None
-        if earlier and earlier.has_encoded(id):
-            reused = earlier.standing_for(id)
+        self._own_text: decoding.Decoded | None = None
+        """What the decoder writes by itself. It is slow to get, and comes back whenever a given text is undone."""
+        if reuse and earlier and earlier.has_encoded(id):
+            reused, self._own_text = earlier.standing_for(id), reuse._own_text
         elif earlier and (length := prefix.reusable_length(earlier, id)):
             reused = prefix.extended(earlier, length, id, still_wanted)
         # Writing the decoder's text can take far longer than the encoder does, so that waits until it is asked about.
@@ -89,7 +91,10 @@ class RecordedRun:
             return self.capture, self.text, decoding.Decoded(self.id.ids, self.id.ids[1:])
         if self._decoded is None:
             first, wanted = self.capture, self.still_wanted
-            decoded = decoding.decoded(first, self.tokenizer.limit, wanted, watch)
+            decoded = decoding.given(first.hf, first.run)
+            if decoded is None:
+                self._own_text = self._own_text or decoding.own_text(first, self.tokenizer.limit, wanted, watch)
+                decoded = self._own_text
             whole = Capture(first.hf, first.task, first.run, decoded.ids, wanted, edits=first.edits, earlier=first)
             self._decoded = whole, self.positions_of(decoded.ids), decoded
         return self._decoded

@@ -126,8 +126,11 @@ class Host(Source):
         """After some work: gives back what it took, and sees how much others have come to need."""
         if self._model is None:
             return
+        from explorer.compat.torch_internals import end_idle_threads
         from explorer.models.devices import memory
 
+        if self._is_shared:
+            end_idle_threads()
         try:
             memory.release()
             if self._owns_process:

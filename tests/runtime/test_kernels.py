@@ -32,6 +32,7 @@ def products(monkeypatch):
 @pytest.fixture
 def new_process(monkeypatch, tmp_path):
     """On a quiet machine whose cache is empty. Calling it starts another."""
+    monkeypatch.setattr(trial, "_CACHE_BYTES", 1)  # or a slowed kernel would sleep for each of many weights
 
     def forget():
         trial._winners.cache_clear()

@@ -87,3 +87,15 @@ def test_changed_weights_and_half_precision_run_again():
     half = explorer.load(model.hf.bfloat16(), model.tokenizer)
     half.run(ids=IDS, reuse=half.run(ids=IDS[:100]))
     assert lengths[-2:] == [100, len(IDS)]
+
+
+def test_a_decoder_writes_its_own_text_only_once_for_an_encoders():
+    model, steps = tiny.load("t5"), []
+    first = model.run(ids=IDS[:9])
+    own = first.decoder_ids
+    given = model.run(ids=IDS[:9], decoder_text="John", reuse=first)
+    assert given.decoder_ids != own
+    with model.hf.decoder.register_forward_hook(lambda *_: steps.append(1)):
+        assert model.run(ids=IDS[:9], reuse=given).decoder_ids == own
+        assert len(steps) == 1 < len(own)
+    assert model.run(ids=IDS[9:20], reuse=first).decoder_ids == model.run(ids=IDS[9:20]).decoder_ids

@@ -20,8 +20,8 @@ _FORMAT = 1
 _default_linear = torch.nn.functional.linear
 _ROWS = (1, 4, 16, 64, 256)
 _ROUNDS = 3
-_MOST_OF_A_WEIGHT = 4096
-_CACHE_BYTES = 48 << 20
+_LONGEST_SIDE = 4096
+_CACHE_BYTES = 64 << 20
 # Where the two are about level, torch's default stays.
 _MARGIN = 1.1
 
@@ -43,18 +43,27 @@ def onednn_is_quicker(input: Tensor, weight: Tensor) -> bool:
 
 def _trial(rows: int, weight: Tensor) -> tuple[bool, bool]:
     """Whether oneDNN won, and whether other programs kept out of the way, so that this holds on another day."""
-    weight = weight[:_MOST_OF_A_WEIGHT] if weight.is_contiguous() else weight[:, :_MOST_OF_A_WEIGHT]
-    input, other_layers = weight.new_ones(rows, weight.shape[1]), weight.new_ones(_CACHE_BYTES // 4)
+    weights = _in_a_pass(weight, rows)
+    input = weight.new_ones(rows, weights[0].shape[1])
     best = {_default_linear: math.inf, onednn_linear: math.inf}
-    onednn_linear(input, weight, None)  # it compiles its code for each size
+    onednn_linear(input, weights[0], None)  # it compiles its code for each size
     began, waited = time.perf_counter(), _seconds_without_a_core()
     for kernel in [*best] * _ROUNDS:
-        other_layers.sum()  # in a real pass, they have pushed this weight out of the CPU's cache
         started = time.perf_counter()
-        kernel(input, weight, None)
+        for one in weights:
+            kernel(input, one, None)
         best[kernel] = min(best[kernel], time.perf_counter() - started)
     was_quiet = _seconds_without_a_core() - waited < (time.perf_counter() - began) / 4
     return _MARGIN * best[onednn_linear] < best[_default_linear], was_quiet
+
+
+def _in_a_pass(weight: Tensor, rows: int) -> list[Tensor]:
+    """Weights like this one. With few rows the time goes on reading them, so they must overflow the CPU's cache."""
+    outputs, inputs = (min(size, _LONGEST_SIDE) for size in weight.shape)
+    count = max(_CACHE_BYTES // (4 * outputs * inputs) // max(rows // 16, 1), 1)
+    if weight.is_contiguous():
+        return list(weight.new_ones(count, outputs, inputs))
+    return list(weight.new_ones(count, inputs, outputs).mT)
 
 
 def _seconds_without_a_core() -> float:
