@@ -48,11 +48,13 @@ def around_call(module: nn.Module, wrapper: Function) -> Iterator[None]:
     call: Function = module._call_impl  # what torch's `__call__` looks up
     if module._forward_pre_hooks:
         call = partial(_on_copies, call)
-    vars(module)["_call_impl"] = partial(wrapper, call)
+    outer, vars(module)["_call_impl"] = vars(module).get("_call_impl"), partial(wrapper, call)
     try:
         yield
     finally:
         del vars(module)["_call_impl"]
+        if outer is not None:
+            vars(module)["_call_impl"] = outer
 
 
 def _on_copies(call: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -154,7 +154,7 @@ def test_one_position_is_the_decoders_where_a_view_reads_that():
 
 async def test_the_decoders_row_follows_a_return_to_an_earlier_text(opened, folder_of):
     async with opened(folder_of("t5"), (140, 30), "John went", view="predict") as user:
-        await user.sees("next token after", "ready")
+        await user.sees("next token after", "hadn't finished", "ready")
         before = user.screen.splitlines()[1:]
         await user.press("D", *"Mary", "enter")
         await user.sees("Mary", "ready", without="running")
