@@ -80,8 +80,13 @@ def onednn_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def state_dicts_of(module: nn.Module) -> tuple[dict[Any, Any], ...]:
-    """Where its attributes, buffers and forward hooks are."""
-    return vars(module), module._buffers, module._forward_pre_hooks, module._forward_hooks
+    """Where its attributes, children, buffers and forward hooks are."""
+    return vars(module), module._modules, module._buffers, module._forward_pre_hooks, module._forward_hooks
+
+
+def times_changed(tensor: Tensor) -> int:
+    """In place."""
+    return tensor._version
 
 
 def has_pre_hooks(module: nn.Module) -> bool:

@@ -12,7 +12,7 @@ from explorer.compat.torch_internals import Function
 from explorer.errors import Unavailable, check_device, gigabytes, summarise
 from explorer.models import anatomy
 from explorer.models.devices import memory, offload
-from explorer.runtime import overrides
+from explorer.runtime import overrides, turn
 from explorer.runtime.attention.interface_call import InterfaceCall
 from explorer.runtime.capture import Capture
 
@@ -40,7 +40,12 @@ def gradients_only_for(
         for name, tensor in own.items():
             tensor.requires_grad = is_wanted(name, tensor)
         in_memory = [tensor for tensor in own.values() if tensor.requires_grad and not tensor.is_meta]
-        with torch.enable_grad(), offload.for_gradients(capture.hf) as fetched, _unbroken(capture.hf):
+        with (
+            turn.uninterrupted(),  # the weights are frozen for all threads
+            torch.enable_grad(),
+            offload.for_gradients(capture.hf) as fetched,
+            _unbroken(capture.hf),
+        ):
             yield lambda: [*in_memory, *fetched]
     finally:
         # By name, because an offloaded parameter is another object after each pass.

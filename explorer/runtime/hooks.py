@@ -7,7 +7,6 @@ from functools import partial
 from itertools import count
 from typing import Any, Literal, NamedTuple
 
-import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
@@ -103,8 +102,7 @@ class Blocks:
     ) -> Any:
         if self.depth is not None:  # the block's `forward`, inside its call
             return call(*args, **kwargs)
-        if not torch.is_grad_enabled():  # a gradient's pass has frozen the weights, for all threads
-            turn.give_way()
+        turn.give_way()
         in_decoder = block not in self._in_encoder
         self.depth = Depth(in_decoder, self.begun[in_decoder])
         self.begun[in_decoder] += 1

@@ -36,7 +36,7 @@ def step(hf: PreTrainedModel) -> Iterator[None]:
         turn.process_wide(_checked_lookups),
         turn.process_wide(windows.lazy_masks),
         turn.process_wide(quickest_linear),
-        around_forward([module for module in hf.modules() if type(module) in _TANH_GELUS], _fused_gelu),
+        around_forward(list(filter(_is_tanh_gelu, hf.modules())), _fused_gelu),
     ):
         yield
 
@@ -129,6 +129,11 @@ def _around_attention(wrapper: Function) -> Iterator[None]:
         yield
     finally:
         AttentionInterface.get_interface = original  # type: ignore[method-assign]
+
+
+def _is_tanh_gelu(module: nn.Module) -> bool:
+    """And the user hasn't given it another `forward`."""
+    return type(module) in _TANH_GELUS and "forward" not in vars(module)
 
 
 def _fused_gelu(forward: Function, values: Tensor) -> Any:

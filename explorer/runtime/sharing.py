@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
-from explorer.compat.torch_internals import has_pre_hooks, state_dicts_of
+from explorer.compat.torch_internals import has_pre_hooks, state_dicts_of, times_changed
 from explorer.models.devices.memory import input_device
 from explorer.models.seeding import seeded
 from explorer.runtime.turn import Turn
@@ -18,8 +18,12 @@ Snapshot = list[tuple[dict[Any, Any], dict[Any, Any]]]
 
 def share(turn: Turn, hf: PreTrainedModel) -> None:
     """At the start of a turn, while the model is as the next client must find it."""
-    if not has_pre_hooks(hf):  # compressed-tensors unpacks the weights in one, which can't be undone
-        turn.set_aside = partial(_set_aside, hf, _snapshot(hf))
+    if has_pre_hooks(hf):  # compressed-tensors unpacks the weights in one, which can't be undone
+        return
+    weights = [(weight, times_changed(weight)) for weight in hf.parameters()]
+    turn.set_aside = partial(_set_aside, hf, _snapshot(hf))
+    # Nor can RWKV's first pass, which rescales them.
+    turn.may_give_way = lambda: all(times_changed(weight) == times for weight, times in weights)
 
 
 @contextmanager
@@ -27,9 +31,11 @@ def _set_aside(hf: PreTrainedModel, untouched: Snapshot) -> Iterator[None]:
     """Our hooks, and what a model keeps between steps: RecurrentGemma's state, or dynamic RoPE's frequencies."""
     own = _snapshot(hf)
     _restore(untouched)
-    with seeded(input_device(hf)):  # which keeps our random state
-        yield
-    _restore(own)
+    try:
+        with seeded(input_device(hf)):  # which keeps our random state
+            yield
+    finally:
+        _restore(own)
 
 
 def _snapshot(hf: PreTrainedModel) -> Snapshot:

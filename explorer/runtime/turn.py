@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 Change = Callable[[], AbstractContextManager[object]]
@@ -14,8 +14,9 @@ _SLICE_SECONDS = 0.3
 @dataclass(eq=False)
 class Turn:
     thread: int = field(default_factory=threading.get_ident)
-    set_aside: Change | None = None
-    """Leaves the model to another thread for a while. A turn without it never gives way."""
+    may_give_way: Callable[[], bool] = lambda: False
+    set_aside: Change = nullcontext
+    """Leaves the model to another thread for a while."""
     changes: list[tuple[Change, ExitStack]] = field(default_factory=list)
     has_given_way: bool = False
     began: float = 0
@@ -53,11 +54,23 @@ def process_wide(change: Change) -> Iterator[None]:
             turn.changes.pop()
 
 
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    with taken() as turn:
+        before, turn.may_give_way = turn.may_give_way, lambda: False
+        try:
+            yield
+        finally:
+            turn.may_give_way = before
+
+
 def give_way() -> None:
     """To new work at once, since most is short. Long works share the time in slices."""
-    if len(_queue) < 2 or not (turn := _own()) or not turn.set_aside:
+    if len(_queue) < 2 or not (turn := _own()):
         return
     if all(other.has_given_way for other in _queue[1:]) and time.monotonic() < turn.began + _SLICE_SECONDS:
+        return
+    if not turn.may_give_way():
         return
     turn.has_given_way = True
     for _, entered in reversed(turn.changes):

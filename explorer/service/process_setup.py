@@ -54,6 +54,9 @@ def _unwind(number: int, _: object) -> None:
 
 
 def import_libraries() -> None:
+    # oneDNN would keep its code for the last 1,024 shapes of product, which takes 500 MB.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "96")
     quick_start.import_quickly()
     from explorer.models.devices import cores
     from explorer.runtime import numerics

@@ -46,7 +46,7 @@ def new_process(monkeypatch, tmp_path):
 
 
 def slow_down(monkeypatch, name):
-    kernel = {"onednn_linear": onednn_linear, "_default_linear": torch.nn.functional.linear}
+    kernel = {"onednn_linear": onednn_linear, "default_linear": torch.nn.functional.linear}
     for other, function in kernel.items():
         monkeypatch.setattr(trial, other, function)
     monkeypatch.setattr(trial, name, lambda *operands: time.sleep(0.05) or kernel[name](*operands))
@@ -109,7 +109,7 @@ def test_the_quicker_kernel_is_chosen_for_each_size_and_remembered(new_process, 
     slow_down(monkeypatch, "onednn_linear")
     assert not onednn_is_chosen()
     new_process()
-    slow_down(monkeypatch, "_default_linear")
+    slow_down(monkeypatch, "default_linear")
     assert not onednn_is_chosen() and onednn_is_chosen(rows=100)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "another processor")
     new_process()
@@ -121,12 +121,12 @@ def test_a_trial_on_a_busy_machine_isnt_remembered(new_process, monkeypatch):
     slow_down(monkeypatch, "onednn_linear")
     assert not onednn_is_chosen()
     new_process()
-    slow_down(monkeypatch, "_default_linear")
+    slow_down(monkeypatch, "default_linear")
     assert onednn_is_chosen()
 
 
 def test_a_damaged_or_unwritable_cache_costs_only_a_trial(new_process, monkeypatch, tmp_path):
-    slow_down(monkeypatch, "_default_linear")
+    slow_down(monkeypatch, "default_linear")
     onednn_is_chosen()
     (file,) = tmp_path.glob("*/kernels-*")
     file.write_text('{"16x')
@@ -138,10 +138,18 @@ def test_a_damaged_or_unwritable_cache_costs_only_a_trial(new_process, monkeypat
 
 
 def test_a_onednn_that_rounds_or_is_switched_off_isnt_used(new_process, monkeypatch):
-    slow_down(monkeypatch, "_default_linear")
+    slow_down(monkeypatch, "default_linear")
     assert onednn_is_chosen()
     with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
         assert not onednn_is_chosen()
     new_process()
     monkeypatch.setattr(trial, "onednn_linear", lambda input, weight, _: input.bfloat16().float() @ weight.T)
     assert not onednn_is_chosen()
+
+
+def test_a_users_own_activation_and_an_unusual_bias_count(products):
+    model = tiny.load("gpt2")
+    model.hf.transformer.h[1].mlp.act.forward = torch.relu
+    model.hf.lm_head.bias = torch.nn.Parameter(torch.tensor(2.0))
+    expected = model.hf(**model.tokenizer(SENTENCE, return_tensors="pt")).logits[0].detach()
+    np.testing.assert_allclose(model.run(SENTENCE).logits(), expected, atol=2e-5)

@@ -3,11 +3,13 @@
 import sys
 import threading
 from concurrent.futures import Future
+from copy import deepcopy
 from functools import partial
 from itertools import groupby
 
 import pytest
 import torch
+import transformers
 
 import explorer
 from explorer.models.anatomy import find_blocks
@@ -67,10 +69,35 @@ def test_each_client_gets_what_it_would_alone(kept_apart, monkeypatch):
     assert [one() for one in works] == alone
 
 
+def rwkv():
+    return transformers.RwkvForCausalLM(transformers.RwkvConfig(vocab_size=400, hidden_size=32, num_hidden_layers=8))
+
+
+def big_bird():
+    sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 48}
+    config = transformers.BigBirdConfig(vocab_size=400, block_size=2, num_random_blocks=1, **sizes)
+    return transformers.BigBirdForMaskedLM(config)
+
+
+@pytest.mark.parametrize("make", [rwkv, big_bird], ids=["rescales its weights", "swaps its modules"])
+def test_a_model_that_changes_itself_in_its_first_pass_stays_right(make, monkeypatch):
+    monkeypatch.setattr(turn, "_SLICE_SECONDS", 0)
+    hf = make()
+    for weight in (weight for weight in hf.parameters() if weight.ndim == 2):
+        weight.data.normal_(0, 0.2)
+    alone, shared = (explorer.load(deepcopy(hf), tiny.byte_level_tokenizer()) for _ in range(2))
+
+    def works(model):
+        return [partial(lambda ids: model.run(ids=ids).logits().tolist(), ids) for ids in (IDS[:8], IDS[5:25])]
+
+    assert at_once(shared.hf, *works(shared))[0] == [one() for one in works(alone)]
+
+
 def test_a_gradient_is_right_beside_another(monkeypatch):
     monkeypatch.setattr(turn, "_SLICE_SECONDS", 0)
     model = tiny.load("gpt2")
     works = [partial(lambda ids: model.run(ids=ids).causes("direct").effects, ids) for ids in (IDS[:20], IDS[5:17])]
     alone = [one() for one in works]
-    assert at_once(model.hf, *works)[0] == alone
+    together, switches = at_once(model.hf, *works)
+    assert together == alone and switches > 2
     assert all(parameter.requires_grad for parameter in model.hf.parameters())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import torch
@@ -83,6 +84,18 @@ class Recorder:
         output, call = reformer.run_and_record(*args, **kwargs)
         self._found(call)
         return output
+
+
+def with_stand_ins_of(recorded: Any, output: Any) -> Any:
+    """A block's `output` in a pass that nothing recorded, without the weights that its `recorded` one is without."""
+    if type(output) not in (tuple, list):
+        return output
+    pairs = zip_longest(output, recorded[: len(output)])
+    return type(output)(one if _is_stand_in(one) else part for part, one in pairs)
+
+
+def _is_stand_in(value: Any) -> bool:
+    return isinstance(value, Tensor) and set(value.stride()) == {0}
 
 
 def _stand_in(like: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -1,6 +1,6 @@
 """Linear layers through oneDNN, where that is quicker than torch's default, as it is on AMD by over two times.
 
-The weights are read where they are. Nothing is packed or kept, so an edited weight counts at once.
+The weights are read where they are. None is packed or copied, so an edited weight counts at once.
 """
 
 import threading
@@ -14,9 +14,8 @@ from torch.overrides import handle_torch_function, has_torch_function_unary
 from transformers.pytorch_utils import Conv1D
 
 from explorer.compat.torch_internals import Function, onednn_linear
-from explorer.runtime.kernels.trial import onednn_is_quicker
+from explorer.runtime.kernels.trial import default_linear, onednn_is_quicker
 
-_default_linear = nn.functional.linear
 _PLAIN = (Tensor, nn.Parameter)
 # With fewer weights, calling oneDNN takes longer than the product.
 _FEWEST_WEIGHTS = 1 << 16
@@ -62,6 +61,8 @@ def _has_choice(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
             return False
     if weight.numel() < _FEWEST_WEIGHTS or weight.ndim != 2 or weight.layout != torch.strided:
         return False
+    if bias is not None and bias.shape != weight.shape[:1]:
+        return False
     return input.ndim > 1 and input.numel() > 0 and not torch.is_autocast_enabled("cpu")
 
 
@@ -71,7 +72,7 @@ def _product(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         return result
     if onednn_is_quicker(input, weight):
         return onednn_linear(input, weight, bias)
-    return _default_linear(input, weight, bias)
+    return default_linear(input, weight, bias)
 
 
 class _Linear(torch.autograd.Function):

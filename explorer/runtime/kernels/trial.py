@@ -17,7 +17,7 @@ from explorer.compat.torch_internals import onednn_linear
 from explorer.own_files import cache_folder, write_privately
 
 _FORMAT = 1
-_default_linear = torch.nn.functional.linear
+default_linear = torch.nn.functional.linear
 _ROWS = (1, 4, 16, 64, 256)
 _ROUNDS = 3
 _LONGEST_SIDE = 4096
@@ -45,7 +45,7 @@ def _trial(rows: int, weight: Tensor) -> tuple[bool, bool]:
     """Whether oneDNN won, and whether other programs kept out of the way, so that this holds on another day."""
     weights = _in_a_pass(weight, rows)
     input = weight.new_ones(rows, weights[0].shape[1])
-    best = {_default_linear: math.inf, onednn_linear: math.inf}
+    best = {default_linear: math.inf, onednn_linear: math.inf}
     onednn_linear(input, weights[0], None)  # it compiles its code for each size
     began, waited = time.perf_counter(), _seconds_without_a_core()
     for kernel in [*best] * _ROUNDS:
@@ -54,7 +54,7 @@ def _trial(rows: int, weight: Tensor) -> tuple[bool, bool]:
             kernel(input, one, None)
         best[kernel] = min(best[kernel], time.perf_counter() - started)
     was_quiet = _seconds_without_a_core() - waited < (time.perf_counter() - began) / 4
-    return _MARGIN * best[onednn_linear] < best[_default_linear], was_quiet
+    return _MARGIN * best[onednn_linear] < best[default_linear], was_quiet
 
 
 def _in_a_pass(weight: Tensor, rows: int) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """Attention weights, computed a few rows at a time from what the run recorded."""
 
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -20,6 +21,7 @@ from explorer.analyses.attention.results import (
 from explorer.models.devices import cores
 from explorer.records.questions import RunQuestion
 from explorer.records.sites import Kind
+from explorer.runtime import turn
 from explorer.runtime.jobs import Job, finished
 from explorer.service.ask import answer
 from explorer.service.context import Context
@@ -57,9 +59,12 @@ def thumbnails(question: AskThumbnails, context: Context) -> Job[Thumbnails]:
 
 def _for_a_key(job: Job[R], answers: AttentionRecords, head: HeadId) -> Job[R]:
     """A small matrix takes milliseconds on one thread. On several, each operation waits for one the app displaced."""
-    with cores.sparing(torch.get_num_threads() - 1):
-        whole = finished(job) if answers.is_small(head) else None
-    yield from job if whole is None else [whole]
+    if not answers.is_small(head):
+        yield from job
+        return
+    with turn.process_wide(partial(cores.sparing, torch.get_num_threads() - 1)):
+        whole = finished(job)
+    yield whole
 
 
 def _answers(question: RunQuestion, kind: Kind | None, context: Context) -> AttentionRecords:

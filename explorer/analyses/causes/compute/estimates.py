@@ -13,7 +13,7 @@ from explorer.compat.caching import cached_property
 from explorer.compat.torch_internals import map_tensors
 from explorer.errors import Unavailable
 from explorer.records.inputs import RunId
-from explorer.runtime.attention.recorder import Recorder
+from explorer.runtime.attention.recorder import Recorder, with_stand_ins_of
 from explorer.runtime.capture import Capture
 from explorer.runtime.gradients import check_room_for_gradients, gradients_of, gradients_only_for
 from explorer.runtime.hooks import EachBlock, Point, Tap
@@ -55,8 +55,8 @@ class GradientPass(Capture):
                 raise Unavailable(f"{name}'s gradient is NaN or infinite.")
             self._slopes[point] = gradient.flatten().tolist()
         self._metric_logits, self.encoded = logits.detach(), None
-        for layer in self.layers:
-            layer.output = map_tensors(Tensor.detach, layer.output)
+        for layer, of_text in zip(self.layers, metric.capture.layers, strict=True):
+            layer.output = map_tensors(Tensor.detach, with_stand_ins_of(of_text.output, layer.output))
 
     @cached_property
     def _last_logits(self) -> Tensor:  # type: ignore[override]

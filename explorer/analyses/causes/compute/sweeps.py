@@ -110,14 +110,12 @@ class Sweep:
     def _batches(self) -> Iterator[int]:
         """A batch is of one layer, so that no copy runs a layer before its change. Only the largest few are mixed."""
         left = sorted((part for part, effect in self._effects.items() if not effect.is_exact), key=self._turn)
-        some = left[: min(self._batch_size(), _LARGEST_FEW)] if isinstance(self._capture, GradientPass) else []
-        while left:
+        if left and isinstance(self._capture, GradientPass):
+            self._measure(left[: min(self._batch_size(), _LARGEST_FEW)])
+        while left := [part for part in left if not self._effects[part].is_exact]:
+            yield len(left)
             layer = self._changes.index_of(left[0])
-            some = some or [part for part in left if self._changes.index_of(part) == layer][: self._batch_size()]
-            self._measure(some)
-            left, some = [part for part in left if not self._effects[part].is_exact], []
-            if left:
-                yield len(left)
+            self._measure([part for part in left if self._changes.index_of(part) == layer][: self._batch_size()])
 
     def _turn(self, part: Part) -> tuple[float, int]:
         """The largest estimate first, and without any the last layer, which is the quickest."""
