@@ -1,7 +1,6 @@
 """A sweep's first whole picture, in plain transformers passes of the same text."""
 
 import multiprocessing
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -36,7 +35,6 @@ def rows_of(model: str, repeats: int) -> Iterator[Row]:
         "Python": seconds,
     }
     for way, by_sweep in ways.items():
-        print(way, plain, by_sweep, file=sys.stderr)
         work = named("A sweep's estimate, in plain passes", model)
         yield Row(work, way, max(by_sweep.values()) / plain, "×", limit=_MOST_PASSES)
 

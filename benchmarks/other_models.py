@@ -23,6 +23,7 @@ MODELS = {
     "google/flan-t5-base": (512, ""),
     "facebook/bart-large-cnn": (1024, ""),
 }
+# In the bottom border. A decoder's has another until its text is whole.
 _PREDICTED = "entropy"
 # In this order: the keys to each page, and what is on screen once it has its answer.
 _PAGES = {
@@ -53,7 +54,7 @@ def _rows(model: str, length: int, short: str, full: str) -> Iterator[Row]:
     to_attention = pages.pop(PASS)
     yield Row(f"{long}: to attention", "app", to_attention, "s", "plain", one_pass)
     if DECODING in ours[1]:
-        # The Predict view waits for that text. The encoder's pass is added, since `generate` makes one.
+        # The encoder's pass is added, since `generate` makes one.
         written = {"app": to_attention + pages.pop("predict"), "Python": ours[1][PASS] + ours[1].pop(DECODING)}
         del ours[0][DECODING]
         for way, seconds in written.items():

@@ -97,9 +97,9 @@ async def test_a_decoders_first_prediction_and_its_text_come_while_it_writes(ope
     first = explorer.load(folder).run(SENTENCE).predict().positions[0].candidates[0]
     async with opened(folder, (140, 30), text=SENTENCE, view="predict") as user:
         await user.sees("decoder token 0", f"{first.logit:.3f}", "running")
-        await user.sees("decoder  ")
+        await user.sees("decoder  ", "once the decoder has finished")
         _, so_far = user.pilot.app.main.scene.last(AskOutputText)
-        await user.sees("hadn't finished after 256 tokens")
+        await user.sees("hadn't finished after 256 tokens", without="has finished")
         whole = user.pilot.app.main.scene.output_text.ids
         assert 1 < len(so_far.ids) < len(whole) and whole[: len(so_far.ids)] == so_far.ids
 

@@ -178,7 +178,7 @@ def _meaning(record: Causes) -> str:
 
 def _outcome(record: Causes, effect: Effect) -> list[str]:
     """What there is to say of an effect besides its value."""
-    facts = [] if effect.recovered is None else [_marked(effect, f"{effect.recovered:.0%} recovered")]
+    facts = [] if effect.recovered is None else [_marked(effect, f"{effect.recovered:z.0%} recovered")]
     if effect.probability is not None:
         facts.append(f"p = {text.fraction(effect.probability)}")
     if effect.count < record.prompts:
@@ -243,7 +243,7 @@ def ranking_panel(
     values = [effect.value or 0 for effect in effects]
     ends, styles = (min([0, *values]), max([0, *values])), list(map(_bar_style, shown))
     chart = signed_chart(rows, values[start : start + size], ends, inner, styles=styles)
-    footer = [Segment(f"{ABOUT} is an estimate", palette.WARNING)] if record.has_estimates else []
+    footer = [Segment(f"{ABOUT} is an estimate, and can be far off", palette.WARNING)] if record.has_estimates else []
     if record.prompts > 1:
         footer.append(Segment(f"{' · ' if footer else ''}sd is the standard deviation over the prompts", palette.MUTED))
     return frame(
@@ -268,7 +268,7 @@ def _columns(record: Causes, effects: list[Effect], shown: list[Effect]) -> list
         ("effect", 9, _value),
         ("sd", 7, lambda one: None if one.spread is None else f"{one.spread:.3f}"),
         ("prompts", 8, lambda one: f"{one.count:,}" if is_uneven else None),
-        ("recovered", 10, lambda one: None if one.recovered is None else _marked(one, f"{one.recovered:.0%}")),
+        ("recovered", 10, lambda one: None if one.recovered is None else _marked(one, f"{one.recovered:z.0%}")),
         ("p after", 8, lambda one: None if one.probability is None else text.fraction(one.probability)),
     ]
     return [

@@ -32,9 +32,7 @@ FALLBACKS: tuple[Method, ...] = ("direct", "ablation", "saliency")
 """Where no method was chosen, the first of these that works for the model."""
 _SMALLEST_GAP = 1e-3
 _CERTAIN = 0.99
-_ESTIMATED = (
-    "≈ marks an estimate, from one gradient. It can miss even the largest effect, above all in the early layers."
-)
+_ESTIMATED = "≈ marks an estimate, from one gradient. In early layers it can miss the largest effect, or flip its sign."
 
 
 class Part(Struct, frozen=True, gc=False):

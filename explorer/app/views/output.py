@@ -28,6 +28,10 @@ class OutputView(View):
         found = latest(scene, AskOutputText, OutputText, OTHER_VIEWS) if scene.in_decoder else None
         return found if isinstance(found, Notice) else None
 
+    def is_decoder_writing(self, scene: Scene) -> bool:
+        text = scene.answer_to(AskOutputText(scene.run)) if scene.run and scene.in_decoder else None
+        return text is not None and text.is_partial
+
     def strip(self, scene: Scene, tokens: Encoding, width: int, lines: int, colours: str | None) -> list[Line]:
         _, text = scene.last(AskOutputText)
         if not scene.in_decoder or not isinstance(text, OutputText):

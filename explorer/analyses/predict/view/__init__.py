@@ -1,6 +1,7 @@
 """Turns the Predict view's keys into scenes, and leaves the drawing to the page that is open."""
 
 from msgspec import structs
+from rich.segment import Segment
 
 from explorer.analyses.predict.question import AskPrediction, PredictOptions
 from explorer.analyses.predict.view.chart import Chart
@@ -15,7 +16,8 @@ from explorer.app.views.drafts import Drafts
 from explorer.app.views.notices import Notice
 from explorer.app.views.output import OutputView
 from explorer.app.views.paged import PagedView
-from explorer.drawing.lines import Line
+from explorer.drawing import palette
+from explorer.drawing.lines import Line, refoot
 from explorer.drawing.strip import token_strip
 from explorer.records.base import Record
 from explorer.records.inputs import RunId, Sampling
@@ -25,6 +27,7 @@ from explorer.records.tokens import Encoding
 from explorer.service.results import notes_about
 
 _TEMPERATURES = (0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.5, 2, 3, 5)
+_WRITING = "this is the first token · the cursor can move once the decoder has finished"
 
 
 class PredictView(OutputView, PagedView[Page]):
@@ -103,7 +106,10 @@ class PredictView(OutputView, PagedView[Page]):
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
         self._chart.is_shown = False
         notice = None if self.page == "generation" else self.decoder_notice(scene)
-        return notice or self._open.draw(scene, layout)
+        panels = notice or self._open.draw(scene, layout)
+        if isinstance(panels, Panels) and panels.main and self.page is None and self.is_decoder_writing(scene):
+            return panels._replace(main=refoot(panels.main, [Segment(_WRITING, palette.WARNING)]))
+        return panels
 
     def strip(self, scene: Scene, tokens: Encoding, width: int, lines: int, colours: str | None) -> list[Line]:
         if shade := self._first.shading(scene, colours):
