@@ -91,7 +91,8 @@ def test_weights_are_read_in_place_so_an_edit_counts(products):
     model.hf.transformer.h[1].mlp.c_fc.weight.data.mul_(3)
     expected = model.hf(**model.tokenizer(SENTENCE, return_tensors="pt")).logits[0].detach()
     np.testing.assert_allclose(model.run(SENTENCE).logits(), expected, atol=2e-5)
-    assert {weight.data_ptr() for weight in products} <= {weight.data_ptr() for weight in model.hf.parameters()}
+    layers = (module for module in model.hf.modules() if isinstance(module, Conv1D | torch.nn.Linear))
+    assert {weight.data_ptr() for weight in products} == {layer.weight.data_ptr() for layer in layers}
 
 
 def test_it_touches_no_other_thread_and_ends_with_the_call(products):

@@ -40,7 +40,9 @@ def quickest_linear() -> Iterator[None]:
 
     def conv1d(self: Any, x: Tensor) -> Any:
         """GPT's linear layer, whose weight is stored transposed."""
-        return linear(x, self.weight.T, self.bias) if applies(x, self.weight, self.bias) else original_conv1d(self, x)
+        if type(self.weight) in _PLAIN and applies(x, weight := self.weight.T, self.bias):
+            return linear(x, weight, self.bias)
+        return original_conv1d(self, x)
 
     nn.functional.linear, Conv1D.forward = linear, conv1d  # type: ignore[method-assign]
     try:
