@@ -59,7 +59,7 @@ def app(view, text=SENTENCE, model=MODEL):
 @cache
 def last_layer(model):
     config = json.loads((fetch_model(model) / "config.json").read_text())
-    layers = next(config[name] for name in ("num_hidden_layers", "n_layer", "num_layers") if name in config)
+    layers = next(config[name] for name in ("num_hidden_layers", "n_layer", "n_layers", "num_layers") if name in config)
     return ["--layer", str(layers - 1), "--head", str(HEAD)]
 
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib import import_module
+from itertools import count
 
 from explorer.records.analysis import Analysis
 from explorer.records.questions import Question
@@ -14,6 +15,7 @@ FOLDERS = (
     "lens",
     "causes",
     "compare",
+    "evaluate",
 )
 
 
@@ -28,6 +30,15 @@ def packages() -> dict[str, str]:
 def analyses() -> dict[str, Analysis]:
     """By the name of its view. This imports their questions, and nothing that computes or draws."""
     return {view: import_module(package).ANALYSIS for view, package in packages().items()}
+
+
+@cache
+def views() -> dict[int, str]:
+    """By their keys, in order."""
+    fixed = {analysis.number: view for view, analysis in analyses().items() if analysis.number}
+    others = (view for view in analyses() if view not in fixed.values())
+    free = (number for number in count(1) if number not in fixed)
+    return dict(sorted([*fixed.items(), *zip(free, others, strict=False)]))
 
 
 @cache

@@ -1,6 +1,7 @@
 """`explorer.Model`."""
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any, Unpack
 
 from msgspec.structs import replace
@@ -9,13 +10,17 @@ from transformers import PreTrainedModel
 from explorer.analyses.causes.cases import cases_of
 from explorer.analyses.causes.question import AskMeanCauses
 from explorer.analyses.causes.results import Causes, Method, MetricName, Parts
+from explorer.analyses.evaluate.question import AskEvaluation, AskListedEvaluation
+from explorer.analyses.evaluate.results import Evaluation
 from explorer.analyses.tokens.question import AskTokens
 from explorer.analyses.weights.question import AskSource, AskTensor, AskTree, SourceCode, TensorStatistics
 from explorer.api.run import R, Run, result
+from explorer.errors import ExplorerError
 from explorer.inputs.samples import repeated_ids
 from explorer.models.model import LoadedModel
 from explorer.records.inputs import Given, Prompt, RunId
 from explorer.records.model import ModelInfo, Settings, Tree
+from explorer.records.options import absolute
 from explorer.records.prompts import PromptOptions, given_of
 from explorer.records.questions import Question
 from explorer.records.report import LoadReport
@@ -96,6 +101,29 @@ class Model:
         given = Given(Prompt(), "refuse")
         question = AskMeanCauses(RunId(()), method, metric, parts, estimate=estimate, listed=listed, given=given)
         return self._ask(question, Causes)
+
+    def evaluate(
+        self,
+        data: str | PathLike[str] | Iterable[str | Mapping[str, Any]],
+        *,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        label_column: str | None = None,
+        limit: int | None = None,
+        truncate: bool = False,
+        chat: bool = False,
+        bos: bool = False,
+        special_tokens: bool = True,
+        ablate: str | Iterable[str | tuple[int, int]] = (),
+    ) -> Evaluation:
+        """The loss or the accuracy on each row and over all. `data` is a file's path, or any texts or dicts."""
+        given = given_of("", truncate, chat=chat, bos=bos, special_tokens=special_tokens, ablate=ablate)
+        options = text_column, pair_column, label_column, limit
+        if isinstance(data, str | PathLike):
+            return self._ask(AskEvaluation(absolute(data), *options, given=given), Evaluation)
+        if isinstance(data, Mapping) or hasattr(data, "columns"):  # going through it would give the columns' names
+            raise ExplorerError('Give a dict for each row, as a DataFrame\'s to_dict("records") does.')
+        return self._ask(AskListedEvaluation("The data", *options, listed=data, given=given), Evaluation)
 
     def _ask(self, question: Question, kind: type[R]) -> R:
         return result(question, Context(Source(self.loaded)), kind)

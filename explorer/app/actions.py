@@ -80,7 +80,7 @@ ACTIONS = (
     Action("Tour", ("space",), "Next step", "tour_step(1)", where=("tour",)),
     *(
         Action("Views", (str(number),), f"{name.capitalize()} view", f"view('{name}')")
-        for number, name in enumerate(VIEWS, start=1)
+        for number, name in registry.views().items()
     ),
     Action("Cursor", ("left", "h"), "Previous token", "token(-1)", "token"),
     Action("Cursor", ("right", "l"), "Next token", "token(1)", "token"),

@@ -5,7 +5,8 @@ from itertools import groupby
 
 from rich.segment import Segment
 
-from explorer.app.actions import VIEWS, Action
+from explorer import registry
+from explorer.app.actions import Action
 from explorer.app.scene import Scene
 from explorer.drawing import palette, text
 from explorer.drawing.lines import Line, clip, spread, width_of
@@ -13,7 +14,7 @@ from explorer.drawing.progress import describe_progress
 from explorer.records.model import ModelInfo
 from explorer.records.sites import names_of
 
-_TABS = {name: f" {number} {name.capitalize()} " for number, name in enumerate(VIEWS, start=1)}
+_TABS = {name: f" {number} {name.capitalize()} " for number, name in registry.views().items()}
 _SHORTEST_NAME = 16
 # When the footer is too narrow, the first go before the view's own dispensable words, and the last after them.
 _DROPPED_FIRST = ("export", "new", "off", "open", "row")
@@ -70,7 +71,7 @@ def _status(scene: Scene, running: bool, brief: bool, timed: bool) -> Segment:
 
 def tabs(scene: Scene, width: int) -> Line:
     line = [
-        Segment(" "),
+        Segment(" " if sum(map(len, _TABS.values())) < width else ""),
         *(Segment(tab, palette.CURSOR if name == scene.state.view else palette.MUTED) for name, tab in _TABS.items()),
     ]
     cursor = _cursor_beside_tabs(scene, width)

@@ -56,6 +56,9 @@ def opened(options: Mapping[str, Any], base: State) -> State:
     options = dict(options)
     if base.compared:
         options.setdefault("view", next(view for view, one in registry.analyses().items() if one.compares))
+    for view, analysis in registry.analyses().items():
+        if analysis.opened_by in options:
+            options.setdefault("view", view)
     state = with_options(base, options)
     if state.decoder_position is not None:
         return state
@@ -98,6 +101,7 @@ def _check(state: State) -> None:
             for page, names in one.sorts.items()
             if spot.sort in names
         )
-        raise ExplorerError(f"{spot.sort} sorts the {view} view's {page} page. Give that view and page too.")
+        place = f"'s {page} page. Give that view and page too." if page else ". Give that view too."
+        raise ExplorerError(f"{spot.sort} sorts the {view} view{place}")
     if not (0 <= state.zoom <= _DEEPEST_ZOOM and 0 <= spot.row < _MOST_ROWS):
         raise ExplorerError(f"The zoom is from 0 to {_DEEPEST_ZOOM}, and a row counts from 0.")

@@ -183,6 +183,11 @@ class Scene:
         answer = self.answer_to(question)
         return answer is None or answer.is_partial
 
+    def without_answers_of(self, kind: type[Question]) -> Self:
+        return replace(
+            self, answers=self.answers.without(*(q for q in self.answers.by_question if isinstance(q, kind)))
+        )
+
     def choosing(self, **changes: Any) -> Self:
         return replace(self, state=structs.replace(self.state, **changes))
 

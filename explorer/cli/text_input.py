@@ -19,6 +19,7 @@ from explorer.records.inputs import Form, Given, Prompt
 from explorer.records.options import File
 from explorer.records.sites import ablations_of
 
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
 _CONVERT = "Save it as UTF-8, or convert it with iconv."
 
 
@@ -86,6 +87,11 @@ def text_from(
     sources = {"a TEXT": text, "--file": file, "--messages": messages, "--ids": ids}
     if len(given := [name for name, source in sources.items() if source is not None]) > 1:
         raise ExplorerError(f"There is both {given[0]} and {given[1]}. Give one of them.")
+    if file is not None and file.suffix.lower() in _TABLES:
+        raise ExplorerError(
+            f"{file} is a table, and --file would take its header and labels for text. Give it as --data, to "
+            "explorer evaluate or the app. To read it as text all the same, pipe it to --file -."
+        )
     if chat and ids is not None:
         raise ExplorerError("Ids go in as they are, so --chat can't apply. Leave one of them out.")
     if not all(id.isdecimal() and len(id) < 10 for id in continuation.replace(",", " ").split()):

@@ -50,6 +50,10 @@ class Analysis:
     keys: tuple[Key, ...] = ()
     cursor: Literal["input", "output", "attention"] = "input"
     """In an encoder-decoder: the cursor is in the encoder's text, the decoder's, or whichever is attending."""
+    number: int | None = None
+    """Its key, where that isn't the first free digit."""
+    opened_by: str | None = None
+    """An option with which the app opens on this view."""
     opens_on_a_run: bool = True
     shows_predictions: bool = False
     compares: bool = False

@@ -1,5 +1,6 @@
 """Marks a struct's fields as options. Commands, their help, tours, saved places and command lines follow from that."""
 
+import os
 from functools import cache
 from typing import Annotated, Any, NamedTuple
 
@@ -24,6 +25,8 @@ class Option(NamedTuple):
     """It is a text, or an id that is written `id:5335`."""
     is_per_model: bool = False
     """It is dropped when the app opens another model."""
+    is_path: bool = False
+    """It names a file for the model's process to read, and that may be in another folder."""
 
 
 class OptionField(NamedTuple):
@@ -36,6 +39,8 @@ class OptionField(NamedTuple):
         """From a command line or a TOML file."""
         if isinstance(value, list | tuple):
             return tuple(map(self.parsed, value))
+        if self.option.is_path and isinstance(value, str):
+            return absolute(value)
         return choice_of(value) if self.option.is_token and isinstance(value, str) else value
 
     def written(self, value: Any) -> Any:
@@ -54,6 +59,10 @@ class File(Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.path
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 - Path's own raises for an unknown user
 
 
 @cache

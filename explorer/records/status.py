@@ -8,7 +8,7 @@ from explorer.records.base import Record
 
 ASK_ABOVE_BYTES = 2_000_000_000
 
-Stage = Literal["finding", "asking", "downloading", "importing", "loading", "ready", "running"]
+Stage = Literal["finding", "asking", "downloading", "importing", "loading", "ready", "checking", "running"]
 Home = Literal["own", "server", "borrowed"]
 """What holds the model: the app's own worker, `explorer serve`, or the program that called `explorer.show`."""
 

@@ -64,17 +64,17 @@ def read(
         checked_position(site.position or 0, len(_decoder_ids(hf, text) if site.in_decoder else text.ids))
 
     def read_together(some: Sequence[Input]) -> list[Values]:
-        return _read(_padded(hf, task, some, placed), sites, texts[0])
+        return _read(padded(hf, task, some, placed), sites, texts[0])
 
-    if len(texts) > 1 and not any(text.position_ids for text in texts) and not _chooses_keys(hf):
+    if len(texts) > 1 and not any(text.position_ids for text in texts) and not chooses_keys(hf):
         with suppress(ExplorerError):  # a mistake of the user's comes again below
             together = read_together(texts)
-            if all(_agree(together[row], read_together([texts[row]])[0], hf) for row in _most_padded(hf, texts)):
+            if all(_agree(together[row], read_together([texts[row]])[0], hf) for row in most_padded(hf, texts)):
                 return together
     return [values for text in texts for values in read_together([text])]
 
 
-def _chooses_keys(hf: PreTrainedModel) -> bool:
+def chooses_keys(hf: PreTrainedModel) -> bool:
     """Sparse attention's top-k breaks ties differently with padding, in rows that the trial can miss."""
     return any("Indexer" in type(module).__name__ for module in hf.modules())
 
@@ -86,7 +86,7 @@ def _decoder_ids(hf: PreTrainedModel, text: Input) -> tuple[int, ...]:
     return given.ids if given else decoding.first_ids(hf, text) or ()
 
 
-def _most_padded(hf: PreTrainedModel, texts: Sequence[Input]) -> set[int]:
+def most_padded(hf: PreTrainedModel, texts: Sequence[Input]) -> set[int]:
     """In each stack. Of equals the last, since a mistake between rows may spare the first."""
     rows = range(len(texts))[::-1]
     shortest = {min(rows, key=lambda row: len(texts[row].ids))}
@@ -95,7 +95,7 @@ def _most_padded(hf: PreTrainedModel, texts: Sequence[Input]) -> set[int]:
     return shortest
 
 
-def _padded(hf: PreTrainedModel, task: Task | None, texts: Sequence[Input], edits: Sequence[TensorEdit]) -> Batch:
+def padded(hf: PreTrainedModel, task: Task | None, texts: Sequence[Input], edits: Sequence[TensorEdit]) -> Batch:
     """On the right, where every model numbers a text's positions as it does without padding."""
     decoder_ids = [_decoder_ids(hf, text) for text in texts]
     rows = [inputs_of(hf, text, ids or None) for text, ids in zip(texts, decoder_ids, strict=True)]
@@ -163,11 +163,11 @@ def _without_padding(site: Site, rows: Tensor, lengths: Lengths) -> list[Tensor]
     return [row[:count] for row, count in zip(rows.to("cpu", copy=True), counts, strict=True)]
 
 
-def _agree(padded: Values, alone: Values, hf: PreTrainedModel) -> bool:
-    share = max(_FLOAT32_TOLERANCE, 4 * torch.finfo(coarsest_dtype(hf)).eps)
-    for site, values in alone.items():
-        values = values.float()
-        largest = float(values.masked_fill(values <= MASKING, 0).nan_to_num(0, 0, 0).abs().max())
-        if not torch.allclose(padded[site].float(), values, rtol=0, atol=share * largest, equal_nan=True):
-            return False
-    return True
+def _agree(together: Values, alone: Values, hf: PreTrainedModel) -> bool:
+    return all(is_as_alone(together[site], values, hf) for site, values in alone.items())
+
+
+def is_as_alone(in_batch: Tensor, alone: Tensor, hf: PreTrainedModel) -> bool:
+    share, alone = max(_FLOAT32_TOLERANCE, 4 * torch.finfo(coarsest_dtype(hf)).eps), alone.float()
+    largest = float(alone.masked_fill(alone <= MASKING, 0).nan_to_num(0, 0, 0).abs().max())
+    return torch.allclose(in_batch.float(), alone, rtol=0, atol=share * largest, equal_nan=True)

@@ -65,6 +65,7 @@ class Batch:
         *,
         each_block: EachBlock = as_usual,
         at_head: Callable[[Tensor], Tensor] = lambda rows: rows,
+        reduce: Callable[[Tensor], Tensor] = lambda logits: logits,
         attend: Function = recorder.attend,
         copies: int = 1,
         within: Callable[[], AbstractContextManager[object]] = nullcontext,
@@ -73,7 +74,8 @@ class Batch:
 
         Only those meet the vocabulary's matrix, after `at_head`. The `taps` read or change tensors in this pass alone,
         `each_block` can stand in for a block, and `attend` for the attention function. Each of the `copies` has all the
-        batch's rows. The model runs inside `within`, which can turn gradients on.
+        batch's rows. The model runs inside `within`, which can turn gradients on. `reduce` gets the logits on their
+        device, and only what it gives comes to the CPU.
         """
         hf, rows, narrowed = self.hf, self._rows * copies, False
         chosen: tuple[Any, Any] = slice(None), slice(None) if positions is None else positions
@@ -108,7 +110,7 @@ class Batch:
             logits = logits.expand(-1, 1 if positions is None else torch.tensor(positions).shape[-1], -1)
         elif not narrowed:
             logits = logits[chosen]
-        return logits.flatten(0, 1).float().cpu()
+        return reduce(logits.flatten(0, 1)).float().cpu()
 
     def check_edits_were_made(self) -> None:
         """After a pass in which every block ran."""

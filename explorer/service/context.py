@@ -38,6 +38,7 @@ class Kept:
     run: "RecordedRun | None" = None
     run_seconds: float | None = None
     of_run: dict[str, tuple[object, Any]] = field(default_factory=dict)
+    across_runs: dict[str, tuple[object, Any]] = field(default_factory=dict)
     other: tuple[ModelSpec, Source] | None = None
     of_other: dict[str, Any] = field(default_factory=dict)
 
@@ -91,12 +92,10 @@ class Context:
 
     def keep(self, name: str, make: Callable[[], T], key: object = None) -> T:
         """Made once for the latest run, and again when the `key` changes."""
-        kept = self.kept.of_run
-        if name not in kept or kept[name][0] != key:
-            kept.pop(name, None)
-            kept[name] = key, make()
-        value: T = kept[name][1]
-        return value
+        return _kept_in(self.kept.of_run, name, make, key)
+
+    def keep_across_runs(self, name: str, make: Callable[[], T], key: object) -> T:
+        return _kept_in(self.kept.across_runs, name, make, key)
 
     def other_source(self, other: Other) -> Source:
         """A second model, as far as its tokenizer."""
@@ -125,6 +124,14 @@ class Context:
         self.source.check_files()
         if other := self.kept.other:
             other[1].check_files()
+
+
+def _kept_in(kept: dict[str, tuple[object, Any]], name: str, make: Callable[[], T], key: object) -> T:
+    if name not in kept or kept[name][0] != key:
+        kept.pop(name, None)
+        kept[name] = key, make()
+    value: T = kept[name][1]
+    return value
 
 
 def throttled(show: Callable[[Record], None]) -> Watch:
