@@ -31,8 +31,7 @@ _PAGES = {
     "embedding": ("2v", "cosines after"),
     "predict": ("4", _PREDICTED),
     "lens": ("5", "layer 11:"),
-    "direct effects": ("6", "add"),  # the parts add up, or the model has none because they don't
-    "first ablations": ("m", "zeroed"),
+    "causes": ("6", "MLP"),  # direct effects, or where the model has none an estimate of ablation
 }
 
 

@@ -59,12 +59,9 @@ def thumbnails(question: AskThumbnails, context: Context) -> Job[Thumbnails]:
 
 def _for_a_key(job: Job[R], answers: AttentionRecords, head: HeadId) -> Job[R]:
     """A small matrix takes milliseconds on one thread. On several, each operation waits for one the app displaced."""
-    if not answers.is_small(head):
-        yield from job
-        return
     with turn.process_wide(partial(cores.sparing, torch.get_num_threads() - 1)):
-        whole = finished(job)
-    yield whole
+        whole = finished(job) if answers.is_small(head) else None  # finding that out runs the head on a few rows
+    yield from job if whole is None else [whole]
 
 
 def _answers(question: RunQuestion, kind: Kind | None, context: Context) -> AttentionRecords:
