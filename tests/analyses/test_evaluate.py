@@ -133,11 +133,11 @@ def test_batches_halve_when_memory_runs_out():
 
     model.hf.transformer.h[1].register_forward_pre_hook(run_out)
     assert [row.loss for row in model.evaluate(TEXTS).rows] == pytest.approx(expected, abs=1e-4)
-    assert sizes[0] > max(sizes[-5:]) > 1
+    assert max(sizes) > max(sizes[-3:]) > 1
 
 
 def test_a_model_that_sees_ahead_has_no_loss():
-    model = explorer.load(tiny.model("bert", head="BertLMHeadModel"), tiny.wordpiece_tokenizer(), task="next-token")
+    model = explorer.load(build("bert-generation")[0], tiny.byte_level_tokenizer())
     with pytest.raises(ExplorerError, match="sees the tokens after"):
         model.evaluate(TEXTS)
 

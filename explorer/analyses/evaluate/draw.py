@@ -135,7 +135,7 @@ def _scope(record: Evaluation) -> str:
 def _histogram(summary: Summary, width: int, row: ScoredRow | None) -> list[Line]:
     if (histogram := summary.histogram) is None:
         return []
-    value, bins = row and getattr(row, histogram.of), len(histogram.counts)
+    value, bins = getattr(row, histogram.of, None), len(histogram.counts)
     marked = min(int(value / histogram.end * bins), bins - 1) if value is not None and value <= histogram.end else None
     counts, ends = list(map(float, histogram.counts)), ("0", f"{histogram.end:.3g}")
     chart = column_chart(counts, width, _HISTOGRAM_HEIGHT, ends, marked, logarithmic=True)

@@ -121,8 +121,9 @@ def _parquet(file: Path) -> Entries:
 
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as connection:
-            table = connection.read_parquet(glob.escape(str(file.absolute())), hive_partitioning=False)
-            for number, cells in enumerate(iter(table.fetchone, None), 1):
-                yield number, dict(zip(table.columns, cells, strict=True))
+            query = "SELECT * FROM read_parquet(?, hive_partitioning = false)"
+            names = [column[0] for column in connection.execute(query, [glob.escape(str(file.absolute()))]).description]
+            for number, cells in enumerate(iter(connection.fetchone, None), 1):
+                yield number, dict(zip(names, cells, strict=True))
     except duckdb.Error as error:
         raise ExplorerError(f"Can't read {file.name} as Parquet. {summarise(error)}") from error

@@ -62,7 +62,7 @@ class Measure:
             by_item = zip(logits.view(len(items), -1, logits.shape[-1]), items, strict=True)
             return torch.cat([_losses(own[: len(item.targets)], item.targets) for own, item in by_item])
 
-        return batch.forward(None, reduce=reduce).split([len(item.targets) for item in items])
+        return list(batch.forward(None, reduce=reduce).split([len(item.targets) for item in items]))
 
     def scored(self, row: int, example: Example, tokens: int, values: Tensor) -> ScoredRow:
         label = example.label if self._has_decoder else None
@@ -93,7 +93,7 @@ class MaskedMeasure(Measure):
 
     def of(self, batch: Batch, items: Sequence[Item]) -> Sequence[Tensor]:
         positions, targets = [[item.position] for item in items], [item.targets[0] for item in items]
-        return batch.forward(positions, reduce=lambda logits: _losses(logits, targets)).split(1)
+        return list(batch.forward(positions, reduce=lambda logits: _losses(logits, targets)).split(1))
 
 
 class LabelMeasure(Measure):
@@ -115,7 +115,7 @@ class LabelMeasure(Measure):
         return [Item(row, input)]
 
     def of(self, batch: Batch, items: Sequence[Item]) -> Sequence[Tensor]:
-        return batch.forward([0]).split(1)
+        return list(batch.forward([0]).split(1))
 
     def scored(self, row: int, example: Example, tokens: int, values: Tensor) -> ScoredRow:
         logs, names = values[0].double().log_softmax(dim=0), self.labels.names

@@ -56,7 +56,7 @@ def _calibration(rows: Sequence[ScoredRow]) -> list[CalibrationBin]:
 
 def _histogram(rows: Sequence[ScoredRow]) -> Histogram | None:
     losses = [row.loss for row in rows if row.loss is not None]
-    values = np.array(losses or [row.probability for row in rows], dtype=float)
+    values = np.array(losses or [row.probability or 0 for row in rows], dtype=float)
     if not (values := values[np.isfinite(values)]).size:
         return None
     end = (float(values.max()) or 1) if losses else 1
