@@ -45,7 +45,8 @@ def headline(record: Evaluation) -> str:
     if summary.perplexity is not None:
         name = "pseudo-perplexity" if record.task == "fill-mask" else "perplexity"
         facts.append(f"{name} {summary.perplexity:{',.2f' if summary.perplexity < 1e7 else '.2e'}}")
-    return text.dotted(*facts)
+    # Short texts run first, and their loss is higher.
+    return ("so far, mostly short texts: " if record.is_partial and facts else "") + text.dotted(*facts)
 
 
 def rows_panel(

@@ -27,7 +27,7 @@ class Dataset:
         self._has_lines = has_lines(self._file) and not isinstance(question, AskListedEvaluation)
         self.columns = Columns("text")
         self.examples: dict[int, Example] = {}
-        """By row."""
+        """By row, those that are still to run."""
         self.skipped: list[SkippedRow] = []
         self.tokens = self._cut = 0
 

@@ -90,8 +90,8 @@ class Evaluator:
 
     def _stretches(self) -> Iterator[list[Item]]:
         items, tokens = list[Item](), 0
-        for row, example in self._data.examples.items():
-            items += (own := self._measure.items(row, self._data.encoding(example).input))
+        for row in list(self._data.examples):
+            items += (own := self._measure.items(row, self._data.encoding(self._data.examples[row]).input))
             if (tokens := tokens + len(own) * len(own[0].input.ids)) >= _TOKENS_SORTED_TOGETHER:
                 yield items
                 items, tokens = [], 0
@@ -111,7 +111,7 @@ class Evaluator:
             started = time.monotonic()
 
     def _finish(self, row: int, tokens: int, results: list[Tensor | ExplorerError]) -> None:
-        example, values = self._data.examples[row], [one for one in results if isinstance(one, Tensor)]
+        example, values = self._data.examples.pop(row), [one for one in results if isinstance(one, Tensor)]
         self._rows_left, self._tokens_done = self._rows_left - 1, self._tokens_done + tokens
         if len(values) < len(results):
             self._data.skip(row, example.line, next(str(one) for one in results if not isinstance(one, Tensor)))
