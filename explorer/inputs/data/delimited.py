@@ -27,7 +27,7 @@ def read_table(
         if any(cells := _cells_of(line, separator))
     ]
     if not candidates:
-        raise ExplorerError("It has no rows.")
+        raise ExplorerError("The file has no rows.")
     # A title can be a column's name too, but it has fewer cells than the header.
     known = [one for one in candidates if could_be_header(one[2])]
     number, separator, cells = max(known, key=lambda one: sum(map(bool, one[2]))) if known else _likeliest(candidates)
