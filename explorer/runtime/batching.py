@@ -23,7 +23,7 @@ from explorer.runtime.edits import Lengths, TensorEdit
 from explorer.runtime.forward import Batch
 from explorer.runtime.hooks import Point, Tap
 from explorer.runtime.locations import location_of, placed_edits
-from explorer.runtime.model_inputs import check_runnable, inputs_of
+from explorer.runtime.model_inputs import check_runnable, inputs_of, token_table
 from explorer.runtime.outputs.readout import no_head
 from explorer.runtime.padding import without_padding
 
@@ -100,6 +100,8 @@ def padded(hf: PreTrainedModel, task: Task | None, texts: Sequence[Input], edits
     decoder_ids = [_decoder_ids(hf, text) for text in texts]
     rows = [inputs_of(hf, text, ids or None) for text, ids in zip(texts, decoder_ids, strict=True)]
     pad = getattr(hf.config.get_text_config(), "pad_token_id", None) or 0
+    if not 0 <= pad < getattr(token_table(hf), "num_embeddings", pad + 1):  # old Llama configs have -1
+        pad = 0
     tensors: dict[str, Any] = {name: value for row in rows for name, value in row.items()}
     for name in [name for name, value in tensors.items() if isinstance(value, Tensor)]:
         values = [row.get(name, torch.zeros_like(row["input_ids"]))[0] for row in rows]

@@ -107,7 +107,7 @@ class Server:
         try:
             yield host
         finally:
-            channel.finish()
+            channel.finish(_FAREWELL_SECONDS)  # or a restart could come before its farewell has gone out
             with self._changed:
                 self._channels.discard(channel)
                 self._changed.notify()

@@ -95,10 +95,24 @@ def test_a_classifiers_accuracy_confusion_and_calibration(kind):
     assert any("0 = NEGATIVE" in note for note in result.notes)
 
 
-@pytest.mark.parametrize("labels", [(1, 2, 3), (-1, 1), (0, 2, 3, 4)])
+@pytest.mark.parametrize("labels", [(1, 2, 3), (-1, 1), (-1, 0, 1), (0, 2, 3, 4)])
 def test_labels_on_another_scale_are_refused_and_not_misread(labels):
     with pytest.raises(ExplorerError, match="Number them in the same way"):
         classifier().evaluate([{"text": "John", "label": label} for label in labels])
+
+
+def test_labels_that_are_named_by_numbers_arent_mixed_with_ids():
+    model = classifier()
+    model.hf.config.id2label = {0: "1", 1: "2", 2: "3"}
+    assert [row.label for row in model.evaluate({"text": "John", "label": n} for n in (1, 3)).rows] == ["1", "3"]
+    with pytest.raises(ExplorerError, match="Number them in the same way"):
+        model.evaluate({"text": "John", "label": n} for n in (0, 1, 2))
+
+
+def test_a_pad_id_outside_the_vocabulary_still_batches():
+    sizes = batch_sizes(model := tiny.load("llama", pad_token_id=-1))
+    model.evaluate(TEXTS)
+    assert len(sizes) < len(TEXTS)
 
 
 def test_bad_rows_are_found_before_any_runs_and_cost_no_other(tmp_path):

@@ -89,3 +89,28 @@ def test_obvious_columns_are_found_and_others_can_be_named(read):
 def test_what_is_ambiguous_or_unreadable_says_why(name, content, message, read):
     with pytest.raises(ExplorerError, match=message):
         read(name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.csv", ",text,label\n0,I left.,statement\n1,Why?,question\n2,Go,command\n", ["I left.", "Why?", "Go"]),
+        ("a.tsv", "text\tlabel\nLike, comment, subscribe\t1\nok\t0\n", ["Like, comment, subscribe", "ok"]),
+        ("a.csv", "text\nLike, comment, subscribe\nok\n", ["Like, comment, subscribe", "ok"]),
+        ("a.tsv", 'text\tlabel\n"It starts\t1\nfine\t0\nand ends"\t0\n', ['"It starts', "fine", 'and ends"']),
+        ("a.tsv", 'text\tlabel\n"two\nlines"\t1\n', ["two\nlines"]),
+        ("a.json", (json.dumps({"text": "a " * 3000}) + "\n") * 2, ["a " * 3000] * 2),
+    ],
+    ids=range(6),
+)
+def test_a_row_isnt_taken_for_the_header_or_joined_to_another(name, content, texts, read):
+    assert [one.text for one in read(name, content)[1]] == texts
+
+
+def test_what_could_be_misread_isnt_read(read):
+    with pytest.raises(ExplorerError, match="Its columns are 'body', 'type'"):
+        read("a.csv", "body,type\nNice,comment\nHello,post\n")
+    with pytest.raises(ExplorerError, match="too long for a CSV"):
+        read("a.csv", 'text\n"' + "a long line\n" * 20_000 + '"\n')
+    assert "is a list" in read("a.jsonl", '{"text": "who", "label": ["John", "Mary"]}')[1][0].message
+    assert read("a.csv", "premise,hypothesis\n", text="premise")[0].pair == "hypothesis"

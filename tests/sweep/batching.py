@@ -18,7 +18,7 @@ def compare_batch(model, dtype):
     """Also where the texts run one at a time."""
     hf, has_decoder = model.hf, model.hf.config.is_encoder_decoder
     texts = [Input(IDS[-own:], decoder_ids=DECODER_IDS[:theirs] if has_decoder else None) for own, theirs in _LENGTHS]
-    with patch.object(batching, "_padded", wraps=batching._padded) as padded:
+    with patch.object(batching, "padded", wraps=batching.padded) as padded:
         found = batching.read(hf, model.task, texts, [_LOGITS])
     for text, values in zip(texts, found, strict=True):
         expected = eager_output(hf, text.decoder_ids, attentions=False, ids=text.ids).logits[0]

@@ -76,6 +76,8 @@ class Evaluation(Record, frozen=True):
     rows: list[ScoredRow]
     """In the file's order. While rows are left, only the worst so far."""
     skipped: list[SkippedRow]
+    modified: float | None = None
+    """When the file was last written, in seconds since 1970."""
     rows_left: int = 0
     seconds_left: float | None = None
 

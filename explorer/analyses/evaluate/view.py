@@ -39,7 +39,7 @@ class DataView(View):
         self._sort: Sort = "worst"
         self._selected = 0
         self._listed: tuple[tuple[object, ...], list[ScoredRow]] = (), []
-        self._intact: tuple[AskEvaluation, str] | None = None
+        self._intact: tuple[AskEvaluation, Evaluation] | None = None
         """The latest figures with every head on."""
 
     def spot(self, scene: Scene) -> Spot:
@@ -60,7 +60,7 @@ class DataView(View):
     def absorb(self, scene: Scene) -> Scene:
         question, record = _question(scene), _answer(scene)
         if question and isinstance(record, Evaluation) and not record.is_partial and not scene.state.edits:
-            self._intact = question, headline(record)
+            self._intact = question, record
         return scene
 
     def draw(self, scene: Scene, layout: Layout) -> Panels | Notice:
@@ -73,7 +73,7 @@ class DataView(View):
             count = f"{len(rows):,} with “{text.visible(options.filter)}”" if options.filter else None
             title = heading(text.visible(Path(options.data or "").name), text.dotted(_ORDERS[self._sort], count))
             above = [] if layout.side else wrap(headline(record), width, palette.CHOSEN)
-            above += self._intact_lines(scene, width) + note_lines(record.notes, width, layout.main.height)
+            above += self._intact_lines(scene, record, width) + note_lines(record.notes, width, layout.main.height)
             main = rows_panel(
                 record, rows, title, *layout.main, selected, above, self._footer(scene, record, len(rows))
             )
@@ -81,10 +81,12 @@ class DataView(View):
             side = summary_panel(record, *layout.side, rows[selected] if rows else None)
         return Panels(main, side)
 
-    def _intact_lines(self, scene: Scene, width: int) -> list[Line]:
+    def _intact_lines(self, scene: Scene, record: Evaluation, width: int) -> list[Line]:
         if not (scene.state.edits and self._intact and self._intact[0] == _question(scene.choosing(edits=()))):
             return []
-        return wrap(f"with every head on: {self._intact[1]}", width, palette.MUTED)
+        if self._intact[1].modified != record.modified:
+            return []
+        return wrap(f"with every head on: {headline(self._intact[1])}", width, palette.MUTED)
 
     def _footer(self, scene: Scene, record: Evaluation, count: int) -> Line:
         if not record.is_partial:
@@ -147,7 +149,7 @@ class DataView(View):
             return [file, *(name.strip() or None for name in values[1:])]
 
         def apply(scene: Scene, chosen: list[str | None]) -> Scene:
-            self._selected, self._listed = 0, ((), [])
+            self._selected, self._listed, self._intact = 0, ((), []), None
             options = dict(zip(("data", "text_column", "pair_column", "label_column"), chosen, strict=True))
             return scene.setting(**options, filter=None).without_answers_of(AskEvaluation)
 

@@ -47,9 +47,11 @@ def choose(wanted: Wanted, names: Sequence[str], file: str) -> Columns:
         return name and _named(name, names)
 
     text, pair, label = map(given, (wanted.text, wanted.pair, wanted.label))
-    if not text and not pair and wanted.role == "labelled":
+    if not pair and wanted.role == "labelled":
         pairs = ((_named(first, names), _named(second, names)) for first, second in _PAIRS)
-        text, pair = next(filter(all, pairs), (None, None))
+        text, pair = next(
+            (two for two in pairs if all(two) and text in (None, two[0]) and label not in two), (text, None)
+        )
     if not text:
         texts = [name for name in names if _plain(name) in _TEXTS and name not in (pair, label)]
         if len(texts or names) != 1:

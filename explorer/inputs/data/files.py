@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from explorer.errors import ExplorerError, summarise
+from explorer.errors import MAX_CHARACTERS, ExplorerError, summarise
 from explorer.inputs.data.columns import Wanted, choose
 from explorer.inputs.data.delimited import read_table
 from explorer.records.data import Columns, Example, Problem
@@ -81,8 +81,9 @@ def _examples(entries: Iterable[tuple[int, Any] | Problem], columns: Columns) ->
         texts = {name: cells.get(name) for name in (columns.text, columns.pair) if name}
         if missing := [name for name, text in texts.items() if not isinstance(text, str) or not text.strip()]:
             yield Problem(line, f"It has no text under {missing[0]!r}.")
+        elif isinstance(label := cells.get(columns.label), list | tuple | Mapping):
+            yield Problem(line, f"Its {columns.label!r} is a {type(label).__name__}. Give one text or number.")
         else:
-            label = cells.get(columns.label)
             label = None if label is None or label != label or not str(label).strip() else str(label)  # pandas has NaN
             yield Example(line, cells[columns.text], cells.get(columns.pair), label)
 
@@ -102,7 +103,7 @@ def _json_lines(stream: TextIO) -> Entries:
 
 def _json(stream: TextIO) -> Entries:
     """One list, or JSON Lines, which is what `datasets` saves under this ending."""
-    name, start = Path(stream.name).name, stream.read(4096).lstrip()
+    name, start = Path(stream.name).name, stream.read(MAX_CHARACTERS).lstrip()
     stream.seek(0)
     if start.startswith("{") and start.partition("\n")[0].rstrip().endswith("}"):
         return _json_lines(stream)

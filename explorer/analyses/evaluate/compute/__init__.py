@@ -17,6 +17,6 @@ from explorer.service.context import Context
 def evaluation(question: AskEvaluation, context: Context) -> Job[Evaluation | Waiting]:
     """The work is kept, so that it goes on after a look at a row in another view."""
     file = Path(question.data or "")
-    version = (file.stat().st_mtime_ns, file.stat().st_size) if file.is_file() else None
-    key = replace(question, is_result=False), version
-    return context.keep_across_runs("evaluation", lambda: Evaluator(question), key).job(context)
+    modified = file.stat().st_mtime if file.is_file() else None
+    key = replace(question, is_result=False), modified
+    return context.keep_across_runs("evaluation", lambda: Evaluator(question, modified), key).job(context)

@@ -34,9 +34,9 @@ _ROWS_WHILE_PARTIAL = 500
 
 
 class Evaluator:
-    def __init__(self, question: AskEvaluation) -> None:
+    def __init__(self, question: AskEvaluation, modified: float | None) -> None:
         assert question.given is not None
-        self._question, self._edits = question, question.given.edits
+        self._question, self._edits, self._modified = question, question.given.edits, modified
         self._steps: Iterator[int | Waiting] | None = None
         self._rows: list[ScoredRow] = []
         self._rows_left = self._tokens_done = 0
@@ -128,6 +128,7 @@ class Evaluator:
             summary_of(self._rows, labels.names if labels else None),
             sorted(rows, key=lambda row: row.row),
             [] if left else sorted(data.skipped, key=lambda row: row.row),
+            self._modified,
             left,
             self._seconds * (data.tokens - done) / done if left and done else None,
             notes=(*self._model.run_notes, *data.notes(), *self._label_notes, *self._notes()),
@@ -136,6 +137,8 @@ class Evaluator:
     def _notes(self) -> Iterator[str]:
         if self._edits:
             yield f"These heads are switched off: {', '.join(names_of(self._edits))}."
+        if self._question.given and self._question.given.prompt.form == "chat" and self._model.task == "next-token":
+            yield "Each text is a user's message in the chat template, whose own tokens count in the loss too."
         if broken := sum(math.isnan((row.loss or 0) + (row.probability or 0)) for row in self._rows):
             yield f"The logits are NaN in {broken:,} of the rows. Predict on one of them names the module."
         if coarsest_dtype(self._model.hf) in HALF_DTYPES:

@@ -13,15 +13,14 @@ class LabelReader:
         self._labels, self.names = labels, [labels.names(id)[0] for id in range(len(labels))]
         self._ids: dict[str, int] = {}
         self._numbers: set[int] = set()
-        """Those that were given and aren't a label's name."""
 
     def id_of(self, given: str) -> int:
         """By its name in any case, or by its number. A column with a gap is saved as 0.0 and 1.0."""
         if given not in self._ids:
             spelled = given.strip()
-            if spelled not in self.names and (number := re.fullmatch(r"(-?[0-9]{1,9})([.,]0+)?", spelled)):
-                spelled = str(int(number[1]))
-                self._numbers |= set() if spelled in self.names else {int(spelled)}
+            if number := re.fullmatch(r"(-?[0-9]{1,9})([.,]0+)?", spelled):
+                spelled = spelled if spelled in self.names else str(int(number[1]))
+                self._numbers.add(int(number[1]))
             self._ids[given] = self._labels.id_of(spelled)
         return self._ids[given]
 
@@ -30,8 +29,12 @@ class LabelReader:
         count, numbers = len(self.names), self._numbers
         meanings = ", ".join(f"{id} = {name}" for id, name in enumerate(self.names[:_MOST_LISTED]))
         meanings += "…" if count > _MOST_LISTED else "."
-        fit, others = numbers & set(range(count)), numbers - set(range(count))
-        if fit and others and (0 not in numbers or count in numbers):
+        named = {number for number in numbers if {str(number), f"{number}.0"} & set(self.names)}
+        fit = (numbers - named) & set(range(count))
+        others = numbers - named - fit
+        # A -1 beside all the others is how data sets mark a row without a label.
+        is_shifted = others and (0 not in numbers or count in numbers or (min(others) < 0 and count - 1 not in numbers))
+        if fit and (named or is_shifted):
             raise ExplorerError(
                 f"The labels go from {min(numbers)} to {max(numbers)}, and this model's are {meanings} "
                 "Number them in the same way, or give their names."
