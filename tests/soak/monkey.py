@@ -126,6 +126,8 @@ class Monkey:
             await asyncio.sleep(0.01)
         self.counts["check"] += 1
         self._compare_numbers()
+        if (scene := self._main.scene).tokens_failure:  # or most of the walk would be spent on one refusal
+            self._main.session.update(scene.prompting(form="text", bos=False, pair=None))
 
     def _problem(self):
         scene, view = self._main.scene, self._main.view
