@@ -1,5 +1,6 @@
 """How likely a model finds a text, token by token."""
 
+import math
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -14,6 +15,10 @@ class Loss(Struct, frozen=True):
     """The positions of the tokens that count."""
     loss: float
     perplexity: float
+
+
+def perplexity_of(loss: float) -> float:
+    return math.inf if loss > 700 else math.exp(loss)  # exp would overflow
 
 
 class Track(Struct, frozen=True):

@@ -15,7 +15,7 @@ from explorer.records.tasks import Task
 from explorer.runtime.batching import chooses_keys, is_as_alone, most_padded, padded
 from explorer.runtime.forward import Batch
 from explorer.runtime.locations import placed_edits
-from explorer.runtime.memory_estimate import check_room
+from explorer.runtime.memory_estimate import bytes_in_a_batch, check_room
 from explorer.runtime.model_inputs import token_table
 
 # A larger batch is no quicker for each text, and keeps other questions waiting.
@@ -79,7 +79,7 @@ class Batcher(Generic[T]):
         for count, at in enumerate(range(start, len(items)), 1):
             length = _length(items[at])
             tokens, slots = tokens + length, count * length
-            needed = 4 * slots * (32 * width + 3 * heads * length + 2 * self._logits_per_token)
+            needed = count * bytes_in_a_batch(length, width, heads, self._logits_per_token)
             is_wasteful = slots > max(tokens * (1 + _MOST_PADDING), self._most_tokens * _FREE_SHARE)
             if slots > self._most_tokens or needed > room or is_wasteful:
                 return max(count - 1, 1)

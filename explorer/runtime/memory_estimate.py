@@ -45,6 +45,11 @@ def check_room(hf: PreTrainedModel, task: Task | None, run: RunId) -> None:
         )
 
 
+def bytes_in_a_batch(tokens: int, width: int, heads: int, logits_per_token: int = 0) -> int:
+    """For each of its rows: one layer's activations and whole matrices, and any logits."""
+    return 4 * tokens * (32 * width + 3 * heads * tokens + 2 * logits_per_token)
+
+
 def _check_room_for_vectors(hf: PreTrainedModel, tokens: int, layers: int, free: int) -> None:
     """A GPU says when it is full. On the CPU, the system would kill the process instead."""
     width = getattr(memory.input_device(hf).type == "cpu" and token_table(hf), "embedding_dim", 0)

@@ -44,6 +44,8 @@ def notes_about(encoding: Encoding, edits: tuple[Edit, ...]) -> tuple[str, ...]:
     notes = list(encoding.notes)
     if encoding.prompt.form == "text" and encoding.labels[-1].isspace() and not encoding.cut:
         notes.append("The text ends in whitespace, and the model reads that as its last token.")
-    if edits:
-        notes.append(f"These heads are switched off: {', '.join(names_of(edits))}.")
-    return tuple(notes)
+    return (*notes, *notes_about_edits(edits))
+
+
+def notes_about_edits(edits: tuple[Edit, ...]) -> tuple[str, ...]:
+    return (f"These heads are switched off: {', '.join(names_of(edits))}.",) if edits else ()

@@ -17,7 +17,6 @@ from explorer.drawing.lines import (
     frame,
     heading,
     left,
-    note_lines,
     page_start,
     right,
     wrap,
@@ -107,14 +106,11 @@ def _prediction(row: ScoredRow) -> str:
     return ("✗ " if row.is_wrong else "  ") + text.visible(row.prediction or "NaN")
 
 
-def summary_panel(
-    record: Evaluation, width: int, height: int | None, row: ScoredRow | None = None, with_notes: bool = False
-) -> list[Line]:
+def summary_panel(record: Evaluation, width: int, height: int | None, row: ScoredRow | None = None) -> list[Line]:
     """With the `row`'s bin marked. Of a `height`, the charts that don't fit are left out."""
     summary, inner = record.summary, width - FRAME_WIDTH
     lines = wrap(headline(record), inner, palette.CHOSEN) if headline(record) else []
     lines += wrap(_scope(record), inner, palette.MUTED)
-    lines += note_lines(record.notes, inner) if with_notes else []
     for part in (_confusion(summary, inner), _histogram(summary, inner, row), _calibration(summary)):
         if part and (height is None or len(lines) + len(part) + 1 <= height - FRAME_HEIGHT):
             lines += [[], *part]

@@ -1,6 +1,5 @@
 """How surprised the model is by each token, from the logits of a few positions at a time."""
 
-import math
 from collections.abc import Iterator
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor
 
 from explorer.errors import ExplorerError, Unavailable
 from explorer.records.inputs import Span
-from explorer.records.scores import Loss, Scores, Track
+from explorer.records.scores import Loss, Scores, Track, perplexity_of
 from explorer.records.tasks import WRITING
 from explorer.runtime.jobs import Job, in_instalments
 from explorer.runtime.outputs.readout import POSITIONS_PER_PASS, SEES_AHEAD, Readout
@@ -82,7 +81,7 @@ class TokenScorer:
 
     def _loss(self, span: Span) -> Loss:
         loss = sum(value or 0 for value in self._surprisal[slice(*span)]) / (span[1] - span[0])
-        return Loss(span, loss, math.inf if loss > 700 else math.exp(loss))
+        return Loss(span, loss, perplexity_of(loss))
 
 
 def _ranks(logits: Tensor, ids: Tensor) -> list[int]:

@@ -1,7 +1,6 @@
 """Attention weights, computed a few rows at a time from what the run recorded."""
 
 from functools import partial
-from typing import TypeVar
 
 import torch
 from msgspec.structs import replace
@@ -22,11 +21,9 @@ from explorer.models.devices import cores
 from explorer.records.questions import RunQuestion
 from explorer.records.sites import Kind
 from explorer.runtime import turn
-from explorer.runtime.jobs import Job, finished
+from explorer.runtime.jobs import Job, R, finished
 from explorer.service.ask import answer
 from explorer.service.context import Context
-
-R = TypeVar("R")
 
 
 @answer.register

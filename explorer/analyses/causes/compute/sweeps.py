@@ -18,6 +18,7 @@ from explorer.records.inputs import shared_start
 from explorer.runtime.capture import Capture
 from explorer.runtime.hooks import streams_in
 from explorer.runtime.jobs import Job, in_instalments
+from explorer.runtime.memory_estimate import bytes_in_a_batch
 from explorer.runtime.site_map import LayerSites
 
 # A larger batch is no quicker for each copy, and takes longer to cancel.
@@ -169,6 +170,5 @@ class Sweep:
         tokens = max(capture.length, capture.output_length)
         width = capture.layers[0].shape[-1]
         heads = max((one.heads.stop for sites in self._layers for one in sites.inputs), default=1)
-        per_copy = 4 * tokens * (32 * width + 3 * heads * tokens)  # one layer's activations and whole matrices
-        fits = memory.free_memory(device) // 4 // per_copy
+        fits = memory.free_memory(device) // 4 // bytes_in_a_batch(tokens, width, heads)
         return max(min(fits, _TOKENS_AT_ONCE.get(device.type, _TOKENS_ON_A_GPU) // tokens) - 1, 1)

@@ -13,12 +13,11 @@ from explorer.analyses.evaluate.compute.dataset import Dataset
 from explorer.analyses.evaluate.compute.measures import Item, measure_for
 from explorer.analyses.evaluate.compute.summary import summary_of
 from explorer.analyses.evaluate.question import AskEvaluation
-from explorer.analyses.evaluate.results import Evaluation, ScoredRow, badness
+from explorer.analyses.evaluate.results import Evaluation, ScoredRow, badness, in_order
 from explorer.errors import ExplorerError, Unavailable
 from explorer.models.anatomy import HALF_DTYPES, coarsest_dtype
 from explorer.models.model import LoadedModel
 from explorer.records.inputs import RunId
-from explorer.records.sites import names_of
 from explorer.records.status import Progress, Waiting
 from explorer.runtime.batcher import Batcher
 from explorer.runtime.jobs import Job, in_instalments
@@ -26,6 +25,7 @@ from explorer.runtime.locations import placed_edits
 from explorer.runtime.outputs.readout import SEES_AHEAD
 from explorer.runtime.run import RecordedRun
 from explorer.service.context import Context
+from explorer.service.results import notes_about_edits
 
 # Enough to find texts of like lengths, and few enough that the figures so far aren't only the shortest texts'.
 _TOKENS_SORTED_TOGETHER = 200_000
@@ -39,7 +39,7 @@ class Evaluator:
         self._question, self._edits, self._modified = question, question.given.edits, modified
         self._steps: Iterator[int | Waiting] | None = None
         self._rows: list[ScoredRow] = []
-        self._rows_left = self._tokens_done = 0
+        self._tokens_done = 0
         self._seconds = 0.0
 
     def job(self, context: Context) -> Job[Evaluation | Waiting]:
@@ -72,7 +72,6 @@ class Evaluator:
             raise data.nothing_to_run()
         self._model = model = context.loaded()
         self._check_model(model)
-        self._rows_left = len(data.examples)
         yield 0
         measure = self._measure
         batcher = Batcher(model.hf, model.task, self._edits, measure.of, measure.logits_per_token)
@@ -106,27 +105,27 @@ class Evaluator:
                 if len(found[item.row]) == expected[item.row]:
                     self._finish(item.row, len(item.input.ids), found.pop(item.row))
             self._seconds += time.monotonic() - started
-            if self._rows_left:
+            if self._data.examples:
                 yield len(self._rows)
             started = time.monotonic()
 
     def _finish(self, row: int, tokens: int, results: list[Tensor | ExplorerError]) -> None:
         example, values = self._data.examples.pop(row), [one for one in results if isinstance(one, Tensor)]
-        self._rows_left, self._tokens_done = self._rows_left - 1, self._tokens_done + tokens
+        self._tokens_done += tokens
         if len(values) < len(results):
             self._data.skip(row, example.line, next(str(one) for one in results if not isinstance(one, Tensor)))
         else:
             self._rows.append(self._measure.scored(row, example, tokens, torch.cat(values)))
 
     def _so_far(self) -> Evaluation:
-        data, labels, done, left = self._data, self._measure.labels, self._tokens_done, self._rows_left
+        data, labels, done, left = self._data, self._measure.labels, self._tokens_done, len(self._data.examples)
         assert self._model.task is not None
         rows = heapq.nlargest(_ROWS_WHILE_PARTIAL, self._rows, badness) if left else self._rows
         return Evaluation(
             self._model.task,
             data.columns,
             summary_of(self._rows, labels.names if labels else None),
-            sorted(rows, key=lambda row: row.row),
+            in_order(rows, "row"),
             [] if left else sorted(data.skipped, key=lambda row: row.row),
             self._modified,
             left,
@@ -135,8 +134,7 @@ class Evaluator:
         )
 
     def _notes(self) -> Iterator[str]:
-        if self._edits:
-            yield f"These heads are switched off: {', '.join(names_of(self._edits))}."
+        yield from notes_about_edits(self._edits)
         if self._question.given and self._question.given.prompt.form == "chat" and self._model.task == "next-token":
             yield "Each text is a user's message in the chat template, whose own tokens count in the loss too."
         if broken := sum(math.isnan((row.loss or 0) + (row.probability or 0)) for row in self._rows):

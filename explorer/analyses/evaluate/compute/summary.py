@@ -1,6 +1,5 @@
 """The figures over all rows."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -9,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from explorer.analyses.evaluate.results import CalibrationBin, Histogram, ScoredRow, Summary
+from explorer.records.scores import perplexity_of
 
 _HISTOGRAM_BINS = 16
 _CALIBRATION_BINS = 10
@@ -19,7 +19,7 @@ def summary_of(rows: Sequence[ScoredRow], labels: list[str] | None) -> Summary:
     summary = Summary(len(rows), sum(row.tokens for row in rows), histogram=_histogram(rows))
     if labels is None and rows:
         loss = sum((row.loss or 0) * row.tokens for row in rows) / summary.tokens
-        return replace(summary, loss=loss, perplexity=math.inf if loss > 700 else math.exp(loss))
+        return replace(summary, loss=loss, perplexity=perplexity_of(loss))
     if labels is None or not (labelled := [row for row in rows if row.label is not None]):
         return summary
     ids, confusion = {name: id for id, name in enumerate(labels)}, [[0] * len(labels) for _ in labels]
